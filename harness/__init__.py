@@ -1,0 +1,1 @@
+"""What the tests, the WPT runner and the benchmarks share. Not part of the package."""
