@@ -1,0 +1,79 @@
+// Starts Pyodide from files that are already downloaded and checked.
+//
+// Left to itself, Pyodide 314 fetches its own files with no progress, waits for ever if the WebAssembly
+// fails, and refuses classic workers. The ways around those three are all here.
+
+import type * as Pyodide from "pyodide";
+import type { Assets } from "./assets";
+
+type CreateModule = NonNullable<Pyodide.PyodideConfig["createPyodideModule"]>;
+type Settings = Parameters<CreateModule>[0];
+
+export async function startInterpreter(assets: Assets): Promise<Pyodide.PyodideInterface> {
+  const [wasm, stdlib, { default: createModule }, { loadPyodide }, manifest] = await Promise.all([
+    assets.wasm("pyodide.asm.wasm"),
+    assets.bytes("python_stdlib.zip"),
+    assets.module<{ default: CreateModule }>("pyodide.asm.mjs"),
+    importEntryPoint(assets),
+    assets.manifest,
+  ]);
+  const folder = new URL(".", assets.url("pyodide.mjs"));
+  const inNode = folder.protocol === "file:";
+  const restoreFetch = inNode ? () => {} : answerFetches(folder, stdlib);
+  return new Promise<Pyodide.PyodideInterface>((resolve, reject) => {
+    loadPyodide({
+      indexURL: inNode ? decodeURIComponent(folder.pathname).replace(/^\/(?=[A-Za-z]:)/, "") : folder.href,
+      packageBaseUrl: folder.href,
+      lockFileContents: { info: manifest.interpreter, packages: {} },
+      createPyodideModule(settings) {
+        restoreFetch();
+        return createModule(Object.assign(settings, { instantiateWasm: instantiator(wasm, reject) }));
+      },
+    }).then(resolve, reject);
+  }).finally(restoreFetch);
+}
+
+/** Pyodide runs well in a classic worker, but throws on import if `importScripts` accepts an empty script. */
+async function importEntryPoint(assets: Assets): Promise<typeof Pyodide> {
+  const { importScripts } = globalThis as { importScripts?: (...urls: unknown[]) => void };
+  if (!importScripts) return assets.module("pyodide.mjs");
+  const restore = replaceGlobal("importScripts", (...urls: unknown[]) => {
+    if (urls[0] === "data:text/javascript,") throw new TypeError("not a classic worker");
+    importScripts(...urls);
+  });
+  return assets.module<typeof Pyodide>("pyodide.mjs").finally(restore);
+}
+
+/** Answers Pyodide's two requests from memory. It makes both before any other task can run. */
+function answerFetches(folder: URL, stdlib: BodyInit): () => void {
+  const original = globalThis.fetch;
+  return replaceGlobal("fetch", async (...request: Parameters<typeof fetch>) => {
+    if (String(request[0]) === `${folder}python_stdlib.zip`) return new Response(stdlib);
+    if (String(request[0]) === `${folder}pyodide.asm.wasm`) return new Response(); // `instantiator` has it.
+    return original(...request);
+  });
+}
+
+function instantiator(
+  wasm: WebAssembly.Module,
+  onError: (error: unknown) => void,
+): Settings["instantiateWasm"] {
+  // Pyodide's C code needs one value that no JavaScript function can return, to stand for "it threw".
+  const marker = Symbol("error marker");
+  const errors = { Jsv_GetError_import: () => marker, JsvError_Check: (value: unknown) => value === marker };
+  return (imports, onInstance) => {
+    Object.assign(imports.env, errors);
+    WebAssembly.instantiate(wasm, imports)
+      .then((instance) => onInstance(instance, wasm))
+      .catch(onError);
+  };
+}
+
+/** Replaces a global, and returns what puts it back unless the page has replaced it in turn. */
+function replaceGlobal(name: string, value: unknown): () => void {
+  const original = Reflect.get(globalThis, name);
+  Reflect.set(globalThis, name, value);
+  return () => {
+    if (Reflect.get(globalThis, name) === value) Reflect.set(globalThis, name, original);
+  };
+}

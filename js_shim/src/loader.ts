@@ -1,0 +1,75 @@
+// Gets an interpreter that can import webnn_py, and later, only if it is wanted, NumPy.
+
+import type { PyodideInterface } from "pyodide";
+import { type AssetOptions, Assets, type Manifest } from "./assets";
+import { startInterpreter } from "./interpreter";
+
+export interface LoadOptions extends AssetOptions {
+  /** An interpreter to use instead of starting one. */
+  pyodide?: PyodideInterface;
+}
+
+interface Archive {
+  bytes: Uint8Array;
+  manifest: Manifest;
+}
+
+/** NumPy's archives that are on their way or not yet unpacked, by assets folder. */
+const numpyDownloads = new Map<string, Promise<Archive>>();
+
+/** Resolves to an interpreter in which `webnn_py` can be imported. A failure leaves nothing behind. */
+export async function loadPython(options: LoadOptions): Promise<PyodideInterface> {
+  const assets = new Assets(options);
+  const [python, archive] = await Promise.all([
+    options.pyodide ?? startInterpreter(assets),
+    download(assets, "webnn_py.zip"),
+  ]);
+  unpack(python, archive, "webnn_py");
+  return python;
+}
+
+/** Makes `numpy` importable. An interpreter that has its own keeps it. */
+export async function loadNumpy(python: PyodideInterface, options: LoadOptions): Promise<void> {
+  if (canImport(python, "numpy")) return;
+  unpack(python, await downloadNumpy(options), "numpy");
+  numpyDownloads.delete(options.assets.href);
+}
+
+/** Starts NumPy's download, to overlap with `loadPython`. Only `loadNumpy` reports a failure. */
+export function prefetchNumpy(options: LoadOptions): void {
+  downloadNumpy(options);
+}
+
+function downloadNumpy(options: LoadOptions): Promise<Archive> {
+  const key = options.assets.href;
+  let archive = numpyDownloads.get(key);
+  if (!archive) {
+    archive = download(new Assets(options), "numpy.zip");
+    archive.catch(() => numpyDownloads.delete(key));
+    numpyDownloads.set(key, archive);
+  }
+  return archive;
+}
+
+async function download(assets: Assets, file: string): Promise<Archive> {
+  return { bytes: await assets.bytes(file), manifest: await assets.manifest };
+}
+
+function unpack(python: PyodideInterface, { bytes, manifest }: Archive, module: string): void {
+  if (canImport(python, module)) return;
+  // Pyodide's major version is Python's, which fixes both the bytecode and the extension modules' ABI.
+  const [needed] = manifest.pyodide.split(".");
+  if (python.version.split(".")[0] !== needed) {
+    throw new Error(
+      `The "pyodide" option has Pyodide ${python.version}, but webnn-py needs Pyodide ${needed}.`,
+    );
+  }
+  const extractDir = python.runPython("__import__('site').getsitepackages()[0]");
+  python.unpackArchive(bytes, "zip", { extractDir });
+  // Unlike importlib.invalidate_caches(), this imports nothing and leaves the standard library's index alone.
+  python.runPython(`__import__('sys').path_importer_cache.pop('${extractDir}', None);`);
+}
+
+function canImport(python: PyodideInterface, module: string): boolean {
+  return python.runPython(`__import__('importlib.util').util.find_spec('${module}') is not None`);
+}

@@ -1,0 +1,5 @@
+"""The `webnn-py` command: bundle, serve and info."""
+
+from webnn_py.cli.command_line import main
+
+__all__ = ["main"]

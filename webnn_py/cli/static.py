@@ -1,0 +1,31 @@
+"""Where the shim and the demos are: inside an installed wheel, or beside the package in a checkout."""
+
+from pathlib import Path
+
+from webnn_py.cli import programs
+from webnn_py.cli.files import Files, read_folder
+
+_PACKAGED = Path(__file__).with_name("packaged")
+_CHECKOUT = Path(__file__).parents[2]
+
+
+def shim_files() -> Files:
+    """Return the built shim. A checkout builds it first, so that it is never stale."""
+    if _PACKAGED.is_dir():
+        return read_folder(_PACKAGED / "shim")
+    source = _CHECKOUT / "js_shim"
+    npm = programs.node_program("npm")
+    if not (source / "node_modules").is_dir():
+        programs.run("install the shim's build tools", [npm, "ci"], cwd=source)
+    programs.run("build the shim", [npm, "run", "build"], cwd=source)
+    return read_folder(source / "dist")
+
+
+def demos_folder() -> Path:
+    """Return the folder of demo pages."""
+    return (_PACKAGED if _PACKAGED.is_dir() else _CHECKOUT) / "web"
+
+
+def license_text() -> bytes:
+    """Return this project's licence."""
+    return ((_PACKAGED if _PACKAGED.is_dir() else _CHECKOUT) / "LICENSE").read_bytes()
