@@ -16,7 +16,7 @@ def shim_files() -> Files:
     source = _CHECKOUT / "js_shim"
     npm = programs.node_program("npm")
     if not (source / "node_modules").is_dir():
-        programs.run("install the shim's build tools", [npm, "ci"], cwd=source)
+        programs.run("install the shim's build tools", [npm, "ci", "--ignore-scripts"], cwd=source)
     programs.run("build the shim", [npm, "run", "build"], cwd=source)
     return read_folder(source / "dist")
 

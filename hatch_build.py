@@ -1,0 +1,29 @@
+"""Put the built shim and the demos into the wheel and the sdist.
+
+Building from a checkout needs Node.js. Building a wheel from the sdist does not: the shim is already in it.
+"""
+
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+_PACKAGED = "webnn_py/cli/packaged"
+
+
+class ShimHook(BuildHookInterface[Any, Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        root = Path(self.root)
+        if version == "editable" or (root / _PACKAGED).is_dir():
+            return
+        npm = shutil.which("npm")
+        if not npm:
+            raise RuntimeError("building webnn-py from a checkout needs Node.js 20 or later, with npm")
+        shim = root / "js_shim"
+        if not (shim / "node_modules").is_dir():
+            subprocess.run([npm, "ci", "--ignore-scripts"], cwd=shim, check=True)
+        subprocess.run([npm, "run", "build"], cwd=shim, check=True)
+        for source, name in [(shim / "dist", "shim"), (root / "web", "web"), (root / "LICENSE", "LICENSE")]:
+            build_data["force_include"][str(source)] = f"{_PACKAGED}/{name}"
