@@ -1,0 +1,32 @@
+"""WebNN for Python and the browser. The names below, and `webnn_py.core`, are the whole public surface."""
+
+from .api.builder import MLGraphBuilder
+from .api.context import MLContext, MLContextLostInfo
+from .api.graph import MLGraph
+from .api.ml import ML
+from .api.tensor import GPULoan, MLTensor
+from .backend import BackendInfo, Kernel, MemoryUsage
+from .errors import DOMException, InvalidStateError, NotSupportedError, OperationError, UnknownError
+from .ir.node import Node as MLOperand
+
+ml = ML()
+
+__all__ = [
+    "ML",
+    "BackendInfo",
+    "DOMException",
+    "GPULoan",
+    "InvalidStateError",
+    "Kernel",
+    "MLContext",
+    "MLContextLostInfo",
+    "MLGraph",
+    "MLGraphBuilder",
+    "MLOperand",
+    "MLTensor",
+    "MemoryUsage",
+    "NotSupportedError",
+    "OperationError",
+    "UnknownError",
+    "ml",
+]

@@ -1,0 +1,1 @@
+"""WebNN's interfaces: validation and lifetimes, over a backend."""

@@ -1,0 +1,324 @@
+"""MLContext: tensors, and the timeline on which they are written, computed and read."""
+
+from collections.abc import Coroutine, Generator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from ..backend import Backend, BackendInfo, Buffer, Bytes, MemoryUsage, Program
+from ..errors import InvalidStateError, NotSupportedError
+from ..gpu.backend import GpuBackend
+from ..ir.types import DataType
+from ..ops import StandardOps, arguments
+from ..ops.declare import OpSet, blame, declarations
+from ..ops.limits import STORABLE
+from ..promise import Promise, eager
+from .data import Descriptor, constant_data, copy_into, describe, destination, pack, unpack
+from .graph import MLGraph
+from .tensor import GPULoan, MLTensor
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+T = TypeVar("T")
+Later = Coroutine[Any, Any, T]
+Tensors = Mapping[str, MLTensor]
+
+
+class MLContextLostInfo(NamedTuple):
+    message: str
+
+
+class Lost(Promise[MLContextLostInfo]):
+    """A concurrent.futures.Future that asyncio can await too."""
+
+    def __await__(self) -> Generator[Any, None, MLContextLostInfo]:
+        return self.awaited().__await__()
+
+
+class MLContext:
+    """A device to compute on. `ml.create_context` makes one.
+
+    A method that waits has an `_async` twin, which takes its place on the timeline when it is called.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._pending: set[Promise[Any]] = set()
+        self._lost = Lost()
+        _announce_loss(backend.lost, self._lost, self._pending)
+
+    @property
+    def accelerated(self) -> bool:
+        """Whether graphs run on WebGPU."""
+        return self._backend.accelerated
+
+    @property
+    def backend_info(self) -> BackendInfo:
+        """The backend and adapter, and why they were chosen."""
+        return self._backend.info
+
+    @property
+    def lost(self) -> Lost:
+        """Resolves when the context is destroyed or its device is lost."""
+        return self._lost
+
+    def destroy(self) -> None:
+        """Reject pending calls, and release all tensors and graphs. Other contexts are not affected."""
+        self._backend.lose("it was destroyed")
+
+    def memory_usage(self) -> MemoryUsage:
+        """Count the bytes held."""
+        return self._backend.memory_usage()
+
+    def op_support_limits(self, op_set: type[OpSet] = StandardOps) -> dict[str, Any]:
+        """Give the data types and ranks of each operand of each operator, of the standard set or another builder."""
+        return {
+            "preferred_input_layout": "nchw",
+            "max_tensor_byte_length": self._backend.max_tensor_bytes,
+            **{edge: STORABLE.describe() for edge in ("input", "constant", "output")},
+            **{
+                name: {operand: limits.describe() for operand, limits in declaration.limits.items()}
+                for name, declaration in declarations(op_set).items()
+            },
+        }
+
+    def create_tensor(
+        self, *, data_type: DataType, shape: Sequence[int], readable: bool = False, writable: bool = False
+    ) -> MLTensor:
+        """Allocate a tensor of zeros."""
+        return self._create_tensor(
+            data_type=data_type, shape=shape, readable=readable, writable=writable
+        ).wait()
+
+    def create_tensor_async(
+        self, *, data_type: DataType, shape: Sequence[int], readable: bool = False, writable: bool = False
+    ) -> Later[MLTensor]:
+        return self._create_tensor(
+            data_type=data_type, shape=shape, readable=readable, writable=writable
+        ).awaited()
+
+    def create_exportable_tensor(
+        self,
+        gpu_device: Any,
+        *,
+        data_type: DataType,
+        shape: Sequence[int],
+        readable: bool = False,
+        writable: bool = False,
+    ) -> MLTensor:
+        """Allocate a tensor for `export_to_gpu`. The context must have been created from `gpu_device`."""
+        return self._create_exportable_tensor(
+            gpu_device, data_type=data_type, shape=shape, readable=readable, writable=writable
+        ).wait()
+
+    def create_exportable_tensor_async(
+        self,
+        gpu_device: Any,
+        *,
+        data_type: DataType,
+        shape: Sequence[int],
+        readable: bool = False,
+        writable: bool = False,
+    ) -> Later[MLTensor]:
+        return self._create_exportable_tensor(
+            gpu_device, data_type=data_type, shape=shape, readable=readable, writable=writable
+        ).awaited()
+
+    def create_constant_tensor(
+        self, input_data: Any, *, data_type: DataType | None = None, shape: Sequence[int] | None = None
+    ) -> MLTensor:
+        """Upload a weight that any number of graphs can share through `MLGraphBuilder.constant`."""
+        return self._create_constant_tensor(input_data, data_type=data_type, shape=shape).wait()
+
+    def create_constant_tensor_async(
+        self, input_data: Any, *, data_type: DataType | None = None, shape: Sequence[int] | None = None
+    ) -> Later[MLTensor]:
+        return self._create_constant_tensor(input_data, data_type=data_type, shape=shape).awaited()
+
+    def write_tensor(self, tensor: MLTensor, input_data: Any) -> None:
+        """Copy an array, a list or raw bytes into a writable tensor."""
+        with blame("writeTensor"):
+            buffer = self._own(tensor)._use(usage="writable")
+            self._backend.write(buffer, pack(input_data, tensor._descriptor))
+
+    def read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Any:
+        """Return a readable tensor as a new array, or fill the start of `output_data` and return that."""
+        return self._read_array(tensor, output_data).wait()
+
+    def read_tensor_async(self, tensor: MLTensor, output_data: Any = None) -> Later[Any]:
+        return self._read_array(tensor, output_data).awaited()
+
+    def export_to_gpu(self, tensor: MLTensor) -> GPULoan:
+        """Lend an exportable tensor's own buffer. Until it is back, the tensor cannot be used."""
+        with blame("exportToGPU"):
+            memory = self._own(tensor)._use(usage="exportable", gone=TypeError)
+            return GPULoan(memory, self._gpu().lend)
+
+    def dispatch(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> None:
+        """Enqueue a run of the graph."""
+        with blame("dispatch"):
+            self._backend.run(*self._bind(graph, inputs, outputs))
+
+    def profile(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> list[float]:
+        """Dispatch a kernel at a time, and return the seconds that each of `graph.inspect()` took.
+
+        Each figure includes a round trip to the device. Leave the graph and tensors alone until it returns.
+        """
+        return self._profile(graph, inputs, outputs).wait()
+
+    def profile_async(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> Later[list[float]]:
+        return self._profile(graph, inputs, outputs).awaited()
+
+    def compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
+        """Run a graph on arrays, through tensors that last for this call."""
+        return self._compute(graph, inputs).wait()
+
+    def compute_async(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "Later[dict[str, NDArray[Any]]]":
+        return self._compute(graph, inputs).awaited()
+
+    @eager
+    async def _create_tensor(self, *, data_type: DataType, shape: Sequence[int], **usage: bool) -> MLTensor:
+        self._backend.check_alive()
+        with blame("createTensor"):
+            descriptor = describe(data_type, shape, self._backend.max_tensor_bytes)
+            allowed = {name for name, wanted in usage.items() if arguments.boolean(wanted, name)}
+        buffer = self._backend.allocate(descriptor.byte_length, "tensors")
+        await self._unless_lost(buffer.ready)
+        return MLTensor(buffer, descriptor, allowed)
+
+    @eager
+    async def _create_exportable_tensor(self, gpu_device: Any, **descriptor: Any) -> MLTensor:
+        self._backend.check_alive()
+        with blame("createExportableTensor"):
+            if not self._gpu().driver.drives(gpu_device):
+                raise NotSupportedError(
+                    "this is not the context's device: create the context from that GPUDevice"
+                )
+        return await self._create_tensor(exportable=True, **descriptor)
+
+    @eager
+    async def _create_constant_tensor(
+        self, input_data: Any, *, data_type: DataType | None, shape: Sequence[int] | None
+    ) -> MLTensor:
+        self._backend.check_alive()
+        with blame("createConstantTensor"):
+            descriptor, data = constant_data(input_data, data_type, shape, self._backend.max_tensor_bytes)
+        buffer = self._backend.allocate(len(data), "constants", data)
+        await self._unless_lost(buffer.ready)
+        return MLTensor(buffer, descriptor, {"constant"})
+
+    @eager
+    async def _read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Bytes | None:
+        with blame("readTensor"):
+            buffer = self._own(tensor)._use(usage="readable")
+            target = None if output_data is None else destination(output_data, tensor._descriptor)
+            data = await _tracked(self._unless_lost(self._backend.read(buffer)), tensor._reads)
+            if target is None:
+                return data
+            copy_into(target, data)
+            return None
+
+    @eager
+    async def _read_array(self, tensor: MLTensor, output_data: Any) -> Any:
+        data = await self._read_tensor(tensor, output_data)
+        return output_data if data is None else unpack(data, tensor._descriptor)
+
+    @eager
+    async def _profile(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> list[float]:
+        with blame("profile"):
+            return await self._unless_lost(self._backend.profile(*self._bind(graph, inputs, outputs)))
+
+    @eager
+    async def _compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
+        with blame("compute"):
+            program = self._own(graph, MLGraph, "the graph")._use()
+            _check_names(inputs, graph._inputs, "input", graph._unused_inputs)
+            buffers = []
+            for name, descriptor in graph._inputs.items():
+                with blame(f"input {name!r}"):
+                    buffers.append(
+                        self._backend.allocate(
+                            descriptor.byte_length, "tensors", pack(inputs[name], descriptor)
+                        )
+                    )
+        results = [
+            self._backend.allocate(output.byte_length, "tensors") for output in graph._outputs.values()
+        ]
+        for buffer in buffers + results:
+            await self._unless_lost(buffer.ready)
+        self._backend.run(program, buffers + results)
+        reads = [self._unless_lost(self._backend.read(result)) for result in results]
+        return {
+            name: unpack(await read, graph._outputs[name])
+            for name, read in zip(graph._outputs, reads, strict=True)
+        }
+
+    def _own(self, thing: T, kind: type[MLTensor | MLGraph] = MLTensor, name: str = "the tensor") -> T:
+        if arguments.instance(kind, f"an {kind.__name__}")(thing, name)._backend is not self._backend:
+            raise TypeError(f"{name} belongs to another context")
+        self._backend.check_alive()
+        return thing
+
+    def _gpu(self) -> GpuBackend:
+        if not isinstance(self._backend, GpuBackend):
+            raise NotSupportedError("this context computes on the CPU: create one from the GPUDevice")
+        return self._backend
+
+    def _unless_lost(self, work: Promise[T]) -> Promise[T]:
+        """Follow the work, but reject as soon as the context is lost."""
+        outcome = _tracked(work, self._pending)
+        self._backend.check_alive()
+        return outcome
+
+    def _bind(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> tuple[Program, list[Buffer]]:
+        program = self._own(graph, MLGraph, "the graph")._use()
+        _check_names(inputs, graph._inputs, "input", graph._unused_inputs)
+        _check_names(outputs, graph._outputs, "output", set())
+        read, written = (
+            self._buffers(inputs, graph._inputs, "input"),
+            self._buffers(outputs, graph._outputs, "output"),
+        )
+        taken = set(read.values())
+        for name, buffer in written.items():
+            if buffer in taken:
+                raise TypeError(f"the tensor of output {name!r} is also bound to an input or another output")
+            taken.add(buffer)
+        return program, [*(read[name] for name in graph._inputs), *(written[name] for name in graph._outputs)]
+
+    def _buffers(self, tensors: Tensors, wanted: Mapping[str, Descriptor], side: str) -> dict[str, Buffer]:
+        buffers = {}
+        for name, tensor in tensors.items():
+            title = f"{side} {name!r}"
+            buffers[name] = self._own(tensor, MLTensor, title)._use(title, gone=TypeError)
+            if tensor.constant:
+                raise TypeError(f"{title} is a constant tensor, which only MLGraphBuilder.constant takes")
+            if wanted.get(name, tensor._descriptor) != tensor._descriptor:
+                raise TypeError(
+                    f"{title} is {tensor._descriptor}, but the graph was built for {wanted[name]}"
+                )
+        return buffers
+
+
+def _check_names(
+    given: Mapping[str, Any], wanted: Mapping[str, Descriptor], side: str, optional: set[str]
+) -> None:
+    arguments.instance(Mapping, "a mapping from names")(given, f"{side}s")
+    if missing := [name for name in wanted if name not in given]:
+        raise TypeError(f"{side} {missing[0]!r} is missing: the graph has {list(wanted)}")
+    if unknown := [name for name in given if name not in wanted and name not in optional]:
+        raise TypeError(f"the graph has no {side} {unknown[0]!r}, only {list(wanted)}")
+
+
+def _tracked(work: Promise[T], pending: set[Promise[Any]]) -> Promise[T]:
+    """Follow the work with a promise that is in `pending`, where it can be rejected early, until it settles."""
+    outcome: Promise[T] = Promise()
+    pending.add(outcome)
+    outcome.add_done_callback(pending.discard)  # type: ignore[arg-type]
+    return outcome.follow(work)
+
+
+@eager
+async def _announce_loss(cause: Promise[str], lost: Lost, pending: set[Promise[Any]]) -> None:
+    message = f"the context is lost: {await cause}"
+    for promise in list(pending):
+        promise.reject(InvalidStateError(message))
+    lost.resolve(MLContextLostInfo(message))

@@ -1,0 +1,84 @@
+"""MLTensor, and the loan of its memory to the application's own GPU code."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..backend import Buffer
+from ..errors import InvalidStateError
+from ..ir.types import DataType, Shape
+from ..promise import Promise
+from .data import Descriptor
+
+
+class MLTensor:
+    """Memory on a context's device. `MLContext.create_tensor` makes one."""
+
+    def __init__(self, buffer: Buffer, descriptor: Descriptor, usage: set[str]) -> None:
+        self._backend, self._descriptor, self._usage = buffer.backend, descriptor, usage
+        self._buffer: Buffer | None = buffer
+        self._reads: set[Promise[Any]] = set()
+
+    def __repr__(self) -> str:
+        return f"<MLTensor {self._descriptor}>"
+
+    @property
+    def data_type(self) -> DataType:
+        return self._descriptor.data_type
+
+    @property
+    def shape(self) -> Shape:
+        return self._descriptor.shape
+
+    @property
+    def readable(self) -> bool:
+        return "readable" in self._usage
+
+    @property
+    def writable(self) -> bool:
+        return "writable" in self._usage
+
+    @property
+    def constant(self) -> bool:
+        return "constant" in self._usage
+
+    def destroy(self) -> None:
+        """Reject pending reads and release the memory. Graphs that were built with a constant tensor keep it."""
+        self._buffer = None
+        for read in list(self._reads):
+            read.reject(InvalidStateError("the tensor was destroyed during the read"))
+
+    def _use(
+        self, name: str = "the tensor", usage: str = "", gone: type[Exception] = InvalidStateError
+    ) -> Buffer:
+        """Return the memory, if the tensor is fit for this use."""
+        buffer = self._buffer
+        if buffer is None:
+            raise gone(f"{name} is destroyed")
+        if usage and usage not in self._usage:
+            raise TypeError(f"{name} was not created {usage}")
+        if buffer.lent:
+            raise TypeError(f"{name} is lent to WebGPU: give its buffer back first")
+        return buffer
+
+
+class GPULoan:
+    """A tensor's own GPU buffer, until `release()` or the end of a `with` block, which gives the buffer."""
+
+    def __init__(self, memory: Buffer, lend: Callable[[Buffer, Callable[[], None]], Any]) -> None:
+        self._memory: Buffer | None = memory
+        self.buffer = lend(memory, self.release)
+        memory.lent = True
+
+    def release(self) -> None:
+        """Give the buffer back. Work that is already submitted on it comes before the tensor's next use."""
+        memory, self._memory = self._memory, None
+        if memory is not None:
+            memory.lent = False
+            if memory.backend.lost.done():
+                memory.free()
+
+    def __enter__(self) -> Any:
+        return self.buffer
+
+    def __exit__(self, *error: object) -> None:
+        self.release()

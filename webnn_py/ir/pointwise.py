@@ -1,0 +1,130 @@
+"""Core ops that compute each element from the same element of their sources.
+
+Operands broadcast, and a Python number takes the type of the node beside it. float16 is a storage format:
+arithmetic on it is float32 arithmetic between two casts, so no backend has to do any.
+"""
+
+from itertools import zip_longest
+
+from .movement import broadcast, scalar
+from .node import Node
+from .types import BITS, DataType, Shape, is_float
+
+COMPARISONS = frozenset({"equal", "less", "less_equal"})
+ARITHMETIC = frozenset({"neg", "abs", "add", "sub", "mul", "div", "pow", "max", "min"})
+FUNCTIONS = frozenset(
+    {
+        "floor",
+        "ceil",
+        "round",
+        "sqrt",
+        "exp",
+        "expm1",
+        "log",
+        "log1p",
+        "sin",
+        "cos",
+        "tan",
+        "tanh",
+        "erf",
+        "gelu",
+    }
+)
+POINTWISE = COMPARISONS | ARITHMETIC | FUNCTIONS | {"cast", "copy", "select"}
+
+
+def broadcast_shape(*shapes: Shape) -> Shape:
+    """Return the shape that all of `shapes` broadcast to."""
+    result = []
+    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
+        if len({*sizes, 1}) > 2:
+            raise TypeError(f"shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
+        result.append(max(sizes))
+    return tuple(reversed(result))
+
+
+def _as_nodes(*operands: Node | float) -> list[Node]:
+    types = {operand.data_type for operand in operands if isinstance(operand, Node)}
+    if len(types) != 1:
+        raise TypeError(f"operands must have one data type, not {sorted(types)}")
+    (data_type,) = types
+    return [operand if isinstance(operand, Node) else scalar(operand, data_type) for operand in operands]
+
+
+def _node(op: str, data_type: DataType, *sources: Node) -> Node:
+    shape = broadcast_shape(*(source.shape for source in sources))
+    return Node(op, data_type, shape, tuple(broadcast(source, shape) for source in sources))
+
+
+def pointwise(op: str, *operands: Node | float) -> Node:
+    """Apply an arithmetic op, a float function or a comparison, which gives uint8."""
+    sources = _as_nodes(*operands)
+    data_type = sources[0].data_type
+    if BITS[data_type] < 8 or (op in FUNCTIONS and not is_float(data_type)):
+        raise TypeError(f"{op} is not defined on {data_type}")
+    sources = [widen(source) for source in sources]
+    if op in COMPARISONS:
+        return _node(op, "uint8", *sources)
+    return cast(_node(op, sources[0].data_type, *sources), data_type)
+
+
+def cast(x: Node, data_type: DataType) -> Node:
+    """Convert. Floats round to nearest; float to integer truncates and saturates; integers keep their low bits."""
+    if x.data_type == data_type:
+        return x
+    if x.op == "scalar" and is_float(x.data_type):
+        return scalar(x.attributes[0], data_type, x.shape)
+    return _node("cast", data_type, x)
+
+
+def widen(x: Node) -> Node:
+    """Cast float16 to float32, and leave other types alone."""
+    return cast(x, "float32") if x.data_type == "float16" else x
+
+
+def copy(x: Node) -> Node:
+    """The same values in a new node. Of a constant, it is stored in this layout when the graph is built."""
+    return _node("copy", x.data_type, x)
+
+
+def select(condition: Node, if_true: Node | float, if_false: Node | float) -> Node:
+    """Choose by a uint8 condition. At least one choice must be a node."""
+    if condition.data_type != "uint8":
+        raise TypeError(f"a condition must be uint8, not {condition.data_type}")
+    choices = _as_nodes(if_true, if_false)
+    return _node("select", choices[0].data_type, condition, *choices)
+
+
+def equal(a: Node, b: Node | float) -> Node:
+    """Compare elements. `==` on nodes compares the nodes themselves."""
+    return pointwise("equal", a, b)
+
+
+def maximum(a: Node, b: Node | float) -> Node:
+    """The larger, or NaN if either is."""
+    return pointwise("max", a, b)
+
+
+def minimum(a: Node, b: Node | float) -> Node:
+    """The smaller, or NaN if either is."""
+    return pointwise("min", a, b)
+
+
+def clamp(x: Node, low: float, high: float) -> Node:
+    """Limit `x` to [low, high]."""
+    return minimum(maximum(x, low), high)
+
+
+def exp(x: Node) -> Node:
+    """e to the power `x`."""
+    return pointwise("exp", x)
+
+
+def log(x: Node) -> Node:
+    """The natural logarithm."""
+    return pointwise("log", x)
+
+
+def sqrt(x: Node) -> Node:
+    """The square root."""
+    return pointwise("sqrt", x)

@@ -1,0 +1,121 @@
+"""Convolutions, as a contraction of the input's windows with the filter."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ..ir.movement import along, flip, narrow, pad_axis, reshape, resized, view
+from ..ir.node import Node
+from ..ir.reductions import contract
+from .checks import check_length, check_shape, positive
+from .declare import OpSet, operator
+from .limits import FLOATS
+from .windows import Layout, Window, padding_pairs, spatial_axes
+
+
+class ConvolutionOps(OpSet):
+    @operator(input=FLOATS.rank(4), filter=FLOATS.rank(4), bias=FLOATS.rank(1))
+    def conv2d(
+        self,
+        input: Node,
+        filter: Node,
+        *,
+        padding: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None,
+        dilations: Sequence[int] | None = None,
+        groups: int = 1,
+        input_layout: Layout = "nchw",
+        filter_layout: Literal["oihw", "hwio", "ohwi", "ihwo"] = "oihw",
+        bias: Node | None = None,
+        label: str = "",
+    ) -> Node:
+        """Slide a filter over an image."""
+        outputs, inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "oihw")
+        channels = input.shape[input_layout.index("c")]
+        if inputs * groups != channels:
+            raise TypeError(
+                f"filter has {inputs} input channels, but input has {channels} (groups = {groups})"
+            )
+        if outputs % groups:
+            raise TypeError(f"filter has {outputs} output channels, which {groups} groups do not divide")
+        window = Window.over(input, input_layout, sizes, padding, strides, dilations)
+        return _convolve(input, _grouped(filter, filter_layout, "o", groups), window, input_layout, bias)
+
+    @operator(input=FLOATS.rank(4), filter=FLOATS.rank(4), bias=FLOATS.rank(1))
+    def conv_transpose2d(
+        self,
+        input: Node,
+        filter: Node,
+        *,
+        padding: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None,
+        dilations: Sequence[int] | None = None,
+        output_padding: Sequence[int] | None = None,
+        output_sizes: Sequence[int] | None = None,
+        groups: int = 1,
+        input_layout: Layout = "nchw",
+        filter_layout: Literal["iohw", "hwoi", "ohwi"] = "iohw",
+        bias: Node | None = None,
+        label: str = "",
+    ) -> Node:
+        """Stamp a filter at each pixel: convolve the input, spread out by the strides, with the filter flipped."""
+        inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "ihw")
+        channels = input.shape[input_layout.index("c")]
+        if inputs != channels or not groups or channels % groups:
+            raise TypeError(
+                f"filter has {inputs} input channels, and input has {channels} (groups = {groups})"
+            )
+        before, after = padding_pairs(padding)
+        strides, dilations = positive(strides, "strides", 2), positive(dilations, "dilations", 2)
+        output_padding = (0, 0) if output_padding is None else output_padding
+        check_length(output_padding, "output_padding", 2)
+        for i, axis in enumerate(spatial_axes(input_layout)):
+            reach = (sizes[i] - 1) * dilations[i]
+            least = (input.shape[axis] - 1) * strides[i] + reach + 1 - before[i] - after[i]
+            size = (
+                least + output_padding[i]
+                if output_sizes is None
+                else positive(output_sizes, "output_sizes", 2)[i]
+            )
+            if least < 1:
+                raise TypeError(f"padding of {before[i]} and {after[i]} leaves nothing of axis {axis}")
+            if not least <= size < least + strides[i]:
+                raise TypeError(
+                    f"output_padding or output_sizes makes axis {axis} {size} long, "
+                    f"but with stride {strides[i]} it must be {least} to {least + strides[i] - 1}"
+                )
+            spread = pad_axis(_spread(input, axis, strides[i]), axis, reach, reach)
+            input = narrow(spread, axis, before[i], size + reach)
+        window = Window.over(input, input_layout, sizes, None, None, dilations)
+        flipped = flip(_grouped(filter, filter_layout, "i", groups), [2, 3])
+        return _convolve(input, flipped, window, input_layout, bias)
+
+
+def _grouped(filter: Node, layout: str, shared: str, groups: int) -> Node:
+    """View a filter as [group, output, height, width, input]. The groups divide the `shared` axis among them."""
+    sizes = {
+        letter: size // groups if letter == shared else size
+        for letter, size in zip(layout, filter.shape, strict=True)
+    }
+    moves = [(layout.index(shared), sizes[shared]), *((layout.index(letter), 1) for letter in "ohwi")]
+    return view(filter, [groups, *(sizes[letter] for letter in "ohwi")], moves)
+
+
+def _spread(x: Node, axis: int, stride: int) -> Node:
+    """Follow each element along an axis with `stride - 1` zeros."""
+    columns = reshape(x, resized(x.shape, axis, x.shape[axis], 1))
+    return reshape(pad_axis(columns, axis + 1, 0, stride - 1), resized(x.shape, axis, x.shape[axis] * stride))
+
+
+def _convolve(x: Node, filter: Node, window: Window, layout: Layout, bias: Node | None) -> Node:
+    groups, outputs, height, width, inputs = filter.shape
+    check_shape(bias, "bias", groups * outputs)
+    channel, windows = layout.index("c"), window.slide(x)
+    # Both become [the image's axes, with the channel split into group and output; height, width, input].
+    image, moves = windows.shape[:4], [(axis, 1) for axis in range(6)]
+    moves[channel : channel + 1] = [(channel, inputs), (0, 0)]
+    windows = view(
+        windows, [*resized(image, channel, groups, 1), height, width, inputs], [*moves, (channel, 1)]
+    )
+    filter = reshape(filter, [*resized((1,) * 4, channel, groups, outputs), height, width, inputs])
+    result = reshape(contract(windows, filter, 3), resized(image, channel, groups * outputs))
+    return result if bias is None else result + along(bias, channel, result.shape)

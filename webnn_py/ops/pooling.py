@@ -1,0 +1,118 @@
+"""Pooling. A window is by default the whole image, and padding never counts as an element of it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ..ir.movement import reshape, scalar
+from ..ir.node import Node
+from ..ir.pointwise import maximum, select
+from ..ir.reductions import neutral, reduce
+from .checks import positive
+from .declare import OpSet, operator
+from .limits import ANY, FLOATS
+from .reductions import norm
+from .windows import Layout, Window, spatial_axes
+
+Rounding = Literal["floor", "ceil"]
+_WITHIN = (4, 5)  # the axes that `Window.slide` adds
+
+
+class PoolingOps(OpSet):
+    @operator(input=FLOATS.rank(4))
+    def average_pool2d(
+        self,
+        input: Node,
+        *,
+        window_dimensions: Sequence[int] | None = None,
+        padding: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None,
+        dilations: Sequence[int] | None = None,
+        layout: Layout = "nchw",
+        output_shape_rounding: Rounding = "floor",
+        output_sizes: Sequence[int] | None = None,
+        label: str = "",
+    ) -> Node:
+        """Average each window."""
+        window = _window(input, window_dimensions, padding, strides, dilations, layout)
+        return _average(input, _rounded(window, output_shape_rounding, output_sizes))
+
+    @operator(input=FLOATS.rank(4))
+    def l2_pool2d(
+        self,
+        input: Node,
+        *,
+        window_dimensions: Sequence[int] | None = None,
+        padding: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None,
+        dilations: Sequence[int] | None = None,
+        layout: Layout = "nchw",
+        output_shape_rounding: Rounding = "floor",
+        output_sizes: Sequence[int] | None = None,
+        label: str = "",
+    ) -> Node:
+        """Take the Euclidean norm of each window."""
+        window = _window(input, window_dimensions, padding, strides, dilations, layout)
+        return _l2(input, _rounded(window, output_shape_rounding, output_sizes))
+
+    @operator(input=ANY.rank(4))
+    def max_pool2d(
+        self,
+        input: Node,
+        *,
+        window_dimensions: Sequence[int] | None = None,
+        padding: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None,
+        dilations: Sequence[int] | None = None,
+        layout: Layout = "nchw",
+        output_shape_rounding: Rounding = "floor",
+        output_sizes: Sequence[int] | None = None,
+        label: str = "",
+    ) -> Node:
+        """Take the largest element of each window."""
+        window = _window(input, window_dimensions, padding, strides, dilations, layout)
+        return _max(input, _rounded(window, output_shape_rounding, output_sizes))
+
+
+def _window(
+    x: Node,
+    sizes: Sequence[int] | None,
+    padding: Sequence[int] | None,
+    strides: Sequence[int] | None,
+    dilations: Sequence[int] | None,
+    layout: Layout,
+) -> Window:
+    whole = [x.shape[axis] for axis in spatial_axes(layout)]
+    sizes = whole if sizes is None else positive(sizes, "window_dimensions", 2)
+    return Window.over(x, layout, sizes, padding, strides, dilations)
+
+
+def _rounded(window: Window, rounding: Rounding, output_sizes: Sequence[int] | None) -> Window:
+    floor, ceiling = window.counts, window.counts_rounded_up
+    if output_sizes is None:
+        return window._replace(counts=ceiling if rounding == "ceil" else floor)
+    if tuple(positive(output_sizes, "output_sizes", 2)) not in (floor, ceiling):
+        raise TypeError(f"output_sizes {list(output_sizes)} must be {list(floor)} or {list(ceiling)}")
+    return window._replace(counts=tuple(output_sizes))
+
+
+def _counts(x: Node, window: Window) -> Node:
+    """Count the real elements of each window."""
+    image = [size if axis in window.axes else 1 for axis, size in enumerate(x.shape)]
+    return _image(reduce("add", window.slide(scalar(1, "float32", image)), _WITHIN))
+
+
+def _average(x: Node, window: Window) -> Node:
+    return _image(reduce("add", window.slide(x), _WITHIN)) / maximum(_counts(x, window), 1)
+
+
+def _l2(x: Node, window: Window) -> Node:
+    return _image(norm(window.slide(x), _WITHIN))
+
+
+def _max(x: Node, window: Window) -> Node:
+    largest = _image(reduce("max", window.slide(x, neutral("max", x.data_type)), _WITHIN))
+    return select(_counts(x, window) > 0, largest, 0) if window.may_miss(x) else largest
+
+
+def _image(pooled: Node) -> Node:
+    return reshape(pooled, pooled.shape[:4])

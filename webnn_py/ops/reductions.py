@@ -1,0 +1,215 @@
+"""Operators that combine the elements along some axes, by default all."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf, prod
+
+from ..ir.movement import flip, iota, narrow, pad_axis, reshape, scalar
+from ..ir.node import Node
+from ..ir.pointwise import cast, equal, exp, log, select, sqrt
+from ..ir.reductions import Combiner, reduce, scan
+from ..ir.types import DataType
+from .arguments import one_of
+from .checks import check_axes, check_axis
+from .declare import OpSet, operator
+from .limits import ANY, FLOATS, SUMMABLE, Operand
+
+_POSITIONS = Operand(("int32", "int64"))
+_sum = partial(reduce, "add")
+
+
+class ReductionOps(OpSet):
+    @operator(input=ANY.ranks(1), output=_POSITIONS)
+    def arg_max(
+        self,
+        input: Node,
+        axis: int,
+        *,
+        keep_dimensions: bool = False,
+        output_data_type: DataType = "int32",
+        label: str = "",
+    ) -> Node:
+        """Find the first position of the largest element, or of a NaN."""
+        return _position_of("max", input, axis, keep_dimensions, output_data_type)
+
+    @operator(input=ANY.ranks(1), output=_POSITIONS)
+    def arg_min(
+        self,
+        input: Node,
+        axis: int,
+        *,
+        keep_dimensions: bool = False,
+        output_data_type: DataType = "int32",
+        label: str = "",
+    ) -> Node:
+        """Find the first position of the smallest element, or of a NaN."""
+        return _position_of("min", input, axis, keep_dimensions, output_data_type)
+
+    @operator(input=SUMMABLE)
+    def reduce_l1(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Sum the magnitudes."""
+        return _reduced(input, axes, keep_dimensions, lambda x, axes: _sum(abs(x), axes))
+
+    @operator(input=FLOATS)
+    def reduce_l2(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Take the Euclidean norm."""
+        return _reduced(input, axes, keep_dimensions, norm)
+
+    @operator(input=FLOATS)
+    def reduce_log_sum(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Take the logarithm of the sum."""
+        return _reduced(input, axes, keep_dimensions, lambda x, axes: log(_sum(x, axes)))
+
+    @operator(input=FLOATS)
+    def reduce_log_sum_exp(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Take the logarithm of the sum of the exponentials."""
+        return _reduced(input, axes, keep_dimensions, _log_sum_exp)
+
+    @operator(input=ANY)
+    def reduce_max(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Take the largest."""
+        return _reduced(input, axes, keep_dimensions, partial(reduce, "max"))
+
+    @operator(input=FLOATS)
+    def reduce_mean(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Take the average."""
+        return _reduced(input, axes, keep_dimensions, mean)
+
+    @operator(input=ANY)
+    def reduce_min(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Take the smallest."""
+        return _reduced(input, axes, keep_dimensions, partial(reduce, "min"))
+
+    @operator(input=SUMMABLE)
+    def reduce_product(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Multiply the elements."""
+        return _reduced(input, axes, keep_dimensions, partial(reduce, "mul"))
+
+    @operator(input=SUMMABLE)
+    def reduce_sum(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Add the elements."""
+        return _reduced(input, axes, keep_dimensions, _sum)
+
+    @operator(input=SUMMABLE)
+    def reduce_sum_square(
+        self,
+        input: Node,
+        *,
+        axes: Sequence[int] | None = None,
+        keep_dimensions: bool = False,
+        label: str = "",
+    ) -> Node:
+        """Add the squares."""
+        return _reduced(input, axes, keep_dimensions, lambda x, axes: _sum(x * x, axes))
+
+    @operator(input=SUMMABLE.ranks(1))
+    def cumulative_sum(
+        self, input: Node, axis: int, *, exclusive: bool = False, reversed: bool = False, label: str = ""
+    ) -> Node:
+        """Take the running sum along an axis, with or without each element itself."""
+        check_axis(axis, input)
+        flipped = [axis] if reversed else []
+        terms = flip(input, flipped)
+        if exclusive:
+            terms = narrow(pad_axis(terms, axis, 1, 0), axis, 0, input.shape[axis])
+        return flip(scan(terms, axis), flipped)
+
+
+def mean(x: Node, axes: Sequence[int]) -> Node:
+    return _sum(x, axes) / prod(x.shape[axis] for axis in axes)
+
+
+def norm(x: Node, axes: Sequence[int]) -> Node:
+    """The Euclidean norm. A power of two, which costs no precision, keeps the squares in range."""
+    largest = reduce("max", abs(x), axes)
+    scale = select(largest > 2.0**45, 2.0**-85, select(largest < 2.0**-45, 2.0**90, scalar(1, x.data_type)))
+    scaled = x * scale
+    return sqrt(_sum(scaled * scaled, axes)) / scale
+
+
+def _log_sum_exp(x: Node, axes: Sequence[int]) -> Node:
+    largest = reduce("max", x, axes)
+    shift = select(abs(largest) < inf, largest, 0)
+    return log(_sum(exp(x - shift), axes)) + shift
+
+
+def _reduced(
+    x: Node, axes: Sequence[int] | None, keep: bool, reduction: Callable[[Node, Sequence[int]], Node]
+) -> Node:
+    axes = range(x.rank) if axes is None else axes
+    check_axes(axes, x)
+    result = reduction(x, axes)
+    return (
+        result if keep else reshape(result, [size for axis, size in enumerate(x.shape) if axis not in axes])
+    )
+
+
+def _position_of(extreme: Combiner, x: Node, axis: int, keep: bool, data_type: DataType) -> Node:
+    check_axis(axis, x)
+    one_of(data_type, "output_data_type", _POSITIONS.data_types)
+    found = equal(x, reduce(extreme, x, [axis])) >= equal(x, x)  # it is the extreme, or it is NaN
+    positions = select(found, iota(x.shape, axis), x.shape[axis] - 1)
+    return cast(_reduced(positions, [axis], keep, partial(reduce, "min")), data_type)
