@@ -22,13 +22,20 @@ def _numpy_here(reason: str) -> Promise[Backend]:
     return resolved(CpuBackend(reason))
 
 
+def _warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=8)  # at the caller of create_context
+
+
 class ML:
     """The entry point, as `navigator.ml` is in a page. Use the instance `webnn_py.ml`."""
 
     def __init__(
-        self, open_cpu: Callable[[str], Promise[Backend]] = _numpy_here, override: DeviceType | None = None
+        self,
+        _open_cpu: Callable[[str], Promise[Backend]] = _numpy_here,
+        _override: DeviceType | None = None,
+        _warn: Callable[[str], None] = _warn,
     ) -> None:
-        self._open_cpu, self._override = open_cpu, override
+        self._open_cpu, self._override, self._warn = _open_cpu, _override, _warn
         self._warned = False
 
     def create_context(
@@ -90,9 +97,7 @@ class ML:
             )
         if wanted == "gpu" and not self._warned:
             self._warned = True
-            warnings.warn(
-                f"webnn-py: {driver}, so GPU contexts compute on the CPU", RuntimeWarning, stacklevel=6
-            )
+            self._warn(f"webnn-py: {driver}, so GPU contexts compute on the CPU")
         return await self._open_cpu(driver)
 
 

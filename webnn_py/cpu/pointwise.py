@@ -72,7 +72,7 @@ def power_integers(a: Array, b: Array, out: Array) -> None:
 _FUNCTIONS: dict[str, Callable[..., object]] = {
     **{
         op: getattr(np, op)
-        for op in "equal less less_equal abs add floor ceil sqrt exp expm1 log log1p sin cos tan tanh".split()
+        for op in ["equal", "less", "less_equal", "abs", "add", "floor", "ceil", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh"]
     },
     "neg": np.negative,
     "sub": np.subtract,

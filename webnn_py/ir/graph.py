@@ -1,7 +1,7 @@
 """Whole graphs, and walks over them. No walk recurses: unrolled networks are deeper than Python's stack."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .node import Node
 
@@ -59,3 +59,38 @@ def rewrite(graph: Graph, rule: Callable[[Node], Node], given: Mapping[Node, Nod
         labels.setdefault(replaced[node], graph.labels.get(node, ""))
     outputs = [replaced[node] for node in graph.outputs]
     return graph._replace(outputs=outputs, labels=spread_labels(ordered(outputs), labels))
+
+
+def flatten(graph: Graph) -> list[Any]:
+    """Write a graph as flat lists that JSON can carry."""
+    order = ordered([*graph.inputs, *graph.outputs])
+    number = {node: index for index, node in enumerate(order)}
+    rows = [
+        [
+            node.op,
+            node.data_type,
+            node.shape,
+            [number[source] for source in node.sources],
+            node.attributes,
+            graph.labels.get(node, ""),
+        ]
+        for node in order
+    ]
+    return [rows, *([number[node] for node in nodes] for nodes in graph[:3])]
+
+
+def unflatten(flat: list[Any]) -> Graph:
+    """Undo `flatten`."""
+
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    nodes: list[Node] = []
+    labels = {}
+    for op, data_type, shape, sources, attributes, label in flat[0]:
+        nodes.append(
+            Node(op, data_type, tuple(shape), tuple(nodes[index] for index in sources), frozen(attributes))
+        )
+        labels[nodes[-1]] = label
+    inputs, constants, outputs = ([nodes[index] for index in indices] for indices in flat[1:])
+    return Graph(inputs, constants, outputs, labels)

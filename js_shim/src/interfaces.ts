@@ -1,0 +1,129 @@
+// Builds ML, MLContext and the rest from the IDL table. Each member converts its arguments and calls Python.
+
+import type { Bridge } from "./bridge";
+import { type Converted, convertArguments, convertUntyped, requiredCount } from "./convert";
+import { ConversionError } from "./errors";
+import { type Interface, idl, type Operation } from "./idl";
+import { type Internals, internals, internalsOf } from "./objects";
+
+/** Only `createContext` has to wait for Python: every other object comes from it. */
+export interface Connection {
+  readonly bridge: Bridge;
+  open(request: unknown): Promise<Bridge>;
+}
+
+type Constructor = { prototype: object };
+
+export class Interfaces {
+  readonly constructors: Record<string, Constructor> = {};
+  readonly ml: object;
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    for (const [name, members] of Object.entries(idl.interfaces)) this.#defineInterface(name, members);
+    this.ml = this.wrap({ interface: "ML", handle: 0, attributes: {} });
+  }
+
+  wrap = (made: Internals, wrapper?: object): object => {
+    const object: object = wrapper ?? Object.create(this.#prototypeOf(made.interface));
+    internals.set(object, made);
+    return object;
+  };
+
+  /** Adds a builder method from an op set. */
+  addOperator(name: string): void {
+    this.#defineMethod("MLGraphBuilder", name, 0, false, (given) =>
+      given.slice(0, given.findLastIndex((value) => value !== undefined) + 1).map(convertUntyped),
+    );
+  }
+
+  #prototypeOf(name: string): object {
+    return (this.constructors[name] as Constructor).prototype;
+  }
+
+  #defineInterface(name: string, { attributes, operations }: Interface): void {
+    const connection = this.#connection;
+    const overloads = operations.find(([key]) => key === "constructor")?.[1].overloads;
+    const made = class {
+      constructor(...given: unknown[]) {
+        if (!overloads) throw new TypeError(`${name} has no constructor`);
+        const values = converted(name, given, () => convertArguments(overloads, given));
+        connection.bridge.call(0, "constructor", values, this);
+      }
+    };
+    Object.defineProperties(made, { name: { value: name }, length: { value: overloads?.[0]?.length ?? 0 } });
+    Object.defineProperty(made.prototype, Symbol.toStringTag, { value: name, configurable: true });
+    this.constructors[name] = made;
+    for (const [key, { promise }] of Object.entries(attributes)) this.#defineAttribute(name, key, promise);
+    for (const [key, operation] of operations)
+      if (key !== "constructor") this.#defineOperation(name, key, operation);
+  }
+
+  #defineAttribute(owner: string, name: string, promise: boolean): void {
+    const connection = this.#connection;
+    const holder = {
+      get [name](): unknown {
+        const read = () => {
+          const { handle, attributes } = receiver(this, owner, name);
+          if (promise) attributes[name] ??= connection.bridge.begin(handle, name, []);
+          return attributes[name];
+        };
+        return promise ? rejecting(read) : read();
+      },
+    };
+    Object.defineProperties(this.#prototypeOf(owner), Object.getOwnPropertyDescriptors(holder));
+  }
+
+  #defineOperation(owner: string, name: string, { promise, overloads }: Operation): void {
+    const length = Math.min(...overloads.map(requiredCount));
+    this.#defineMethod(owner, name, length, promise, (given) => convertArguments(overloads, given));
+  }
+
+  #defineMethod(
+    owner: string,
+    name: string,
+    length: number,
+    promise: boolean,
+    convert: (given: unknown[]) => Converted[],
+  ): void {
+    const connection = this.#connection;
+    const holder = {
+      [name](...given: unknown[]): unknown {
+        const call = () => {
+          const { handle } = receiver(this, owner, name);
+          const values = converted(name, given, () => convert(given));
+          if (owner === "ML")
+            return connection.open(values[0]).then((bridge) => bridge.begin(handle, name, values));
+          return connection.bridge[promise ? "begin" : "call"](handle, name, values);
+        };
+        return promise ? rejecting(call) : call();
+      },
+    };
+    Object.defineProperty(holder[name], "length", { value: length });
+    Object.assign(this.#prototypeOf(owner), holder);
+  }
+}
+
+function receiver(value: unknown, owner: string, member: string): Internals {
+  const found = internalsOf(value, owner);
+  if (!found) throw new TypeError(`${member} belongs to an ${owner}, and was used on something else`);
+  return found;
+}
+
+function converted(name: string, given: unknown[], convert: () => Converted[]): Converted[] {
+  try {
+    return convert();
+  } catch (error) {
+    throw error instanceof ConversionError ? error.blame(name, given) : error;
+  }
+}
+
+/** A member that returns a promise never throws. */
+function rejecting(call: () => unknown): unknown {
+  try {
+    return call();
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}

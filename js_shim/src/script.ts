@@ -1,0 +1,28 @@
+// webnn.js, for a script tag or importScripts. It installs at once, and leaves `webnnPy.install` and `.preload`.
+
+import { type InstallOptions, installation, type PreloadOptions } from "./install";
+
+const tag = globalThis.document?.currentScript as HTMLScriptElement | null | undefined;
+
+/** A script that a worker imports can learn its own address only from a stack trace. */
+function home(): URL {
+  const own = tag?.src || new Error().stack?.match(/https?:\/\/\S+?(?=:\d+:\d+)/)?.[0];
+  return new URL(".", own ?? globalThis.document?.baseURI ?? location.href);
+}
+
+const installed = installation(home);
+const { assets, backend, force, workers } = tag?.dataset ?? {};
+const flag = (value?: string) => (value === undefined ? undefined : value !== "false");
+installed.install({
+  assets,
+  backend: backend as InstallOptions["backend"],
+  force: flag(force),
+  workers: flag(workers),
+});
+
+Object.assign(globalThis, {
+  webnnPy: {
+    install: (options: InstallOptions = {}) => installed.install(options),
+    preload: (options: PreloadOptions = {}) => installed.preload(options),
+  },
+});
