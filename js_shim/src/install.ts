@@ -3,31 +3,24 @@
 import type { PyodideInterface } from "pyodide";
 import { expose, nativeML, replaceIfBroken } from "./globals";
 import { Runtime, type Settings } from "./host";
+import type { InstallOptions, PreloadOptions } from "./options";
 import { wrapWorkers } from "./workers";
 
-export interface InstallOptions {
-  /** The folder that `webnn-py bundle` wrote. By default, the one that this script came from. */
-  assets?: string | URL;
-  /** Replace the browser's own WebNN even if it works. */
-  force?: boolean;
-  /** Overrule `deviceType` for every context. `accelerated: false` and a GPUDevice are still honoured. */
-  backend?: "wgsl" | "numpy";
-  /** An interpreter to use instead of starting one. */
-  pyodide?: PyodideInterface;
-  /** Called as each file downloads. */
-  onProgress?: (progress: { file: string; loaded: number; total: number }) => void;
-  /** Also install in workers that are started from here on. */
-  workers?: boolean;
-  /** Python modules whose MLGraphBuilder subclasses add operators. */
-  opSets?: { name: string; source: string }[];
-}
-
-export interface PreloadOptions {
-  /** Also start NumPy, for a page that will make a CPU context. */
-  cpu?: boolean;
-}
-
-const KNOWN = ["assets", "force", "backend", "pyodide", "onProgress", "workers", "opSets"];
+/** For each option, what it must be and the test of that. */
+const RULES: Record<keyof InstallOptions, [string, (value: unknown) => boolean]> = {
+  assets: ["a string or a URL", (value) => typeof value === "string" || value instanceof URL],
+  force: ["a boolean", (value) => typeof value === "boolean"],
+  backend: ['"wgsl" or "numpy"', (value) => value === "wgsl" || value === "numpy"],
+  pyodide: ["the result of loadPyodide()", (value) => "runPython" in Object(value)],
+  onProgress: ["a function", (value) => typeof value === "function"],
+  workers: ["a boolean", (value) => typeof value === "boolean"],
+  opSets: [
+    "an array of { name, source }",
+    (value) =>
+      Array.isArray(value) &&
+      value.every((set) => typeof set?.name === "string" && typeof set.source === "string"),
+  ],
+};
 /** Python reads these when it starts. */
 const FIXED = ["backend", "pyodide", "opSets"] as const;
 
@@ -54,7 +47,7 @@ class Installation {
     if (given.workers && !this.#options.workers) wrapWorkers(() => this.#forWorkers());
     this.#options = { ...this.#options, ...given, workers: given.workers || this.#options.workers };
     const assets = given.assets === undefined ? this.#runtime.settings.assets : folder(given.assets);
-    this.#runtime.settings = { ...this.#options, assets };
+    this.#runtime.settings = { ...this.#options, assets, pyodide: this.#options.pyodide as PyodideInterface };
 
     const native = nativeML();
     const replace = () => expose(this.#runtime.interfaces);
@@ -75,22 +68,22 @@ class Installation {
 }
 
 function check(options: InstallOptions): void {
-  const unknown = Object.keys(options).find((name) => !KNOWN.includes(name));
-  if (unknown) throw new TypeError(`install: there is no option ${unknown}, only ${KNOWN.join(", ")}`);
-  if (![undefined, "wgsl", "numpy"].includes(options.backend)) {
-    throw new TypeError(`install: backend must be "wgsl" or "numpy", not ${JSON.stringify(options.backend)}`);
-  }
-  const { opSets = [] } = options;
-  if (
-    !Array.isArray(opSets) ||
-    opSets.some((set) => typeof set?.name !== "string" || typeof set.source !== "string")
-  ) {
-    throw new TypeError("install: opSets must be an array of { name, source }");
+  for (const [name, value] of Object.entries(options)) {
+    if (!Object.hasOwn(RULES, name)) {
+      throw new TypeError(`install: there is no option ${name}, only ${Object.keys(RULES).join(", ")}`);
+    }
+    const [expected, accepts] = RULES[name as keyof InstallOptions];
+    if (value === undefined || accepts(value)) continue;
+    const found = typeof value === "string" ? `"${value}"` : `this ${typeof value}`;
+    throw new TypeError(`install: ${name} must be ${expected}, not ${found}`);
   }
 }
 
+/** A relative address starts from the page, the worker's script or, in Node, the working directory. */
 function folder(assets: string | URL): URL {
-  const url = new URL(assets, globalThis.document?.baseURI ?? globalThis.location?.href);
+  const { process } = globalThis as { process?: { cwd(): string } };
+  const base = globalThis.document?.baseURI ?? globalThis.location?.href ?? `file://${process?.cwd()}/`;
+  const url = new URL(assets, base);
   if (!url.pathname.endsWith("/")) url.pathname += "/";
   return url;
 }

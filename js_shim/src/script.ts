@@ -1,6 +1,7 @@
 // webnn.js, for a script tag or importScripts. It installs at once, and leaves `webnnPy.install` and `.preload`.
 
-import { type InstallOptions, installation, type PreloadOptions } from "./install";
+import { installation } from "./install";
+import type { InstallOptions, Polyfill } from "./options";
 
 const tag = globalThis.document?.currentScript as HTMLScriptElement | null | undefined;
 
@@ -20,9 +21,8 @@ installed.install({
   workers: flag(workers),
 });
 
-Object.assign(globalThis, {
-  webnnPy: {
-    install: (options: InstallOptions = {}) => installed.install(options),
-    preload: (options: PreloadOptions = {}) => installed.preload(options),
-  },
-});
+const webnnPy: Polyfill = {
+  install: (options = {}) => installed.install(options),
+  preload: (options = {}) => installed.preload(options),
+};
+Object.assign(globalThis, { webnnPy });

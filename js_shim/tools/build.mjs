@@ -1,10 +1,12 @@
 // Builds the shim into dist/, and assembles the Python package's WebAssembly kernels beside their sources.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import loadWabt from "wabt";
+import "./generate-idl.mjs";
+import { declarations } from "./generate-types.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const kernels = join(root, "../webnn_py/cpu");
@@ -25,7 +27,6 @@ function write(path, contents) {
 }
 
 async function bundle({ source, output, format }) {
-  if (!existsSync(join(root, "src", source))) return;
   const { outputFiles } = await build({
     absWorkingDir: root,
     entryPoints: [join("src", source)],
@@ -44,6 +45,6 @@ async function assemble(name) {
   write(join(kernels, name.replace(/\.wat$/, ".wasm")), module.toBinary({}).buffer);
 }
 
-if (existsSync(join(root, "tools/generate-idl.mjs"))) await import("./generate-idl.mjs");
-const sources = existsSync(kernels) ? readdirSync(kernels).filter((name) => name.endsWith(".wat")) : [];
+const sources = readdirSync(kernels).filter((name) => name.endsWith(".wat"));
 await Promise.all([...ENTRIES.map(bundle), ...sources.map(assemble)]);
+write(join(root, "dist/webnn.d.mts"), declarations);

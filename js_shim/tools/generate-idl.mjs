@@ -1,19 +1,8 @@
 // Writes src/generated/idl.json, the table that drives the shim, from @webref/idl and overlay.idl.
 
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { parse } from "webidl2";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { membersOf, namesOf, ofKind } from "./definitions.mjs";
 
-const files = [
-  createRequire(import.meta.url).resolve("@webref/idl/webnn.idl"),
-  new URL("../overlay.idl", import.meta.url),
-];
-const definitions = files.flatMap((file) => parse(readFileSync(file, "utf8")));
-
-const ofKind = (kind, name) =>
-  definitions.filter((item) => item.type === kind && (!name || item.name === name));
-const namesOf = (kind) => [...new Set(ofKind(kind).map((item) => item.name))];
-const membersOf = (kind, name) => ofKind(kind, name).flatMap((item) => item.members);
 const table = (kind, describe) => Object.fromEntries(namesOf(kind).map((name) => [name, describe(name)]));
 
 /** A name, or a generic's name followed by its arguments. [EnforceRange] marks a name with a leading "!". */

@@ -21,10 +21,15 @@ _FOR_OP_SETS = "_pylong decimal email/__init__ fractions graphlib hashlib number
 _ENCODINGS = "__init__ aliases ascii cp437 latin_1 raw_unicode_escape unicode_escape utf_8 utf_8_sig"
 _FOR_NUMPY = "_compat_pickle _sysconfigdata_* ctypes datetime pickle platform sysconfig"
 
-_UNUSED_STDLIB = "asyncio/__main__ asyncio/tools asyncio/windows_* ctypes/macholib"
+_UNUSED_STDLIB = """
+    */__main__ asyncio/tools asyncio/windows_* compression/gzip concurrent/futures/interpreter
+    concurrent/futures/process concurrent/interpreters ctypes/macholib importlib/metadata/_adapters json/tool
+    logging/config logging/handlers pyodide/console pyodide/http
+"""
 _UNUSED_NUMPY = """
-    *.pyi *.pxd */tests */_*_tests.* numpy/_core/include numpy/_core/lib numpy/_pyinstaller numpy/conftest
-    numpy/f2py numpy/fft numpy/ma/testutils numpy/polynomial numpy/random numpy/testing
+    *.pyi *.pxd */tests */_*_tests.* numpy/_configtool numpy/_core/cversions numpy/_core/include
+    numpy/_core/lib numpy/_pyinstaller numpy/conftest numpy/f2py numpy/fft numpy/ma/testutils numpy/matlib
+    numpy/polynomial numpy/random numpy/testing
 """
 
 

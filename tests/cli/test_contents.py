@@ -1,0 +1,53 @@
+"""The trimmed standard library and NumPy are enough for the package, and hold nothing that cannot load."""
+
+import ast
+import sys
+
+from webnn_py.cli import contents
+from webnn_py.cli.files import read_zip
+
+# Unpacks each archive in turn, and imports the modules that should work from then on.
+IMPORT_IN_STAGES = """async (stages) => {
+  const { loadPyodide } = await import("/webnn/pyodide.mjs");
+  const python = await loadPyodide({ lockFileURL: "/npm/pyodide/pyodide-lock.json" });
+  const failures = [];
+  for (const [archive, modules] of stages) {
+    python.unpackArchive(await (await fetch(`/webnn/${archive}`)).arrayBuffer(), "zip");
+    python.runPython("import importlib; importlib.invalidate_caches()");
+    for (const module of modules) {
+      try {
+        python.pyimport(module);
+      } catch (error) {
+        failures.push(`${module}: ${error.message.match(/^\\w+Error: .*/m)}`);
+      }
+    }
+  }
+  return failures;
+}"""
+
+
+def imports(source):
+    """Yield every absolute import, including those inside functions, which no start-up would reveal."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level == 0:
+            yield node.module
+
+
+def modules_in(archive):
+    names = (name.removesuffix(".pyc") for name in read_zip(archive.read_bytes()) if name.endswith(".pyc"))
+    return {name.removesuffix("/__init__").replace("/", ".") for name in names}
+
+
+def test_every_shipped_module_and_every_import_of_the_package_loads_in_a_page(bundle, open_page):
+    without_numpy, with_numpy = modules_in(bundle / "python_stdlib.zip"), modules_in(bundle / "numpy.zip")
+    for name, source in contents.package().items():
+        for module in imports(source) if name.endswith(".py") else ():
+            if module.startswith("numpy"):
+                with_numpy.add(module)
+            elif module.partition(".")[0] in {*sys.stdlib_module_names, "pyodide"}:
+                (with_numpy if name.startswith("webnn_py/cpu/") else without_numpy).add(module)
+    stages = [("webnn_py.zip", ["webnn_py", *sorted(without_numpy)]), ("numpy.zip", sorted(with_numpy))]
+    failures = open_page().evaluate(IMPORT_IN_STAGES, stages)
+    assert not failures, "\n".join(["amend the lists in webnn_py/cli/contents.py:", *failures])
