@@ -1,0 +1,1 @@
+"""Real models, built from their safetensors with the Python builder. Run `python -m examples.NAME`."""
