@@ -1,0 +1,57 @@
+"""The ratios as a picture: one panel for each table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Picture
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+
+from .figures import Figure, Section
+
+_AHEAD, _BEHIND = "#2a78b5", "#d9822b"
+
+
+def draw(sections: Sequence[Section], path: Path) -> bool:
+    """Plot the steady times and whatever has a target. Return whether there was any ratio to plot."""
+    panels = {section.name: bars for section in sections if (bars := _bars(section))}
+    if not panels:
+        return False
+    heights = [len(bars) + 1.5 for bars in panels.values()]
+    picture = Picture(figsize=(8, 0.27 * sum(heights) + 0.9), layout="constrained")
+    grid = picture.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
+    for (axes,), (name, bars) in zip(grid, panels.items(), strict=True):
+        _panel(axes, name, bars)
+    picture.supxlabel(
+        "Ours over the peer's: left of 1 is better. A black tick marks the target.", size="medium"
+    )
+    picture.savefig(path, dpi=130)
+    return True
+
+
+def _bars(section: Section) -> list[tuple[Figure, float]]:
+    return [
+        (figure, figure.ratio)
+        for figure in section.figures
+        if figure.ratio and (figure.quantity == "steady" or figure.target)
+    ]
+
+
+def _panel(axes: Axes, name: str, bars: list[tuple[Figure, float]]) -> None:
+    labels = [f"{figure.subject}, {figure.quantity}".removesuffix(", steady") for figure, _ in bars]
+    ratios = [ratio for _, ratio in bars]
+    colours = [_AHEAD if ratio <= 1 else _BEHIND for ratio in ratios]
+    axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, height=0.65, color=colours)
+    for row, (figure, ratio) in enumerate(bars):
+        axes.text(1.01, row, f"{ratio:.2f}", va="center", transform=axes.get_yaxis_transform())
+        if figure.target:
+            axes.vlines(figure.target, row - 0.45, row + 0.45, color="black")
+    axes.axvline(1, color="grey", linewidth=0.8)
+    axes.set_title(name, loc="left", size="medium", weight="bold")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.use_sticky_edges = False
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,130 @@
+"""The contenders in CPython: webnn-py, and onnxruntime."""
+
+import os
+from importlib.metadata import version
+from typing import Literal
+
+import numpy as np
+import onnxruntime
+
+import webnn_py as webnn
+from harness.models import Arrays, data_type_of
+from webnn_py.gpu.backend import GpuBackend
+
+from .contender import Contender, stopwatch
+from .subjects import Subject
+
+Device = Literal["gpu", "cpu"]
+
+
+def threads() -> int:
+    """Return how many threads NumPy's BLAS takes, which the peer is then given too."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("OPENBLAS_NUM_THREADS", cores))
+
+
+def open_context(device: Device, tuning: str | None = None) -> webnn.MLContext:
+    """Make a context on exactly this device, with WGSL kernels tuned as for a named class of adapter."""
+    context = webnn.ml.create_context(device_type=device)
+    backend = context._backend
+    if isinstance(backend, GpuBackend):
+        backend.target = backend.target._replace(tuning=tuning or backend.target.tuning)
+    elif device == "gpu":
+        raise RuntimeError(context.backend_info.reason)
+    return context
+
+
+class Product(Contender):
+    def __init__(self, subject: Subject, device: Device, tuning: str | None) -> None:
+        self._model, self._device, self._tuning = subject.load(), device, tuning
+
+    def build(self) -> float:
+        elapsed = stopwatch()
+        self._context = context = open_context(self._device, self._tuning)
+        builder = webnn.MLGraphBuilder(context)
+        results = self._model.network(builder)
+        self._graph = builder.build(results)
+        self._inputs = {
+            name: context.create_tensor(data_type=data_type_of(array), shape=array.shape, writable=True)
+            for name, array in self._model.inputs.items()
+        }
+        self._outputs = {
+            name: context.create_tensor(data_type=result.data_type, shape=result.shape, readable=True)
+            for name, result in results.items()
+        }
+        return elapsed()
+
+    def run(self) -> float:
+        elapsed = stopwatch()
+        for name, tensor in self._inputs.items():
+            self._context.write_tensor(tensor, self._model.inputs[name])
+        self._context.dispatch(self._graph, self._inputs, self._outputs)
+        self._results = {name: self._context.read_tensor(tensor) for name, tensor in self._outputs.items()}
+        return elapsed()
+
+    def outputs(self) -> Arrays:
+        return self._results
+
+    def describe(self) -> str:
+        backend = self._context._backend
+        if isinstance(backend, GpuBackend):
+            return f"webnn-py on wgpu-py, {backend.info.adapter}, tuning {backend.target.tuning}"
+        return f"webnn-py on NumPy {np.__version__}, {threads()} threads"
+
+    def profile(self) -> list[tuple[webnn.Kernel, float]]:
+        """Return each kernel with its median milliseconds."""
+        runs = [self._context.profile(self._graph, self._inputs, self._outputs) for _ in range(3)]
+        return list(zip(self._graph.inspect(), np.median(runs, axis=0) * 1000, strict=True))
+
+    def close(self) -> None:
+        if hasattr(self, "_context"):
+            self._context.destroy()
+
+
+class OnnxRuntime(Contender):
+    def __init__(self, subject: Subject, device: Device) -> None:
+        self._model, self._device = subject.load(), device
+
+    def build(self) -> float:
+        elapsed = stopwatch()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads()
+        for name, size in self._model.free_dimensions:
+            options.add_free_dimension_override_by_name(name, size)
+        if self._device == "gpu":
+            _add_webgpu(options)
+        self._session = onnxruntime.InferenceSession(self._model.onnx, options, enable_fallback=False)
+        if self._device == "gpu" and self._session.get_providers() == ["CPUExecutionProvider"]:
+            raise RuntimeError("onnxruntime did not start its WebGPU provider")
+        self._names = [output.name for output in self._session.get_outputs()]
+        return elapsed()
+
+    def run(self) -> float:
+        elapsed = stopwatch()
+        self._results = self._session.run(self._names, self._model.inputs)
+        return elapsed()
+
+    def outputs(self) -> Arrays:
+        return dict(zip(self._names, self._results, strict=True))
+
+    def describe(self) -> str:
+        provider = (
+            f"WebGPU provider {version('onnxruntime-ep-webgpu')}"
+            if self._device == "gpu"
+            else f"CPU provider, {threads()} threads"
+        )
+        return f"onnxruntime {onnxruntime.__version__}, {provider}"
+
+    def close(self) -> None:
+        self._session = None
+
+
+def _add_webgpu(options: onnxruntime.SessionOptions) -> None:
+    os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
+    import onnxruntime_ep_webgpu as plugin
+
+    onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
+    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == plugin.get_ep_name()]
+    if not devices:
+        raise RuntimeError("onnxruntime's WebGPU provider found no adapter")
+    options.add_provider_for_devices(devices[:1], {})

@@ -1,0 +1,48 @@
+"""The time from opening a page, with nothing cached, to a first built GPU graph, and what that downloads."""
+
+import gzip
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from playwright.sync_api import Browser
+
+from harness.models_operators import matmul
+from webnn_py.cli.server import StaticServer
+
+from .figures import Figure, Section
+from .serving import browsing, describe_adapter
+
+_TIME_TARGET, _SIZE_TARGET = 1.25, 1
+
+
+def measure(polyfill: Path, rounds: int) -> Section:
+    with browsing(polyfill) as (browser, server):
+        server.mount("/matmul.onnx", matmul(8, 8, 8).onnx)
+        page = browser.new_page()
+        page.goto(f"{server.url}/webgpu.html")
+        where = f"{describe_adapter(page)}, Chromium {browser.version}"  # This also starts the GPU process.
+        peer = f"onnxruntime-web {page.evaluate('ort.env.versions.web')}, WebGPU provider, {where}"
+        page.close()
+        visits = [[_visit(browser, server, side) for side in ("ours", "peer")] for _ in range(rounds)]
+    our_times, peer_times = ([visit[side][0] for visit in visits] for side in (0, 1))
+    our_size, peer_size = ([_gzipped(files)] for _, files in visits[0])
+    figures = [
+        Figure("cold page", "first graph", "ms", our_times, peer_times, _TIME_TARGET),
+        Figure("cold page", "gzip download", "MB", our_size, peer_size, _SIZE_TARGET),
+    ]
+    return Section("startup", f"webnn-py, {where}", peer, figures, [])
+
+
+def _visit(browser: Browser, server: StaticServer, side: str) -> tuple[float, set[Path]]:
+    """Open a page in a new profile. Return the milliseconds to its graph, and the files that it took."""
+    urls: list[str] = []
+    with browser.new_context() as profile:
+        profile.on("request", lambda request: urls.append(request.url))
+        page = profile.new_page()
+        page.goto(f"{server.url}/start-{side}.html", wait_until="domcontentloaded")
+        milliseconds = page.evaluate("started")
+    return milliseconds, {file for url in urls if (file := server.locate(urlsplit(url).path))}
+
+
+def _gzipped(files: set[Path]) -> float:
+    return sum(len(gzip.compress(file.read_bytes(), compresslevel=6)) for file in files) / 1e6
