@@ -19,6 +19,8 @@ export async function startInterpreter(assets: Assets): Promise<Pyodide.PyodideI
   ]);
   const folder = new URL(".", assets.url("pyodide.mjs"));
   const inNode = folder.protocol === "file:";
+  // Node 20 has no navigator, so one gets made to hold `ml` or `gpu`. Python needs it to have a userAgent.
+  if (globalThis.navigator && !navigator.userAgent) Object.assign(navigator, { userAgent: "Node.js" });
   const restoreFetch = inNode ? () => {} : answerFetches(folder, stdlib);
   return new Promise<Pyodide.PyodideInterface>((resolve, reject) => {
     loadPyodide({

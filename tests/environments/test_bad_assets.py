@@ -1,0 +1,92 @@
+"""A bad asset rejects createContext() with its name and the option to set, and a later call can succeed."""
+
+import json
+import shutil
+
+import pytest
+
+from harness.probe import ON_NUMPY, ON_WGSL, probe
+
+ATTEMPT = "(deviceType) => navigator.ml.createContext({ deviceType }).then(() => 'worked', (e) => e.message)"
+FILES = [
+    "manifest.json",
+    "pyodide.mjs",
+    "pyodide.asm.mjs",
+    "pyodide.asm.wasm",
+    "python_stdlib.zip",
+    "webnn_py.zip",
+]
+
+
+def remove(path):
+    path.unlink()
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def swap_for_another_version(path):
+    """The hardest case: the same length and, for all but the manifest, one byte's difference."""
+    if path.name == "manifest.json":
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"version": "0.0.1"}))
+    else:
+        path.write_bytes(path.read_bytes()[:-1] + b"\x01")
+
+
+@pytest.fixture
+def copy(bundle, tmp_path):
+    return shutil.copytree(bundle, tmp_path / "copy")
+
+
+@pytest.fixture
+def page(host, open_page, copy):
+    """A page whose server lets the browser cache a bad file for good."""
+    site = host(
+        {"index.html": '<script src="/webnn/webnn.js"></script>'}, headers={"Cache-Control": "max-age=9999"}
+    )
+    site.mount("/webnn/", copy)
+    return open_page(site.url)
+
+
+def assert_names(message, file):
+    assert f"could not load {file} from http" in message
+    assert '"assets" option' in message
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [truncate, *(pytest.param(way, marks=pytest.mark.slow) for way in (remove, swap_for_another_version))],
+)
+def test_each_file_is_named_and_a_repair_needs_no_reload(page, bundle, copy, damage):
+    for file in FILES:
+        damage(copy / file)
+        assert_names(page.evaluate(ATTEMPT, "gpu"), file)
+        shutil.copy(bundle / file, copy)
+    assert probe(page, "gpu") == [ON_WGSL]
+
+
+@pytest.mark.slow
+def test_a_bad_numpy_stops_only_cpu_contexts_until_it_is_repaired(page, bundle, copy):
+    truncate(copy / "numpy.zip")
+    assert_names(page.evaluate(ATTEMPT, "cpu"), "numpy.zip")
+    assert probe(page, "gpu") == [ON_WGSL]
+    shutil.copy(bundle / "numpy.zip", copy)
+    assert probe(page, "cpu") == [ON_NUMPY]
+
+
+def test_a_wrong_folder_is_put_right_by_the_option_that_the_message_names(page):
+    page.evaluate("webnnPy.install({ assets: '/elsewhere' })")
+    assert_names(page.evaluate(ATTEMPT, "cpu"), "manifest.json")
+    page.evaluate("webnnPy.install({ assets: '/webnn' })")
+    assert probe(page, "cpu") == [ON_NUMPY]
+
+
+def test_a_server_that_stops_answering_does_not_hang_the_page(page):
+    page.clock.install()
+    page.route("**/manifest.json", lambda route: None)
+    page.evaluate(f"outcome = ({ATTEMPT})('gpu'); undefined")
+    page.clock.fast_forward(61_000)
+    message = page.evaluate("outcome")
+    assert_names(message, "manifest.json")
+    assert "nothing arrived for 60 s" in message

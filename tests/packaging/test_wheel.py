@@ -1,0 +1,118 @@
+"""The Python package works outside the checkout, whichever way it was installed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from urllib.request import urlopen
+
+import pytest
+
+from harness.fixtures import CHECKOUT
+from harness.probe import ON_NUMPY, ON_WGSL, PROBE, probe
+from webnn_py.cli import contents, downloads
+from webnn_py.cli.files import read_zip
+from webnn_py.cli.server import StaticServer
+
+pytestmark = pytest.mark.slow
+
+# The probe's graph, in Python.
+BOTH_BACKENDS = """
+import json
+import numpy as np
+import webnn_py as webnn
+
+async def probe(device_type):
+    context = await webnn.ml.create_context_async(device_type=device_type)
+    builder = webnn.MLGraphBuilder(context)
+    x = builder.input("x", data_type="float32", shape=[2, 2])
+    product = builder.matmul(x, builder.constant(np.float32([[1, 2], [0, -1]])))
+    graph = await builder.build_async({"y": builder.relu(builder.sub(product, builder.constant(np.float32(2))))})
+    outputs = await context.compute_async(graph, {"x": np.float32([[1, 2], [5, 4]])})
+    return [context.backend_info.backend, *outputs["y"].ravel().tolist()]
+
+async def main():
+    return json.dumps([await probe("gpu"), await probe("cpu")])
+"""
+
+
+@pytest.fixture(scope="module")
+def dist(run, tmp_path_factory):
+    """Holds an sdist, and a wheel that was built from it on a PATH with no Node."""
+    folder = tmp_path_factory.mktemp("dist")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder]
+    run(CHECKOUT, *build, "--sdist")
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as sdist:
+        sdist.extractall(folder / "source", filter="data")
+    run(next((folder / "source").iterdir()), *build, "--wheel", env=os.environ | {"PATH": str(folder)})
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(dist):
+    return next(dist.glob("*.whl"))
+
+
+def install(run, folder, requirement, python=sys.executable):
+    """Make an environment with only `requirement` in it, and return its folder of programs."""
+    run(folder, python, "-m", "venv", "venv")
+    run(folder, folder / "venv/bin/pip", "install", "--no-compile", requirement)
+    return folder / "venv/bin"
+
+
+def test_the_wheel_has_the_types_marker_the_licence_and_every_data_file(wheel):
+    names = read_zip(wheel.read_bytes()).keys()
+    assert {"webnn_py/py.typed", "webnn_py/gpu/driver.js", *contents.package()} <= names
+    assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_path, open_page):
+    programs = install(run, tmp_path, wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
+    script = f"{BOTH_BACKENDS}\nimport asyncio; print(asyncio.run(main()))"
+    assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_NUMPY]
+    assert re.search(r"backend +wgsl", run(tmp_path, programs / "webnn-py", "info"))
+
+    run(tmp_path, programs / "webnn-py", "bundle", "site/webnn")
+    (tmp_path / "site/index.html").write_text('<script src="webnn/webnn.js"></script>')
+    with StaticServer({"/": tmp_path / "site", "/probe.mjs": PROBE}) as site:
+        assert probe(open_page(site.url), "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
+
+    command = [programs / "webnn-py", "serve", "--port=0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as serve:
+        try:
+            url = re.search(r"http://\S+", serve.stdout.readline())[0]
+            assert b"<title>" in urlopen(url).read()
+            assert urlopen(f"{url}webnn/webnn.js").read() == (tmp_path / "site/webnn/webnn.js").read_bytes()
+        finally:
+            serve.terminate()
+
+
+def test_a_plain_pyodide_page_gets_both_backends_from_the_wheel(wheel, tmp_path, open_page):
+    shutil.copy(wheel, tmp_path)
+    (tmp_path / downloads.NUMPY.name).write_bytes(downloads.fetch(downloads.NUMPY))
+    (tmp_path / "index.html").write_text("<!doctype html>")
+    script = """async ([wheels, source]) => {
+      const python = await (await import("/pyodide/pyodide.mjs")).loadPyodide();
+      await python.loadPackage(wheels.map((name) => new URL(name, location).href));
+      return [JSON.parse(await python.runPythonAsync(`${source}\\nawait main()`)), "ml" in navigator];
+    }"""
+    with StaticServer({"/": tmp_path, "/pyodide/": CHECKOUT / "js_shim/node_modules/pyodide"}) as site:
+        results = open_page(site.url).evaluate(script, [[downloads.NUMPY.name, wheel.name], BOTH_BACKENDS])
+    assert results == [[ON_WGSL, ON_NUMPY], False]
+
+
+def test_a_python_3_14_host_compiles_with_pyodide_build(wheel, run, tmp_path, open_page):
+    python = shutil.which(
+        "python3.14", path=f"{CHECKOUT}/.venv/python314/bin{os.pathsep}{os.environ['PATH']}"
+    )
+    assert python, "no Python 3.14 found: run `scripts/setup python3.14`"
+    programs = install(run, tmp_path, f"{wheel}[pyodide-build]", python)
+    run(tmp_path, programs / "webnn-py", "bundle", "site/webnn")
+    assert json.loads((tmp_path / "site/webnn/manifest.json").read_text())["compiler"] == "pyodide-build"
+    (tmp_path / "site/index.html").write_text('<script src="webnn/webnn.js"></script>')
+    with StaticServer({"/": tmp_path / "site", "/probe.mjs": PROBE}) as site:
+        assert probe(open_page(site.url), "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
