@@ -162,9 +162,7 @@ class Backend(ABC):
 
     def memory_usage(self) -> MemoryUsage:
         held = [resource for resource in list(self.resources) if resource.handle is not None]
-        return MemoryUsage(
-            *(sum(r.size for r in held if r.purpose == purpose) for purpose in MemoryUsage._fields)
-        )
+        return MemoryUsage(*(sum(r.size for r in held if r.purpose == purpose) for purpose in MemoryUsage._fields))
 
     def allocate(self, size: int, purpose: Purpose, data: Bytes | None = None, usage: int = 0) -> Buffer:
         """Start to allocate. `data` in a page must not change until the buffer is ready.

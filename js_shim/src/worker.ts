@@ -8,7 +8,7 @@ const notify = (notice: Notice) => postMessage(notice);
 const giveUp = (error: unknown) => notify({ failure: messageOf(error) });
 
 function serve(port: Port): void {
-  onmessage = ({ data: [command, data] }: MessageEvent<[string, Uint8Array?]>) =>
+  self.onmessage = ({ data: [command, data] }: MessageEvent<[string, Uint8Array?]>) =>
     port
       .post(command, data)
       .then((reply) => postMessage(reply, { transfer: typeof reply === "string" ? [] : [reply.buffer] }))
@@ -32,4 +32,4 @@ async function start({ assets, lock }: { assets: string; lock: string }): Promis
   notify({ adapter: port.adapter });
 }
 
-onmessage = ({ data }) => start(data).catch(giveUp);
+self.onmessage = ({ data }) => start(data).catch(giveUp);

@@ -59,9 +59,7 @@ class MLGraphBuilder(StandardOps):
         with blame("constant"):
             if isinstance(source, str):
                 named = arguments.one_of(source, "data_type", STORABLE.data_types)
-                return self._leaf(
-                    scalar(number_of_type(arguments.number(value, "value"), "value", named), named)
-                )
+                return self._leaf(scalar(number_of_type(arguments.number(value, "value"), "value", named), named))
             if value is not None:
                 raise TypeError("data_type and shape must be given by keyword")
             if isinstance(source, MLTensor):
@@ -89,18 +87,14 @@ class MLGraphBuilder(StandardOps):
             inputs: dict[str, Node] = {}
             for node in order:
                 if node in self._inputs and inputs.setdefault(self._inputs[node], node) is not node:
-                    raise TypeError(
-                        f"two inputs that the outputs depend on are both named {self._inputs[node]!r}"
-                    )
+                    raise TypeError(f"two inputs that the outputs depend on are both named {self._inputs[node]!r}")
             constants = {node: self._memory(node) for node in order if node in self._constants}
         labels = spread_labels(order, {node: label for node, label in self._operands.items() if label})
         graph = Graph(list(inputs.values()), [], list(outputs.values()), labels)
         signature = _descriptors(inputs), _descriptors(outputs), set(self._inputs.values()) - set(inputs)
         self._built, self._operands, self._inputs, self._constants = True, {}, {}, {}
         with blame("build"):
-            return MLGraph(
-                await self._context._unless_lost(self._backend.compile(graph, constants)), *signature
-            )
+            return MLGraph(await self._context._unless_lost(self._backend.compile(graph, constants)), *signature)
 
     def _check_open(self) -> None:
         if self._built:

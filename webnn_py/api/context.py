@@ -85,16 +85,12 @@ class MLContext:
         self, *, data_type: DataType, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> MLTensor:
         """Allocate a tensor of zeros."""
-        return self._create_tensor(
-            data_type=data_type, shape=shape, readable=readable, writable=writable
-        ).wait()
+        return self._create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable).wait()
 
     def create_tensor_async(
         self, *, data_type: DataType, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> Later[MLTensor]:
-        return self._create_tensor(
-            data_type=data_type, shape=shape, readable=readable, writable=writable
-        ).awaited()
+        return self._create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable).awaited()
 
     def create_exportable_tensor(
         self,
@@ -190,9 +186,7 @@ class MLContext:
         self._backend.check_alive()
         with blame("createExportableTensor"):
             if not self._gpu().driver.drives(gpu_device):
-                raise NotSupportedError(
-                    "this is not the context's device: create the context from that GPUDevice"
-                )
+                raise NotSupportedError("this is not the context's device: create the context from that GPUDevice")
         return await self._create_tensor(exportable=True, **descriptor)
 
     @eager
@@ -236,20 +230,15 @@ class MLContext:
             for name, descriptor in graph._inputs.items():
                 with blame(f"input {name!r}"):
                     buffers.append(
-                        self._backend.allocate(
-                            descriptor.byte_length, "tensors", pack(inputs[name], descriptor)
-                        )
+                        self._backend.allocate(descriptor.byte_length, "tensors", pack(inputs[name], descriptor))
                     )
-        results = [
-            self._backend.allocate(output.byte_length, "tensors") for output in graph._outputs.values()
-        ]
+        results = [self._backend.allocate(output.byte_length, "tensors") for output in graph._outputs.values()]
         for buffer in buffers + results:
             await self._unless_lost(buffer.ready)
         self._backend.run(program, buffers + results)
         reads = [self._unless_lost(self._backend.read(result)) for result in results]
         return {
-            name: unpack(await read, graph._outputs[name])
-            for name, read in zip(graph._outputs, reads, strict=True)
+            name: unpack(await read, graph._outputs[name]) for name, read in zip(graph._outputs, reads, strict=True)
         }
 
     def _own(self, thing: T, kind: type[MLTensor | MLGraph] = MLTensor, name: str = "the tensor") -> T:
@@ -292,15 +281,11 @@ class MLContext:
             if tensor.constant:
                 raise TypeError(f"{title} is a constant tensor, which only MLGraphBuilder.constant takes")
             if wanted.get(name, tensor._descriptor) != tensor._descriptor:
-                raise TypeError(
-                    f"{title} is {tensor._descriptor}, but the graph was built for {wanted[name]}"
-                )
+                raise TypeError(f"{title} is {tensor._descriptor}, but the graph was built for {wanted[name]}")
         return buffers
 
 
-def _check_names(
-    given: Mapping[str, Any], wanted: Mapping[str, Descriptor], side: str, optional: set[str]
-) -> None:
+def _check_names(given: Mapping[str, Any], wanted: Mapping[str, Descriptor], side: str, optional: set[str]) -> None:
     arguments.instance(Mapping, "a mapping from names")(given, f"{side}s")
     if missing := [name for name in wanted if name not in given]:
         raise TypeError(f"{side} {missing[0]!r} is missing: the graph has {list(wanted)}")

@@ -84,18 +84,14 @@ def unpack(data: Bytes, descriptor: Descriptor) -> "NDArray[Any]":
 def destination(target: Any, descriptor: Descriptor) -> Bytes:
     """Check a buffer that is to receive a tensor's bytes."""
     if not isinstance(target, PageBytes):
-        if hasattr(target, "dtype") and (
-            target.dtype.name != descriptor.data_type or not target.dtype.isnative
-        ):
+        if hasattr(target, "dtype") and (target.dtype.name != descriptor.data_type or not target.dtype.isnative):
             raise TypeError(f"output_data is {target.dtype}, but the tensor is {descriptor.data_type}")
         view = memoryview(target)
         if view.readonly or not view.c_contiguous:
             raise TypeError("output_data must be writable and C-contiguous")
         target = view.cast("B")
     if len(target) < descriptor.byte_length:
-        raise TypeError(
-            f"output_data has {len(target)} bytes, but {descriptor} takes {descriptor.byte_length}"
-        )
+        raise TypeError(f"output_data has {len(target)} bytes, but {descriptor} takes {descriptor.byte_length}")
     checked: Bytes = target
     return checked
 
@@ -115,9 +111,7 @@ def _check_view(view: str, data_type: DataType) -> None:
     if data_type == "float16":
         allowed.add("Uint16Array")
     if view and view not in allowed:
-        raise TypeError(
-            f"the data is a {view}, but {data_type} needs a buffer or a {' or '.join(sorted(allowed))}"
-        )
+        raise TypeError(f"the data is a {view}, but {data_type} needs a buffer or a {' or '.join(sorted(allowed))}")
 
 
 def _as_array(data: Any) -> "NDArray[Any]":
@@ -142,9 +136,7 @@ def _pack_array(data: Any, descriptor: Descriptor) -> memoryview:
     if array.shape not in (shape, (prod(shape),)):
         raise TypeError(f"the data has shape {list(array.shape)}, but the tensor is {descriptor}")
     if hasattr(data, "dtype") and array.dtype.name != wanted.name:
-        raise TypeError(
-            f"the data is {array.dtype.name}, but the tensor is {data_type}: use .astype('{wanted}')"
-        )
+        raise TypeError(f"the data is {array.dtype.name}, but the tensor is {data_type}: use .astype('{wanted}')")
     if not is_float(data_type) and (array.dtype.name != wanted.name or BITS[data_type] == 4):
         if not hasattr(data, "dtype"):  # NumPy makes floats of a list that mixes small and huge integers
             array = np.array(data, dtype=object)

@@ -82,9 +82,7 @@ class ML:
                 raise TypeError("a GPUDevice cannot be combined with a request for the CPU")
             return MLContext(_on_gpu(await gpu.adopt(gpu_device), "the application gave its own device"))
 
-    async def _choose(
-        self, device_type: DeviceType | None, power: PowerPreference, accelerated: bool
-    ) -> Backend:
+    async def _choose(self, device_type: DeviceType | None, power: PowerPreference, accelerated: bool) -> Backend:
         if not accelerated:
             return await self._open_cpu("acceleration was turned off")
         wanted, asker = (self._override, "install()") if self._override else (device_type, "the application")
@@ -92,9 +90,7 @@ class ML:
             return await self._open_cpu(f"{asker} asked for the CPU")
         driver = await gpu.shared(power, software=wanted == "gpu")
         if not isinstance(driver, str):
-            return _on_gpu(
-                driver, f"{asker} asked for the GPU" if wanted == "gpu" else "there is a hardware adapter"
-            )
+            return _on_gpu(driver, f"{asker} asked for the GPU" if wanted == "gpu" else "there is a hardware adapter")
         if wanted == "gpu" and not self._warned:
             self._warned = True
             self._warn(f"webnn-py: {driver}, so GPU contexts compute on the CPU")

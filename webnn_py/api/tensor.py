@@ -47,9 +47,7 @@ class MLTensor:
         for read in list(self._reads):
             read.reject(InvalidStateError("the tensor was destroyed during the read"))
 
-    def _use(
-        self, name: str = "the tensor", usage: str = "", gone: type[Exception] = InvalidStateError
-    ) -> Buffer:
+    def _use(self, name: str = "the tensor", usage: str = "", gone: type[Exception] = InvalidStateError) -> Buffer:
         """Return the memory, if the tensor is fit for this use."""
         buffer = self._buffer
         if buffer is None:

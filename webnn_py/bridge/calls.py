@@ -45,9 +45,7 @@ class Bridge:
         except Exception as error:
             return encode_error(error)
 
-    def begin(
-        self, handle: int, name: str, arguments: str, attachments: Any, settle: Callable[[str], None]
-    ) -> None:
+    def begin(self, handle: int, name: str, arguments: str, attachments: Any, settle: Callable[[str], None]) -> None:
         """Call a method that returns a promise, through the private form that its public twins share."""
 
         def reply(done: Any) -> None:
@@ -72,9 +70,7 @@ class Bridge:
 
     def _apply(self, method: Callable[..., Any], arguments: str, attachments: Any) -> Any:
         values = self._wire.decode(arguments, attachments)
-        keywords = {
-            name: member for value in values if isinstance(value, Options) for name, member in value.items()
-        }
+        keywords = {name: member for value in values if isinstance(value, Options) for name, member in value.items()}
         if rounding := keywords.pop("rounding_type", None):
             keywords.setdefault("output_shape_rounding", rounding)
         return method(*(value for value in values if not isinstance(value, Options)), **keywords)
@@ -105,9 +101,7 @@ def _load(name: str, source: str) -> list[type]:
         exec(compile(source, name, "exec"), vars(module))
     except Exception as error:
         raise TypeError(f"op set {name!r} did not load: {type(error).__name__}: {error}") from None
-    classes = [
-        kind for kind in vars(module).values() if isinstance(kind, type) and kind is not MLGraphBuilder
-    ]
+    classes = [kind for kind in vars(module).values() if isinstance(kind, type) and kind is not MLGraphBuilder]
     if builders := [kind for kind in classes if issubclass(kind, MLGraphBuilder)]:
         return builders
     raise TypeError(f"op set {name!r} has no subclass of MLGraphBuilder")
@@ -115,7 +109,5 @@ def _load(name: str, source: str) -> list[type]:
 
 def _combine(modules: list[list[type]]) -> type[MLGraphBuilder]:
     kinds = list(dict.fromkeys(kind for builders in modules for kind in builders))
-    leaves = [
-        kind for kind in kinds if not any(other is not kind and issubclass(other, kind) for other in kinds)
-    ]
+    leaves = [kind for kind in kinds if not any(other is not kind and issubclass(other, kind) for other in kinds)]
     return type("MLGraphBuilder", (*leaves, MLGraphBuilder), {})

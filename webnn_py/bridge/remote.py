@@ -103,9 +103,7 @@ class RemoteBackend(Backend):
     @eager
     async def _load(self, graph: Graph, constants: Sequence[Buffer]) -> Program:
         handle = next(_handles)
-        size, kernels = await self._channel.send(
-            "load", handle, flatten(graph), [c.handle for c in constants]
-        )
+        size, kernels = await self._channel.send("load", handle, flatten(graph), [c.handle for c in constants])
         listed = [Kernel(name, tuple(operators), source) for name, operators, source in kernels]
         return Program(self, handle, size, listed, constants)
 

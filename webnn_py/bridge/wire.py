@@ -68,14 +68,10 @@ class Wire:
                 return [plain(item) for item in value]
             if isinstance(value, PageBytes | GPULoan):
                 return {
-                    "$attachment": attachments.push(
-                        value.buffer if isinstance(value, GPULoan) else value.array.buffer
-                    )
+                    "$attachment": attachments.push(value.buffer if isinstance(value, GPULoan) else value.array.buffer)
                     - 1
                 }
-            interface, attributes = next(
-                found for kind, found in _INTERFACES.items() if isinstance(value, kind)
-            )
+            interface, attributes = next(found for kind, found in _INTERFACES.items() if isinstance(value, kind))
             handle = next(self._handles)
             self.objects[handle] = value
             return {

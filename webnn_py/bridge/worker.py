@@ -36,9 +36,7 @@ class Server:
             case ["read", handle]:
                 return backend.read(objects[handle]).result()
             case ["load", handle, graph, constants]:
-                program = objects[handle] = backend._load(
-                    unflatten(graph), [objects[c] for c in constants]
-                ).result()
+                program = objects[handle] = backend._load(unflatten(graph), [objects[c] for c in constants]).result()
                 return program.size, program.kernels
             case ["run", handle, buffers, only]:
                 # Not backend.run, which would answer a failure by losing the backend that all contexts share here.

@@ -38,9 +38,7 @@ async def _javascript() -> Any:
 @eager
 async def request_adapter(power_preference: str) -> Adapter | str:
     module = await _javascript()
-    adapter = await from_js(
-        module.requestAdapter(None if power_preference == "default" else power_preference)
-    )
+    adapter = await from_js(module.requestAdapter(None if power_preference == "default" else power_preference))
     if isinstance(adapter, str):
         return adapter
 

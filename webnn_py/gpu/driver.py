@@ -23,9 +23,7 @@ class Driver(ABC):
 
     def __init__(self, adapter: str, software: bool, limits: Mapping[str, int]) -> None:
         self.adapter, self.software = adapter, software
-        self.target = Target(
-            *(limits[name] for name in WANTED_LIMITS), "software" if software else "hardware"
-        )
+        self.target = Target(*(limits[name] for name in WANTED_LIMITS), "software" if software else "hardware")
         self.loss: str | None = None
         self.backends: WeakSet[Backend] = WeakSet()
 

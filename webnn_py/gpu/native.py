@@ -114,9 +114,7 @@ class NativeDriver(Driver):
                     queue.submit([])
                     queue.on_submitted_work_done_sync()
                 chunk = data[start : start + _UPLOAD_CHUNK]
-                queue.write_buffer(
-                    buffer, start, bytes(chunk) + bytes(-len(chunk) % 4) if len(chunk) % 4 else chunk
-                )
+                queue.write_buffer(buffer, start, bytes(chunk) + bytes(-len(chunk) % 4) if len(chunk) % 4 else chunk)
 
     def read(self, buffer: Any, staging: Any, size: int) -> Promise[Bytes]:
         with self._using_queue() as queue:
@@ -145,9 +143,7 @@ class NativeDriver(Driver):
                     pipelines[step.shader] = self._pipeline(plan.shaders[step.shader], step)
                 pipeline, layout = pipelines[step.shader]
                 fixed = all(slot < len(buffers) for slot, _, _ in step.bindings)
-                program.append(
-                    _Loaded(step, pipeline, layout, self._group(step, layout, buffers) if fixed else None)
-                )
+                program.append(_Loaded(step, pipeline, layout, self._group(step, layout, buffers) if fixed else None))
         return program, buffers
 
     def run(self, program: Any, buffers: Sequence[Any], only: int | None) -> None:
@@ -207,9 +203,7 @@ class NativeDriver(Driver):
                 whole = device.create_pipeline_layout(bind_group_layouts=[layout])
                 found = device.create_compute_pipeline(layout=whole, compute=stage), layout
             except self._error as error:
-                raise OperationError(
-                    f"the shader of {', '.join(step.operators)} did not compile: {error}"
-                ) from None
+                raise OperationError(f"the shader of {', '.join(step.operators)} did not compile: {error}") from None
             if len(self._pipelines) >= _CACHED_PIPELINES:
                 del self._pipelines[next(iter(self._pipelines))]
         self._pipelines[shader] = found

@@ -27,11 +27,7 @@ def foldable(graph: Graph, growth: int) -> list[Node]:
         if node not in wanted:
             continue
         computes = bool(node.sources) and node.op not in REINDEXING
-        if (
-            computes
-            and node in weight
-            and node.byte_length <= max(growth * weight[node], _ALWAYS_WORTH_STORING)
-        ):
+        if computes and node in weight and node.byte_length <= max(growth * weight[node], _ALWAYS_WORTH_STORING):
             found.append(node)
         else:
             wanted.update(node.sources)
@@ -50,7 +46,5 @@ def fingerprint(root: Node, constants: Mapping[Node, Hashable]) -> Hashable:
         if len(number) > _LARGEST_SHARED:
             return object()
         sources = tuple(number[source] for source in node.sources)
-        parts.append(
-            (node.op, node.data_type, node.shape, repr(node.attributes), sources, constants.get(node))
-        )
+        parts.append((node.op, node.data_type, node.shape, repr(node.attributes), sources, constants.get(node)))
     return tuple(parts)

@@ -88,9 +88,7 @@ def unflatten(flat: list[Any]) -> Graph:
     nodes: list[Node] = []
     labels = {}
     for op, data_type, shape, sources, attributes, label in flat[0]:
-        nodes.append(
-            Node(op, data_type, tuple(shape), tuple(nodes[index] for index in sources), frozen(attributes))
-        )
+        nodes.append(Node(op, data_type, tuple(shape), tuple(nodes[index] for index in sources), frozen(attributes)))
         labels[nodes[-1]] = label
     inputs, constants, outputs = ([nodes[index] for index in indices] for indices in flat[1:])
     return Graph(inputs, constants, outputs, labels)

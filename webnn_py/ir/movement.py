@@ -23,9 +23,7 @@ def iota(shape: Sequence[int], axis: int = 0) -> Node:
 def reshape(x: Node, shape: Sequence[int]) -> Node:
     """The same elements, in row-major order, under another shape."""
     if prod(shape) != x.size:
-        raise TypeError(
-            f"cannot reshape {list(x.shape)} ({x.size} elements) to {list(shape)} ({prod(shape)})"
-        )
+        raise TypeError(f"cannot reshape {list(x.shape)} ({x.size} elements) to {list(shape)} ({prod(shape)})")
     if x.op == "reshape":
         x = x.sources[0]
     if x.op == "scalar":
@@ -38,16 +36,11 @@ def view(x: Node, shape: Sequence[int], axes: Sequence[tuple[int, int]], starts:
 
     A step of 0 broadcasts, a negative one reverses, and two outputs on one axis make a sliding window.
     """
-    moves = [
-        (axis, step) if step and size > 1 else (0, 0) for size, (axis, step) in zip(shape, axes, strict=True)
-    ]
+    moves = [(axis, step) if step and size > 1 else (0, 0) for size, (axis, step) in zip(shape, axes, strict=True)]
     origin = list(starts or [0] * x.rank)
     for axis, start in enumerate(origin):
         reach = [step * (size - 1) for size, (moved, step) in zip(shape, moves, strict=True) if moved == axis]
-        if (
-            start + sum(min(r, 0) for r in reach) < 0
-            or start + sum(max(r, 0) for r in reach) >= x.shape[axis]
-        ):
+        if start + sum(min(r, 0) for r in reach) < 0 or start + sum(max(r, 0) for r in reach) >= x.shape[axis]:
             raise TypeError(f"a view leaves axis {axis} of {list(x.shape)}")
     if x.op == "scalar":
         return scalar(x.attributes[0], x.data_type, shape)

@@ -4,9 +4,7 @@ import math
 import struct
 from typing import Literal
 
-DataType = Literal[
-    "float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8", "int4", "uint4"
-]
+DataType = Literal["float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8", "int4", "uint4"]
 Shape = tuple[int, ...]
 
 BITS: dict[DataType, int] = {

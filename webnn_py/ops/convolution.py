@@ -32,9 +32,7 @@ class ConvolutionOps(OpSet):
         outputs, inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "oihw")
         channels = input.shape[input_layout.index("c")]
         if inputs * groups != channels:
-            raise TypeError(
-                f"filter has {inputs} input channels, but input has {channels} (groups = {groups})"
-            )
+            raise TypeError(f"filter has {inputs} input channels, but input has {channels} (groups = {groups})")
         if outputs % groups:
             raise TypeError(f"filter has {outputs} output channels, which {groups} groups do not divide")
         window = Window.over(input, input_layout, sizes, padding, strides, dilations)
@@ -61,9 +59,7 @@ class ConvolutionOps(OpSet):
         inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "ihw")
         channels = input.shape[input_layout.index("c")]
         if inputs != channels or not groups or channels % groups:
-            raise TypeError(
-                f"filter has {inputs} input channels, and input has {channels} (groups = {groups})"
-            )
+            raise TypeError(f"filter has {inputs} input channels, and input has {channels} (groups = {groups})")
         before, after = padding_pairs(padding)
         strides, dilations = positive(strides, "strides", 2), positive(dilations, "dilations", 2)
         output_padding = (0, 0) if output_padding is None else output_padding
@@ -71,11 +67,7 @@ class ConvolutionOps(OpSet):
         for i, axis in enumerate(spatial_axes(input_layout)):
             reach = (sizes[i] - 1) * dilations[i]
             least = (input.shape[axis] - 1) * strides[i] + reach + 1 - before[i] - after[i]
-            size = (
-                least + output_padding[i]
-                if output_sizes is None
-                else positive(output_sizes, "output_sizes", 2)[i]
-            )
+            size = least + output_padding[i] if output_sizes is None else positive(output_sizes, "output_sizes", 2)[i]
             if least < 1:
                 raise TypeError(f"padding of {before[i]} and {after[i]} leaves nothing of axis {axis}")
             if not least <= size < least + strides[i]:
@@ -93,8 +85,7 @@ class ConvolutionOps(OpSet):
 def _grouped(filter: Node, layout: str, shared: str, groups: int) -> Node:
     """View a filter as [group, output, height, width, input]. The groups divide the `shared` axis among them."""
     sizes = {
-        letter: size // groups if letter == shared else size
-        for letter, size in zip(layout, filter.shape, strict=True)
+        letter: size // groups if letter == shared else size for letter, size in zip(layout, filter.shape, strict=True)
     }
     moves = [(layout.index(shared), sizes[shared]), *((layout.index(letter), 1) for letter in "ohwi")]
     return view(filter, [groups, *(sizes[letter] for letter in "ohwi")], moves)
@@ -113,9 +104,7 @@ def _convolve(x: Node, filter: Node, window: Window, layout: Layout, bias: Node 
     # Both become [the image's axes, with the channel split into group and output; height, width, input].
     image, moves = windows.shape[:4], [(axis, 1) for axis in range(6)]
     moves[channel : channel + 1] = [(channel, inputs), (0, 0)]
-    windows = view(
-        windows, [*resized(image, channel, groups, 1), height, width, inputs], [*moves, (channel, 1)]
-    )
+    windows = view(windows, [*resized(image, channel, groups, 1), height, width, inputs], [*moves, (channel, 1)])
     filter = reshape(filter, [*resized((1,) * 4, channel, groups, outputs), height, width, inputs])
     result = reshape(contract(windows, filter, 3), resized(image, channel, groups * outputs))
     return result if bias is None else result + along(bias, channel, result.shape)

@@ -29,9 +29,7 @@ class IndexingOps(OpSet):
         return take(reshape(input, _as_slices(input, indices)), positions, 0)
 
     @operator(input=ANY.ranks(1), indices=INDICES.ranks(1), updates=ANY.ranks(1), widen=False)
-    def scatter_elements(
-        self, input: Node, indices: Node, updates: Node, *, axis: int = 0, label: str = ""
-    ) -> Node:
+    def scatter_elements(self, input: Node, indices: Node, updates: Node, *, axis: int = 0, label: str = "") -> Node:
         """Copy the input, and overwrite the elements that gather_elements would pick."""
         positions = _element_positions(input, indices, axis)
         check_shape(updates, "updates", *indices.shape)

@@ -27,9 +27,7 @@ class MatrixOps(OpSet):
         label: str = "",
     ) -> Node:
         """Compute alpha * a @ b + beta * c."""
-        result = _scaled(
-            matmul(swap_last(a) if a_transpose else a, swap_last(b) if b_transpose else b), alpha
-        )
+        result = _scaled(matmul(swap_last(a) if a_transpose else a, swap_last(b) if b_transpose else b), alpha)
         if c is None:
             return result
         with blame("c"):

@@ -81,6 +81,4 @@ def _laid_along(parameter: Node, name: str, x: Node, axes: Sequence[int]) -> Nod
     """Check a parameter whose axes are `axes` of `x`, and shape it to broadcast with `x`."""
     check_shape(parameter, name, *(x.shape[axis] for axis in axes))
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
-    return view(
-        parameter, shape, [(axes.index(axis), 1) if axis in axes else (0, 0) for axis in range(x.rank)]
-    )
+    return view(parameter, shape, [(axes.index(axis), 1) if axis in axes else (0, 0) for axis in range(x.rank)])

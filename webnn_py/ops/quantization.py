@@ -34,11 +34,7 @@ def _in_blocks(x: Node, scale: Node, zero_point: Node) -> tuple[Node, Node, Node
     """Split each axis into (block, element of the block), so that the parameters broadcast."""
     check_shape(zero_point, "zero_point", *scale.shape)
     if scale.rank != x.rank or any(size % count for size, count in zip(x.shape, scale.shape, strict=True)):
-        raise TypeError(
-            f"scale {list(scale.shape)} must have the rank of input {list(x.shape)} and divide it"
-        )
-    blocks = [
-        part for size, count in zip(x.shape, scale.shape, strict=True) for part in (count, size // count)
-    ]
+        raise TypeError(f"scale {list(scale.shape)} must have the rank of input {list(x.shape)} and divide it")
+    blocks = [part for size, count in zip(x.shape, scale.shape, strict=True) for part in (count, size // count)]
     per_block = [part for count in scale.shape for part in (count, 1)]
     return reshape(x, blocks), reshape(scale, per_block), reshape(zero_point, per_block)

@@ -63,9 +63,7 @@ class RecurrentOps(OpSet):
     ) -> Node:
         """Run one step of a gated recurrent unit."""
         weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias)
-        return _once(gru_step(weights, activations, reset_after), weights, input, hidden_state=hidden_state)[
-            0
-        ]
+        return _once(gru_step(weights, activations, reset_after), weights, input, hidden_state=hidden_state)[0]
 
     @operator(
         widen=True,
@@ -97,16 +95,12 @@ class RecurrentOps(OpSet):
         label: str = "",
     ) -> list[Node]:
         """Run a long short-term memory. Return the last hidden and cell states, then all hidden ones if asked."""
-        weights = Weights(
-            layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias, peephole_weight
-        )
+        weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias, peephole_weight)
         step = lstm_step(weights, activations)
         states = {"initial_hidden_state": initial_hidden_state, "initial_cell_state": initial_cell_state}
         return self._unroll(step, weights, input, states, steps, direction, return_sequence)
 
-    @operator(
-        widen=True, **_CELL, hidden_state=_2D, cell_state=_2D, peephole_weight=_1D, output0=_2D, output1=_2D
-    )
+    @operator(widen=True, **_CELL, hidden_state=_2D, cell_state=_2D, peephole_weight=_1D, output0=_2D, output1=_2D)
     def lstm_cell(
         self,
         input: Node,
@@ -124,9 +118,7 @@ class RecurrentOps(OpSet):
         label: str = "",
     ) -> list[Node]:
         """Run one step of a long short-term memory. Return the hidden state and the cell state."""
-        weights = Weights(
-            layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias, peephole_weight
-        )
+        weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias, peephole_weight)
         step = lstm_step(weights, activations)
         return _once(step, weights, input, hidden_state=hidden_state, cell_state=cell_state)
 
@@ -149,9 +141,7 @@ class RecurrentOps(OpSet):
         self._count_operators(steps * OPERATORS_PER_STEP)
 
         projected = weights.project(reshape(x, [steps * batch, input_size]))
-        projected = _in_running_order(
-            reshape(projected, [shape[0], steps, batch, projected.shape[-1]]), direction
-        )
+        projected = _in_running_order(reshape(projected, [shape[0], steps, batch, projected.shape[-1]]), direction)
         states = [state or scalar(0, x.data_type, shape) for state in initial.values()]
         history = []
         for time in range(steps):

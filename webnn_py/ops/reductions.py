@@ -196,15 +196,11 @@ def _log_sum_exp(x: Node, axes: Sequence[int]) -> Node:
     return log(_sum(exp(x - shift), axes)) + shift
 
 
-def _reduced(
-    x: Node, axes: Sequence[int] | None, keep: bool, reduction: Callable[[Node, Sequence[int]], Node]
-) -> Node:
+def _reduced(x: Node, axes: Sequence[int] | None, keep: bool, reduction: Callable[[Node, Sequence[int]], Node]) -> Node:
     axes = range(x.rank) if axes is None else axes
     check_axes(axes, x)
     result = reduction(x, axes)
-    return (
-        result if keep else reshape(result, [size for axis, size in enumerate(x.shape) if axis not in axes])
-    )
+    return result if keep else reshape(result, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
 def _position_of(extreme: Combiner, x: Node, axis: int, keep: bool, data_type: DataType) -> Node:

@@ -49,9 +49,7 @@ class ShapeOps(OpSet):
         for axis, size in enumerate(input.shape):
             before, after = beginning_padding[axis], ending_padding[axis]
             if mode == "reflection" and max(before, after) >= size:
-                raise TypeError(
-                    f"cannot reflect {max(before, after)} elements of axis {axis}, which has {size}"
-                )
+                raise TypeError(f"cannot reflect {max(before, after)} elements of axis {axis}, which has {size}")
             if before or after:
                 position = iota([before + size + after]) - before
                 if mode == "reflection":
@@ -86,16 +84,12 @@ class ShapeOps(OpSet):
         positive(sizes, "sizes", input.rank)
         strides = positive(strides, "strides", input.rank)
         if any(start + size > limit for start, size, limit in zip(starts, sizes, input.shape, strict=True)):
-            raise TypeError(
-                f"starts {list(starts)} and sizes {list(sizes)} reach past input {list(input.shape)}"
-            )
+            raise TypeError(f"starts {list(starts)} and sizes {list(sizes)} reach past input {list(input.shape)}")
         shape = [-(-size // stride) for size, stride in zip(sizes, strides, strict=True)]
         return view(input, shape, list(enumerate(strides)), starts)
 
     @operator(input=ANY.ranks(1), outputs=ANY.ranks(1), widen=False)
-    def split(
-        self, input: Node, splits: int | Sequence[int], *, axis: int = 0, label: str = ""
-    ) -> list[Node]:
+    def split(self, input: Node, splits: int | Sequence[int], *, axis: int = 0, label: str = "") -> list[Node]:
         """Cut an axis into a number of equal parts, or into parts of given sizes."""
         check_axis(axis, input)
         total = input.shape[axis]
@@ -103,9 +97,7 @@ class ShapeOps(OpSet):
         sizes = [total // splits] * splits if isinstance(splits, int) else splits
         if sum(sizes) != total or 0 in sizes:
             raise TypeError(f"splits {splits} do not divide axis {axis}, which has {total} elements")
-        return [
-            narrow(input, axis, end - size, size) for size, end in zip(sizes, accumulate(sizes), strict=True)
-        ]
+        return [narrow(input, axis, end - size, size) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
     @operator(input=ANY, widen=False)
     def tile(self, input: Node, repetitions: Sequence[int], *, label: str = "") -> Node:

@@ -50,13 +50,9 @@ class Window(NamedTuple):
         for i, axis in enumerate(axes):
             padded, span = before[i] + x.shape[axis] + after[i], (sizes[i] - 1) * dilations[i] + 1
             if span > padded:
-                raise TypeError(
-                    f"the window spans {span} elements of axis {axis}, which has {padded} when padded"
-                )
+                raise TypeError(f"the window spans {span} elements of axis {axis}, which has {padded} when padded")
             if (reach := padded + strides[i] - 1) > MAX_ELEMENTS:
-                raise TypeError(
-                    f"padding and stride reach {reach} along axis {axis}; the limit is {MAX_ELEMENTS}"
-                )
+                raise TypeError(f"padding and stride reach {reach} along axis {axis}; the limit is {MAX_ELEMENTS}")
             floor.append((padded - span) // strides[i] + 1)
             ceiling.append((reach - span) // strides[i] + 1)
         return cls(axes, sizes, strides, dilations, before, tuple(floor), tuple(ceiling))

@@ -1,6 +1,6 @@
 """What the compiler is given, and what it hands to a driver."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 
 class Target(NamedTuple):
@@ -25,7 +25,7 @@ class Target(NamedTuple):
 
 class Shader(NamedTuple):
     code: str
-    bindings: tuple[Literal["uniform", "read-only-storage", "storage"], ...]
+    bindings: tuple[str, ...]  # each a GPUBufferBindingType
 
 
 class Step(NamedTuple):

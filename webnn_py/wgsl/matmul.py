@@ -1,0 +1,169 @@
+"""The templates for matrix products and convolutions.
+
+An invocation keeps a block of sums in registers. It gets its operands from the emitter, so windows, padding and
+dequantisation happen in the loads, and it hands each sum back to the emitter for the ops that follow.
+"""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+from ..ir.node import Node
+from .code import Value
+from .emit import Emitter
+from .index import Index, flatten, unflatten
+from .product import Product
+from .tuning import Tile
+
+Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
+Sums = list[list[Value]]  # for each row, a vec4 for each four columns
+
+
+def matmul_kernel(emit: Emitter, node: Node) -> None:
+    product = Product(node)
+    tile = product.tile(emit.tuning)
+    grid = product.grid(tile)
+    group, invocation = emit.launch(prod(grid), tile.down * tile.across)
+    matrix, across, down = unflatten(group, grid)
+    sums = [[emit.code.variable("sum", "vec4<f32>()") for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
+
+    def left(row: Index, term: Index) -> Value:
+        return emit.value(product.left, product.coordinates(matrix, row=row, term=term))
+
+    def right(column: Index, term: Index) -> Value:
+        return emit.value(product.right, product.coordinates(matrix, column=column, term=term))
+
+    if tile.depth:
+        y, x = divmod(invocation, tile.across)
+        top, edge = down * (tile.down * tile.rows), across * (tile.across * tile.columns)
+        with emit.code.loop("stage", -(-product.terms // tile.depth)) as stage:
+            first = stage * tile.depth
+            staged_left = _stage(emit, product, product.left, left, tile, top, tile.down * tile.rows, first, invocation)
+            staged_right = _stage(
+                emit, product, product.right, right, tile, edge, tile.across * tile.columns, first, invocation
+            )
+            emit.code.line("workgroupBarrier();")
+            for quad in range(tile.depth // 4):
+                terms = [Index(quad * 4 + i) for i in range(4)]
+                _accumulate(emit, sums, staged_left, staged_right, y * tile.rows, x * 4, tile.across * 4, terms)
+            emit.code.line("workgroupBarrier();")
+        # An invocation's quads of columns are a workgroup's width apart, so that neighbours read neighbours.
+        _finish(
+            emit,
+            product,
+            sums,
+            matrix,
+            top + y * tile.rows,
+            across * (tile.across * tile.columns // 4) + x,
+            tile.across,
+        )
+    else:
+        block = emit.only_below(across * tile.across + invocation, -(-product.width // tile.columns))
+        inner = product.sizes(product.summed)[-1] if product.summed else 1
+        unrolled = next(count for count in (4, 3, 2, 1) if inner % count == 0)
+        with (
+            emit.code.loop("outer", product.terms // inner) as outer,
+            emit.code.loop("step", inner // unrolled) as step,
+        ):
+            terms = [outer * inner + step * unrolled + i for i in range(unrolled)]
+            _accumulate(emit, sums, left, right, down * tile.rows, block * tile.columns, 4, terms)
+        _finish(emit, product, sums, matrix, down * tile.rows, block * (tile.columns // 4), 1)
+
+
+def _accumulate(
+    emit: Emitter,
+    sums: Sums,
+    left: Fetch,
+    right: Fetch,
+    row: Index,
+    column: Index,
+    spacing: int,
+    terms: Sequence[Index],
+) -> None:
+    code = emit.code
+    quads = [
+        [
+            code.let("quad", "vec4({}, {}, {}, {})", *(right(column + (j * spacing + i), term) for i in range(4)))
+            for j in range(len(sums[0]))
+        ]
+        for term in terms
+    ]
+    for i, totals in enumerate(sums):
+        for term, factors in zip(terms, quads, strict=True):
+            factor = left(row + i, term)
+            for total, quad in zip(totals, factors, strict=True):
+                code.line(f"{total} += {factor} * {quad};")
+
+
+def _stage(
+    emit: Emitter,
+    product: Product,
+    operand: Node,
+    fetch: Fetch,
+    tile: Tile,
+    start: Index,
+    span: int,
+    first: Index,
+    invocation: Index,
+) -> Fetch:
+    """Have the workgroup copy `span` lines of an operand, for one stage of terms, and return a way to read the copy.
+
+    The copy is in quads that run the way the operand does in memory.
+    """
+    code, along_terms = emit.code, product.runs_along_terms(operand)
+    height, width = (span, tile.depth // 4) if along_terms else (tile.depth, span // 4)
+    pitch = width + along_terms  # an odd pitch spreads the lines over the memory's banks
+    name = emit.share("vec4<f32>", height * pitch)
+    for turn in range(0, height * width, emit.invocations):
+        with code.where_below(invocation + turn, height * width) as item:
+            major, minor = divmod(item, width)
+            values = []
+            for i in range(4):
+                line, term = (major, minor * 4 + i) if along_terms else (minor * 4 + i, major)
+                value = fetch(start + line, first + term)
+                if (first + term).high >= product.terms:
+                    value = code.let(
+                        "term", f"select(0.0, {{}}, {{}} < {product.terms}u)", value, code.named(first + term)
+                    )
+                values.append(value.text)
+            code.line(f"{name}[{code.index(major * pitch + minor)}] = vec4({', '.join(values)});")
+
+    def read(line: Index, term: Index) -> Value:
+        major, (minor, lane) = (line, divmod(term, 4)) if along_terms else (term, divmod(line, 4))
+        quad = code.let("staged", f"{name}[{{}}]", code.index(major * pitch + minor), code.here())
+        return code.here(f"{quad}.{'xyzw'[lane.constant]}")
+
+    return read
+
+
+def _finish(
+    emit: Emitter, product: Product, sums: Sums, matrix: Index, top: Index, first_quad: Index, spacing: int
+) -> None:
+    """Apply the ops that follow the product, and store. A loop keeps their code from being repeated for every sum."""
+    code, node, per_row = emit.code, product.node, len(sums[0])
+    block = code.variable("block", f"array({', '.join(total.text for totals in sums for total in totals)})")
+
+    def result(row: Index, column: Index, total: str) -> tuple[Index, Value]:
+        position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
+        emit.known[node] = code.here(total)
+        return position, emit.at(emit.root, position)
+
+    with (
+        code.loop("row", len(sums)) as i,
+        code.loop("quad", per_row) as j,
+        code.where_below(top + i, product.height) as row,
+        code.where_below(first_quad + j * spacing, -(-product.width // 4)) as quad,
+    ):
+        totals = code.let("totals", f"{block}[{{}}]", code.index(i * per_row + j), code.here())
+        if _neighbours(product):
+            results = [result(row, quad * 4 + k, f"{totals}.{'xyzw'[k]}") for k in range(4)]
+            emit.store(results[0][0], [value for _, value in results])
+        else:
+            with code.loop("lane", 4) as lane, code.where_below(quad * 4 + lane, product.width) as column:
+                position, value = result(row, column, f"{totals}[{code.index(lane)}]")
+                emit.store(position, [value])
+
+
+def _neighbours(product: Product) -> bool:
+    """Tell whether each four columns are neighbours in the result."""
+    others = max(product.batch + product.rows, default=-1)
+    return product.extent([axis for axis in product.columns if axis > others]) % 4 == 0
