@@ -13,6 +13,7 @@ import pytest
 
 from webnn_py.cli import main
 from webnn_py.cli.bytecode import compiled_zip
+from webnn_py.cli.demos import site_files
 from webnn_py.cli.downloads import pyodide_files
 from webnn_py.cli.errors import CommandError
 from webnn_py.cli.files import read_folder, read_zip, under
@@ -35,7 +36,7 @@ def test_the_gpu_path_downloads_less_than_onnxruntime_webs_does(bundle):
 
 def test_demos_flag_writes_the_site_that_serve_hosts_and_compiles_nothing_twice(bundle, tmp_path, capsys):
     assert main(["bundle", "--demos", str(tmp_path)]) == 0
-    assert read_folder(tmp_path) == read_folder(demos_folder()) | under("webnn", read_folder(bundle))
+    assert read_folder(tmp_path) == site_files(tmp_path) | under("webnn", read_folder(bundle))
     assert "Compiling" not in capsys.readouterr().err
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from webnn_py.cli import contents, downloads, static
 from webnn_py.cli.bytecode import compiled_zip, compiler
+from webnn_py.cli.demos import site_files
 from webnn_py.cli.files import Files, digest, read_folder, read_zip, under
 from webnn_py.cli.output import check_folder, write_folder
 
@@ -17,7 +18,7 @@ def bundle(folder: Path, *, demos: bool = False) -> Files:
     check_folder(folder)
     files = _polyfill()
     if demos:
-        files = read_folder(static.demos_folder()) | under("webnn", files)
+        files = site_files(folder) | under("webnn", files)
     write_folder(folder, files)
     return files
 

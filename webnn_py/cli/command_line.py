@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 print(f"Wrote {len(files)} files, {size / 1e6:.1f} MB, to {options.folder}")
             case "serve":
                 signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up either way.
-                serve(options.host, options.port, options.models)
+                serve(options.host, options.port, options.models, options.report)
             case "info":
                 info()
     except (CommandError, OSError) as error:
@@ -42,16 +42,13 @@ def _parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser("bundle", help="write the polyfill into a folder for any static server")
     command.add_argument("folder", metavar="DIR", type=Path)
-    command.add_argument(
-        "--demos", action="store_true", help="write the demos too; the polyfill goes in webnn/"
-    )
+    command.add_argument("--demos", action="store_true", help="write the demos too; the polyfill goes in webnn/")
 
     command = commands.add_parser("serve", help="host the demos and the polyfill")
-    command.add_argument(
-        "--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)"
-    )
+    command.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     command.add_argument("--port", type=_port, default=8000, help="0 takes a free one (default: %(default)s)")
     command.add_argument("--models", metavar="DIR", type=Path, help="a folder to serve at /models/")
+    command.add_argument("--report", metavar="DIR", type=Path, help="a folder with a WPT run's report.html")
 
     commands.add_parser("info", help="say which backend and adapter a context would get, and why")
     return parser

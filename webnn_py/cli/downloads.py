@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -35,34 +36,39 @@ class Pin(NamedTuple):
     command: Callable[[Path], list[str]]
 
 
-def _npm_pack(folder: Path) -> list[str]:
+def npm_pack(package: str, folder: Path) -> list[str]:
     npm = programs.node_program("npm")
     places = [f"--pack-destination={folder}", f"--cache={folder / 'cache'}"]
-    return [npm, "pack", f"pyodide@{PYODIDE_VERSION}", "--loglevel=error", *places]
+    return [npm, "pack", package, "--loglevel=error", *places]
 
 
-def _pip_download(folder: Path) -> list[str]:
-    wheel = ["--only-binary=:all:", f"--python-version={PYTHON_VERSION}", f"--platform={_PLATFORM}"]
-    return [*programs.pip(), "download", f"numpy=={NUMPY_VERSION}", "--no-deps", f"--dest={folder}", *wheel]
+def pip_download(requirement: str, platform: str, folder: Path) -> list[str]:
+    wheel = ["--only-binary=:all:", f"--python-version={PYTHON_VERSION}", f"--platform={platform}"]
+    return [*programs.pip(), "download", requirement, "--no-deps", f"--dest={folder}", *wheel]
 
 
 PYODIDE = Pin(
     f"pyodide-{PYODIDE_VERSION}.tgz",
     6_487_361,
     "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb",
-    _npm_pack,
+    partial(npm_pack, f"pyodide@{PYODIDE_VERSION}"),
 )
 NUMPY = Pin(
     f"numpy-{NUMPY_VERSION}-cp314-cp314-{_PLATFORM}.whl",
     5_271_487,
     "e716de8a724cf127b8a0accf200d13cc1f985021dfa99894085ea60c16755da8",
-    _pip_download,
+    partial(pip_download, f"numpy=={NUMPY_VERSION}", _PLATFORM),
 )
 
 
 def pyodide_files() -> Files:
     """Return the contents of Pyodide's npm package."""
-    with tarfile.open(fileobj=BytesIO(fetch(PYODIDE))) as archive:
+    return npm_files(PYODIDE)
+
+
+def npm_files(pin: Pin) -> Files:
+    """Return the contents of an npm package."""
+    with tarfile.open(fileobj=BytesIO(fetch(pin))) as archive:
         return {
             member.name.removeprefix("package/"): stream.read()
             for member in archive

@@ -5,24 +5,33 @@ import time
 from pathlib import Path
 
 from webnn_py.cli.bundle import bundle
+from webnn_py.cli.demos import REPORT, settings, vendor_files
 from webnn_py.cli.errors import CommandError
+from webnn_py.cli.files import under
+from webnn_py.cli.output import write_folder
 from webnn_py.cli.server import StaticServer
 from webnn_py.cli.static import demos_folder
 
 
-def serve(host: str, port: int, models: Path | None) -> None:
-    """Serve the demos at /, the polyfill at /webnn/ and `models` at /models/, until interrupted."""
+def serve(host: str, port: int, models: Path | None, report: Path | None) -> None:
+    """Serve the demos at /, the polyfill at /webnn/, and /models/ and /report/, until interrupted."""
     if models and not models.is_dir():
         raise CommandError(f"--models: {models} is not a folder")
+    if report and not (report / REPORT).is_file():
+        raise CommandError(f"--report: {report} is not a folder with a {REPORT}")
+    mounts = {prefix: path for prefix, path in [("/models/", models), ("/report/", report)] if path}
     try:
-        server = StaticServer({"/models/": models} if models else {}, host=host, port=port)
+        server = StaticServer(mounts, host=host, port=port)
     except OSError as error:
         raise CommandError(
             f"cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port"
         ) from error
     with server, tempfile.TemporaryDirectory(prefix="webnn-py-") as scratch:
-        bundle(Path(scratch))
-        server.mount("/webnn/", Path(scratch))
+        bundle(Path(scratch, "webnn"))
+        offered = settings(models=bool(models), report=bool(report))
+        write_folder(Path(scratch), under("vendor", vendor_files()) | offered)
+        for name in ("webnn", "vendor", *offered):
+            server.mount(name, Path(scratch, name))
         server.mount("/", demos_folder())
         print(f"Serving the demos at {server.url}/ (Ctrl+C stops)", flush=True)
         while True:

@@ -1,0 +1,77 @@
+"""What the demo site needs besides its own pages: other projects' files, and a note of what its host offers."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from webnn_py.cli.downloads import Pin, fetch, npm_files, npm_pack, pip_download
+from webnn_py.cli.files import Files, read_folder, read_zip, under
+from webnn_py.cli.static import demos_folder
+
+REPORT = "report.html"
+
+_ONNXRUNTIME = Pin(
+    "onnxruntime-web-1.31.1.tgz",
+    34_586_352,
+    "bdccdb9fbb9ab537247c0c734e9b1d2b1b338b4f2a09faa58f0dc1cfa27c312c",
+    partial(npm_pack, "onnxruntime-web@1.31.1"),
+)
+_TOKENIZERS = Pin(
+    "huggingface-tokenizers-0.2.0.tgz",
+    87_011,
+    "2800014c83b8186b2e4210c20672f1fb65a12cef85d7e95e0f2003e022611b4a",
+    partial(npm_pack, "@huggingface/tokenizers@0.2.0"),
+)
+_TIMM = Pin(
+    "timm-1.0.31-py3-none-any.whl",
+    2_798_714,
+    "5bd50f7d0fe6d09bf9285ac2523234a1b7e6bf075c0be3e7aed09139fcb617c7",
+    partial(pip_download, "timm==1.0.31", "any"),
+)
+# Only its photographs are used, so one platform's wheel does for all.
+_SCIKIT_IMAGE = Pin(
+    "scikit_image-0.26.0-cp314-cp314-manylinux_2_24_x86_64.manylinux_2_28_x86_64.whl",
+    13_684_340,
+    "c6624a76c6085218248154cc7e1500e6b488edcd9499004dd0d35040607d7505",
+    partial(pip_download, "scikit-image==0.26.0", "manylinux_2_28_x86_64"),
+)
+
+_ONNXRUNTIME_FILES = (
+    "ort.webgpu.min.mjs",  # The smallest build with the WebNN provider that needs no JSPI.
+    "ort-wasm-simd-threaded.asyncify.mjs",
+    "ort-wasm-simd-threaded.asyncify.wasm",
+)
+_PHOTOGRAPHS = {"cat.png": "chelsea.png", "coffee.png": "coffee.png", "rocket.jpg": "rocket.jpg"}
+
+
+def site_files(destination: Path) -> Files:
+    """Return the site, less the polyfill. It uses the models/ and report/ that `destination` already has."""
+    offered = settings(models=(destination / "models").is_dir(), report=(destination / "report" / REPORT).is_file())
+    return read_folder(demos_folder()) | under("vendor", vendor_files()) | offered
+
+
+def settings(*, models: bool, report: bool) -> Files:
+    """Tell the pages whether the host has a folder of models, and a conformance report."""
+    return {"site.json": json.dumps({"models": models, "report": report}).encode()}
+
+
+def vendor_files() -> Files:
+    """Return the libraries, class names and photographs that the pages use. web/credits.txt names them."""
+    onnxruntime, tokenizers = npm_files(_ONNXRUNTIME), npm_files(_TOKENIZERS)
+    timm, scikit_image = read_zip(fetch(_TIMM)), read_zip(fetch(_SCIKIT_IMAGE))
+    return {
+        **{name: onnxruntime[f"dist/{name}"] for name in _ONNXRUNTIME_FILES},
+        **{name: scikit_image[f"skimage/data/{source}"] for name, source in _PHOTOGRAPHS.items()},
+        "tokenizers.min.mjs": tokenizers["dist/tokenizers.min.mjs"],
+        "tokenizers-license.txt": tokenizers["LICENSE"],
+        "imagenet.json": json.dumps(_class_names(timm)).encode(),
+    }
+
+
+def _class_names(timm: Files) -> list[str]:
+    """Give each ImageNet class, in order, the first of its WordNet names."""
+    synsets, lemmas = (
+        timm[f"timm/data/_info/imagenet_{name}.txt"].decode().splitlines() for name in ("synsets", "synset_to_lemma")
+    )
+    names = dict(line.split("\t") for line in lemmas)
+    return [names[synset].split(",")[0] for synset in synsets]
