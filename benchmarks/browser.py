@@ -28,9 +28,7 @@ class InBrowser(Contender):
             self._stack = stack.pop_all()
 
     def build(self) -> float:
-        options = (
-            models_page.on_webnn(self._device) if self._device else {"executionProviders": [self._provider]}
-        )
+        options = models_page.on_webnn(self._device) if self._device else {"executionProviders": [self._provider]}
         return float(self._runner.evaluate("(runner, options) => runner.build(options)", options))
 
     def run(self) -> float:

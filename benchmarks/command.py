@@ -10,6 +10,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from webnn_py.wgsl.tuning import TUNINGS
+
 from . import kernels, paths, report
 from .subjects import GROUPS, Subject
 
@@ -62,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     subjects = [*GROUPS, *(name for group in GROUPS.values() for name in group)]
     several("--paths", paths.PATHS, paths.PATHS, "the benchmarks to run (default: all)")
     several("--subjects", subjects, list(GROUPS), "what the gpu and cpu paths time (default: all)")
-    parser.add_argument("--tunings", nargs="+", default=[], help="run native-gpu once with each of these")
+    several("--tunings", list(TUNINGS), [], "run native-gpu once with each of these, whatever the adapter")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes (default: 5)")
     parser.add_argument("--seeded", action="store_true", help="use seeded random weights: download nothing")
     parser.add_argument("--no-peer", action="store_true", help="on the gpu and cpu paths, time only webnn-py")

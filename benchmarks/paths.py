@@ -73,9 +73,7 @@ def _in_browser(path: str, polyfill: Path, settings: Settings) -> Section:
         return startup.measure(polyfill, settings.rounds)
     if path == "stall":
         return stall.measure(polyfill, settings.rounds, settings.seeded)
-    ours = partial(
-        InBrowser, provider="webnn-gpu" if path == "browser-gpu" else "webnn-cpu", polyfill=polyfill
-    )
+    ours = partial(InBrowser, provider="webnn-gpu" if path == "browser-gpu" else "webnn-cpu", polyfill=polyfill)
     peer = partial(InBrowser, provider="webgpu" if path == "browser-gpu" else "wasm", polyfill=polyfill)
     return _compare(path, ours, peer, settings)
 

@@ -22,9 +22,7 @@ def measure(rounds: int, sizes: tuple[int, int] = (LARGE, SMALL)) -> Section:
     devices: tuple[Device, ...] = ("gpu", "cpu")
     for device in devices:
         context = open_context(device)
-        build(
-            context, _LAYER * 2
-        )  # Imports, and the pipelines that all layers share, belong to neither size.
+        build(context, _LAYER * 2)  # Imports, and the pipelines that all layers share, belong to neither size.
         times = np.array([[_time(context, size) for size in sizes] for _ in range(rounds)]).T.tolist()
         large, small = ([_peak(context, size)] for size in sizes)
         name = context.backend_info.backend

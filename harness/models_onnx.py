@@ -50,9 +50,7 @@ class _Recorder:
         self._writer = _Writer(self.graph, self.names)
 
     def __getattr__(self, method: str) -> Callable[..., MLOperand]:
-        write = (
-            partial(self._writer.node, _SAME[method]) if method in _SAME else getattr(self._writer, method)
-        )
+        write = partial(self._writer.node, _SAME[method]) if method in _SAME else getattr(self._writer, method)
 
         def call(*arguments: Any, **options: Any) -> MLOperand:
             result: MLOperand = getattr(self._builder, method)(*arguments, **options)
@@ -110,8 +108,9 @@ class _Writer:
         filter_layout: str = "oihw",
         bias: MLOperand | None = None,
     ) -> str:
-        sources = self._laid_out(x, input_layout, "nchw"), self._laid_out(kernel, filter_layout, "oihw")
-        y = self.node("Conv", *sources, bias or "", pads=_pads(padding), strides=strides, group=groups)
+        sources = [self._laid_out(x, input_layout, "nchw"), self._laid_out(kernel, filter_layout, "oihw")]
+        sources += [self._names[bias]] if bias else []
+        y = self.node("Conv", *sources, pads=_pads(padding), strides=strides, group=groups)
         return self._laid_out(y, "nchw", input_layout)
 
     def gemm(self, a: MLOperand, b: MLOperand, *, c: MLOperand, b_transpose: bool) -> str:
