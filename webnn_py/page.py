@@ -1,6 +1,5 @@
 """What Python needs to talk to JavaScript. Only for Pyodide."""
 
-import asyncio
 from typing import Any
 
 from pyodide.ffi import to_js
@@ -9,9 +8,11 @@ from .backend import Bytes, PageBytes
 from .promise import Promise
 
 
-def from_js(promise: "asyncio.Future[Any]") -> Promise[Any]:
-    """Follow a JavaScript promise, which Pyodide presents as an asyncio future."""
-    return Promise[Any]().follow(promise)
+def from_js(thenable: Any) -> Promise[Any]:
+    """Follow a JavaScript promise, or the future that Pyodide makes of one that a call returns."""
+    promise: Promise[Any] = Promise()
+    thenable.then(promise.resolve, promise.reject)
+    return promise
 
 
 def js_bytes(data: Bytes | None) -> Any:

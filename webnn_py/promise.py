@@ -32,7 +32,7 @@ class Promise(futures.Future[T]):
         with suppress(futures.InvalidStateError):
             self.set_exception(error)
 
-    def follow(self, other: "futures.Future[T] | asyncio.Future[T]") -> "Promise[T]":
+    def follow(self, other: futures.Future[T]) -> "Promise[T]":
         """Take the outcome of another future, unless this one settles first."""
 
         def settle(done: Any) -> None:
