@@ -34,9 +34,7 @@ class CpuBackend(Backend):
             try:
                 return self._memory(buffer).copy().data
             except MemoryError:
-                raise UnknownError(
-                    f"out of memory: there is no room to read {buffer.size} bytes back"
-                ) from None
+                raise UnknownError(f"out of memory: there is no room to read {buffer.size} bytes back") from None
 
     def run(self, program: Program, buffers: Sequence[Buffer], only: int | None = None) -> None:
         with self._timeline:

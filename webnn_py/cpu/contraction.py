@@ -1,39 +1,84 @@
-"""Matrix products and convolutions on NumPy."""
+"""Matrix products and convolutions: the choice among SIMD kernels, BLAS and einsum."""
 
 from math import prod
+from string import ascii_letters
 
 import numpy as np
 
-from ..ir.node import Node
-from ..ir.reductions import roles
-from .tape import Ref, Tape
+from ..ir.reductions import Roles
+from . import blas, simd
+from .packing import Array
+from .refs import Ref, filled, slabs
+from .tape import Tape
+
+_DEEPEST = 2**14  # terms that are summed in float32. A longer sum would drift, so its parts add in float64.
+_FEW_TAPS = 128  # terms up to which a product with no reuse is faster without copying its operands
 
 
-def contract(tape: Tape, node: Node, a: Ref, b: Ref) -> Ref:
-    """Lay both operands out as stacks of matrices, which for a convolution copies out its windows."""
-    batch, rows, columns, summed = roles(*node.sources, *node.attributes)
-    if rows and (not columns or rows[-1] > columns[-1]):  # the result's last axis should be a column
-        a, b, rows, columns = b, a, columns, rows
-    stack, height, width = (prod(node.shape[axis] for axis in axes) for axes in (batch, rows, columns))
-    larger = max(a, b, key=lambda operand: (operand.block.memory is not None, operand.size))
-    summed.sort(key=lambda axis: -abs(larger.strides[axis]))
-    depth = prod(a.shape[axis] for axis in summed)
-    out = tape.new([node.shape[axis] for axis in batch + rows + columns], np.float32)
-    tape.call(
-        np.matmul,
-        _matrices(tape, a, [batch, rows, summed], (stack, height, depth)),
-        _matrices(tape, b, [batch, summed, columns], (stack, depth, width)),
-        tape.reshape(out, (stack, height, width)),
+def contract(tape: Tape, a: Ref, b: Ref, depth: int) -> Ref:
+    """Sum `a * b`, broadcast, over its last `depth` axes."""
+    summed = range(len(a.shape) - depth, len(a.shape))
+    shape = tuple(map(max, a.shape[:-depth], b.shape[:-depth]))
+    kept = range(len(shape))
+    if prod(a.shape[-depth:]) <= _DEEPEST:
+        return _product(tape, a, b, len(shape)).transposed(kept)
+    total, out = tape.new(shape, np.float64), tape.new(shape, np.float32)
+    so_far = filled(0, total.dtype, shape)
+    for slab in slabs(a.shape[-depth:], _DEEPEST):
+        part = _product(tape, a.cut(summed, slab), b.cut(summed, slab), len(shape))
+        tape.call(np.add, so_far, part.transposed(kept), total)
+        so_far = total
+    tape.call(np.copyto, out, total, "same_kind")
+    return out
+
+
+def _product(tape: Tape, a: Ref, b: Ref, kept: int) -> Ref:
+    """Return an array with the operands' axes, of which all after the first `kept` have size 1."""
+    roles = _roles(a, b, kept)
+    if roles.rows and (not roles.columns or roles.rows[-1] > roles.columns[-1]):
+        a, b, roles = b, a, _roles(b, a, kept)  # since the result's last axis should be a column
+    batch, rows, columns, summed = roles
+    both = tuple(map(max, a.shape, b.shape))
+    shape = [size if axis < kept else 1 for axis, size in enumerate(both)]
+
+    if not rows and prod(a.shape[kept:]) <= _FEW_TAPS:  # as in a depthwise convolution
+        order = b.in_memory_order(batch + columns)
+        channels_last = bool(order) and order[-1] in batch
+        if simd.available() or channels_last:
+            out = tape.new(shape, np.float32, order)
+            _sum_taps(tape, a, b, out, order, summed)
+            return out
+    out = tape.new(shape, np.float32, batch + rows + columns)
+    if not simd.try_gemm(tape, a, b, roles, out):
+        blas.multiply(tape, a, b, roles, out)
+    return out
+
+
+def _roles(a: Ref, b: Ref, kept: int) -> Roles:
+    varying = [(a.shape[axis] > 1, b.shape[axis] > 1) for axis in range(kept)]
+    batch, rows, columns = (
+        [axis for axis, found in enumerate(varying) if found == wanted]
+        for wanted in [(True, True), (True, False), (False, True)]
     )
-    strides = dict(zip(batch + rows + columns, out.strides, strict=True))
-    return out._replace(shape=node.shape, strides=tuple(strides.get(axis, 0) for axis in range(node.rank)))
+    return Roles(batch, rows, columns, [axis for axis in range(kept, len(a.shape)) if a.shape[axis] > 1])
 
 
-def _matrices(tape: Tape, x: Ref, groups: list[list[int]], shape: tuple[int, int, int]) -> Ref:
-    ordered = x.transposed([axis for group in groups for axis in group])
-    view = ordered.reshaped(shape)
-    if view is not None and any(
-        view.strides[i] == 1 and view.strides[j] >= shape[i] for i, j in [(1, 2), (2, 1)]
-    ):
-        return view
-    return tape.reshape(tape.dense(ordered), shape)
+def _sum_taps(tape: Tape, filter: Ref, windows: Ref, out: Ref, order: list[int], summed: list[int]) -> None:
+    """Add up one product of whole rows for each tap, along the result's innermost axis."""
+    filter, windows, out = (x.transposed(summed + order) for x in (filter, windows, out))
+    taps = range(len(summed))
+    if filter.size < windows.size and filter.shape[-1] > 1:
+        # Make the filter's rows dense. NumPy's overhead is per row, so for it they repeat to span the image.
+        repeats = not simd.available() and windows.shape[-2] * filter.size < windows.size
+        wide = (*filter.shape[:-2], *(windows if repeats else filter).shape[-2:])
+        filter = tape.dense(filter.broadcast(wide))
+    filter = filter.broadcast(windows.shape)
+    if not simd.try_fold(tape, "dot", [windows, filter], taps, out):
+        axes = ascii_letters[: len(out.shape)]
+        result = out.transposed(range(len(summed), len(axes))[::-1])
+        tape.call(einsum, f"{axes},{axes}->{axes[len(summed) :][::-1]}", windows, filter, result)
+
+
+def einsum(subscripts: str, a: Array, b: Array, out: Array) -> None:
+    """Loop innermost over the first axis of `out`. Left to choose, einsum may loop over three taps instead."""
+    np.einsum(subscripts, a, b, out=out, order="F")

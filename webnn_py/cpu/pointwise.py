@@ -1,44 +1,77 @@
-"""Pointwise ops on NumPy."""
+"""Pointwise ops. A result keeps its operand's memory order, and takes its place if nothing reads that later."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 
 import numpy as np
 
 from ..ir.node import Node
 from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, is_float
-from . import special
-from .packing import Array
-from .tape import Ref, Tape
+from . import simd, special
+from .packing import Array, numpy_type
+from .refs import Ref, slabs
+from .tape import Tape
+
+_SLAB = 2**15  # elements that a function of many passes takes at once, so that its temporaries stay in cache
 
 
-def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref], out: Ref) -> None:
+def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
+    whole = [x for x in sources if all(s or n == 1 for n, s in zip(x.shape, x.strides, strict=True))]
+    order = whole[0].in_memory_order() if whole else [axis for axis, size in enumerate(node.shape) if size > 1]
+    result = tape.new(node.shape, numpy_type(node.data_type), order)
+    # NumPy answers with scalars, not arrays, unless there is an axis.
+    *operands, out = (x.transposed(order) if order else tape.reshape(x, [1]) for x in (*sources, result))
     from_float = is_float(node.sources[-1].data_type)
+    if node.op == "cast":
+        _cast(tape, node, from_float, operands[0], out)
+        return result
     if node.op in COMPARISONS:
-        out = out._replace(dtype=np.dtype(bool))
-    if node.op in _WITH_SCRATCH:
-        tape.call(_WITH_SCRATCH[node.op], *sources, out, *(tape.new(out.shape, out.dtype) for _ in range(2)))
-    elif node.op == "cast" and from_float and not is_float(node.data_type):
-        tape.call(saturate, *sources, out)
-    elif node.op == "cast":
-        tape.call(np.copyto, out, *sources, "unsafe")
+        tape.call(_FUNCTIONS[node.op], *operands, out._replace(dtype=np.dtype(bool)))
+        return result
+    if node.op in _INTEGER and not from_float:
+        tape.call(_INTEGER[node.op], *operands, out)
+    elif not simd.try_map(tape, node.op, operands, out, *node.attributes):
+        tape.call(_FUNCTIONS[node.op], *operands, *map(np.float32, node.attributes), out)
+    tape.allow_in_place(result, sources)
+    return result
+
+
+def assign(tape: Tape, x: Ref, out: Ref) -> None:
+    """Copy `x` into an array of the same type and shape."""
+    order = out.in_memory_order()
+    if not simd.try_map(tape, "copy", [x.transposed(order)], out.transposed(order)):
+        tape.call(np.copyto, out, x)
+
+
+def _cast(tape: Tape, node: Node, from_float: bool, x: Ref, out: Ref) -> None:
+    if from_float and not is_float(node.data_type):
+        tape.call(saturate, x, out)
     else:
-        tape.call(
-            _FUNCTIONS[node.op] if from_float else _INTEGER.get(node.op, _FUNCTIONS[node.op]), *sources, out
-        )
-    if node.op == "cast" and BITS[node.data_type] == 4:
+        tape.call(np.copyto, out, x, "unsafe")
+    if BITS[node.data_type] == 4:
         if from_float:
             tape.call(np.clip, out, *((-8, 7) if node.data_type == "int4" else (0, 15)), out)
         tape.call(np.left_shift, out, 4, out)
         tape.call(np.right_shift, out, 4, out)
 
 
+def in_slabs(function: Callable[..., None]) -> Callable[..., None]:
+    """Keep the temporaries of a function small, by giving it a part of its arrays at a time."""
+
+    @wraps(function)
+    def sliced(*arrays: Array) -> None:
+        if arrays[0].size <= _SLAB:
+            return function(*arrays)
+        for slab in slabs(arrays[0].shape, _SLAB):
+            function(*(array[slab] for array in arrays))
+        return None
+
+    return sliced
+
+
 def copy(x: Array, out: Array) -> None:
     np.copyto(out, x)
-
-
-def select(condition: Array, if_true: Array, if_false: Array, out: Array) -> None:
-    np.copyto(out, np.where(condition, if_true, if_false))
 
 
 def maximum(a: Array, b: Array, out: Array) -> None:
@@ -49,6 +82,16 @@ def minimum(a: Array, b: Array, out: Array) -> None:
     np.minimum(a, b, out=out)
 
 
+@in_slabs
+def select(condition: Array, if_true: Array, if_false: Array, out: Array) -> None:
+    """Choose by arithmetic on the bits. np.where branches, and is slow on a condition with no pattern."""
+    bits = np.dtype(f"u{out.itemsize}")
+    change = if_true.view(bits) ^ if_false.view(bits)
+    change *= condition != 0
+    np.bitwise_xor(if_false.view(bits), change, out=out.view(bits))
+
+
+@in_slabs
 def saturate(x: Array, out: Array) -> None:
     """Convert floats to integers. C leaves NaN and values out of range undefined."""
     limits, x = np.iinfo(out.dtype), x.astype(np.float32, copy=False)
@@ -57,23 +100,24 @@ def saturate(x: Array, out: Array) -> None:
     np.copyto(out, limits.max, where=above)
 
 
+@in_slabs
 def divide_integers(a: Array, b: Array, out: Array) -> None:
     """Round towards zero, where NumPy rounds down."""
     np.floor_divide(a - np.fmod(a, b), b, out=out)
 
 
+@in_slabs
 def power_integers(a: Array, b: Array, out: Array) -> None:
     """Truncate a negative power, where NumPy raises."""
     negative = b < 0
+    vanishes = negative & (np.abs(a) != 1)
     np.power(a, np.where(negative, b & 1, b), out=out)
-    np.copyto(out, 0, where=negative & (np.abs(a) != 1))
+    np.copyto(out, 0, where=vanishes)
 
 
+_SAME_NAME = "equal less less_equal abs add floor ceil sqrt exp expm1 log log1p sin cos tan tanh"
 _FUNCTIONS: dict[str, Callable[..., object]] = {
-    **{
-        op: getattr(np, op)
-        for op in ["equal", "less", "less_equal", "abs", "add", "floor", "ceil", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh"]
-    },
+    **{op: getattr(np, op) for op in _SAME_NAME.split()},
     "neg": np.negative,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -82,8 +126,10 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "round": np.rint,
     "max": maximum,
     "min": minimum,
+    "clip": np.ndarray.clip,
     "copy": copy,
     "select": select,
+    "erf": in_slabs(special.erf),
+    "gelu": in_slabs(special.gelu),
 }
-_INTEGER: dict[str, Callable[..., object]] = {"div": divide_integers, "pow": power_integers}
-_WITH_SCRATCH = {"erf": special.erf, "gelu": special.gelu}
+_INTEGER = {"div": divide_integers, "pow": power_integers}

@@ -1,5 +1,6 @@
 """A graph, compiled to NumPy calls."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,67 +8,79 @@ import numpy as np
 from ..backend import Kernel
 from ..ir.graph import Graph, ordered
 from ..ir.node import Node
-from ..ir.types import BITS, DataType
+from ..ir.types import BITS
 from .lowering import lower
-from .packing import Array, from_packed, numpy_type, to_packed
-from .tape import Call, Ref, Tape, existing
+from .packing import Array, numpy_type, pack_nibbles, unpack_nibbles
+from .pointwise import assign
+from .refs import Block, Ref, row_major
+from .tape import Call, Tape, refs_in
+
+# A ufunc copies rows shorter than its buffer in order to join them. By measurement, that pays only up to here.
+_UFUNC_BUFFER = 1024
 
 
 class NumpyProgram:
-    """Runs on the packed bytes of its inputs and outputs, which it copies in and out of its own arrays."""
+    """Runs on the packed bytes of its inputs and outputs, where they lie."""
 
     def __init__(self, graph: Graph, constants: Sequence[Array]) -> None:
-        self._bound: list[Array] = []
         self.kernels: list[Kernel] = []
-        tape, values, spans = Tape(), dict[Node, Ref](), list[slice]()
-        stored = dict(zip(graph.constants, constants, strict=True))
-        slots = {node: slot for slot, node in enumerate(graph.inputs)}
+        self._spans: list[slice] = []
+        self._tape = tape = Tape()
+        values: dict[Node, Ref] = {}
+        leaves = {node: Block(node.byte_length, slot=slot) for slot, node in enumerate(graph.inputs)}
+        for node, memory in zip(graph.constants, constants, strict=True):
+            leaves[node] = Block(node.byte_length, memory)
         results: dict[Node, list[int]] = {}
-        for slot, node in enumerate(graph.outputs, len(slots)):
+        for slot, node in enumerate(graph.outputs, len(graph.inputs)):
             results.setdefault(node, []).append(slot)
 
         for node in ordered(graph.outputs):
             start = len(tape.calls)
-            if node in stored and BITS[node.data_type] > 4:
-                values[node] = existing(from_packed(stored[node], node.data_type, node.shape))
-            elif node in stored or node in slots:
-                values[node] = tape.new(node.shape, numpy_type(node.data_type))
-                source = ([stored[node]], 0) if node in stored else (self._bound, slots[node])
-                tape.call(load, *source, node.data_type, values[node])
+            if node in leaves:
+                values[node] = _load(tape, node, leaves[node])
             else:
                 values[node] = lower(tape, node, [values[source] for source in node.sources])
             for slot in results.get(node, []):
-                tape.call(store, self._bound, slot, node.data_type, values[node])
+                _store(tape, node, values[node], slot)
             if calls := tape.calls[start:]:
-                spans.append(slice(start, len(tape.calls)))
+                self._spans.append(slice(start, len(tape.calls)))
                 self.kernels.append(Kernel(node.op, (graph.labels.get(node, ""),), _listing(calls)))
-
         self.pooled_bytes = tape.allocate()
-        self._calls, self._spans = tape.calls, spans
 
     def run(self, buffers: Sequence[Array], only: int | None = None) -> None:
-        self._bound[:] = buffers
-        try:
-            with np.errstate(all="ignore"):
-                for function, arguments in self._calls if only is None else self._calls[self._spans[only]]:
-                    function(*arguments)
-        finally:
-            self._bound.clear()
+        with np.errstate(all="ignore"):  # which also restores the buffer's size
+            np.setbufsize(_UFUNC_BUFFER)
+            self._tape.play(buffers, slice(None) if only is None else self._spans[only])
 
 
-def load(buffers: Sequence[Array], slot: int, data_type: DataType, out: Array) -> None:
-    np.copyto(out, from_packed(buffers[slot], data_type, out.shape))
+def _tensor(node: Node, block: Block) -> Ref:
+    """View a tensor's elements or, if two share a byte, its bytes."""
+    shape = (block.size,) if BITS[node.data_type] == 4 else node.shape
+    return Ref(block, numpy_type(node.data_type), shape, row_major(shape))
 
 
-def store(buffers: Sequence[Array], slot: int, data_type: DataType, x: Array) -> None:
-    if BITS[data_type] == 4:
-        np.copyto(buffers[slot], to_packed(x, data_type))
+def _load(tape: Tape, node: Node, block: Block) -> Ref:
+    stored = _tensor(node, block)
+    if BITS[node.data_type] > 4:
+        return stored
+    unpacked = tape.new([node.size], stored.dtype)
+    tape.call(unpack_nibbles, stored, unpacked)
+    return tape.reshape(unpacked, node.shape)
+
+
+def _store(tape: Tape, node: Node, x: Ref, slot: int) -> None:
+    tensor = _tensor(node, Block(node.byte_length, slot=slot))
+    if BITS[node.data_type] == 4:
+        tape.call(pack_nibbles, tape.dense(tape.reshape(x, [x.size])), tensor)
+    elif x.block.pooled and x.block.size == node.byte_length and x.contiguous:
+        x.block.slot = slot  # so it is computed in the tensor
     else:
-        np.copyto(from_packed(buffers[slot], data_type, x.shape), x)
+        assign(tape, x, tensor)
 
 
 def _listing(calls: Sequence[Call]) -> str:
-    return "".join(
-        f"{function.__name__}({', '.join(f'{a.dtype.char}{list(a.shape)}' for a in arguments if isinstance(a, Ref))})\n"
-        for function, arguments in calls
+    lines = Counter(
+        f"{function.__name__}({', '.join(f'{x.dtype.char}{list(x.shape)}' for x in refs_in(arguments))})"
+        for function, arguments, _ in calls
     )
+    return "".join(f"{line}\n" if count == 1 else f"{line} x {count}\n" for line, count in lines.items())

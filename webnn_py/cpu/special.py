@@ -1,6 +1,6 @@
-"""The functions that NumPy lacks, in float32. Each takes two scratch arrays after `out`.
+"""The functions that NumPy lacks, in float32. `out` may be `x`.
 
-wgsl/lib/math.wgsl uses the same fits.
+functions.wat and wgsl/lib/math.wgsl use the same fits.
 """
 
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ import numpy as np
 from .packing import Array
 
 # erf(x) = tanh(x P(x^2)) on [-4, 4], with a relative error of 1e-7. Constant term first.
-_ERF = (1.1283792, 0.102769054, -0.00019183055, -0.00061978487, 8.76374e-05, -5.6684876e-06, 1.418529e-07)
+ERF = (1.1283792, 0.102769054, -0.00019183055, -0.00061978487, 8.76374e-05, -5.6684876e-06, 1.418529e-07)
 # The normal distribution's tail beyond a is exp(-a^2 / 2) t P(t), with t = 1 / (1 + rate a). Near the centre P is
 # Abramowitz and Stegun's 26.2.17, whose absolute error of 7.5e-8 is also in the values that WPT expects.
-_CENTRE_RATE = 0.2316419
-_CENTRE = (0.127414796, -0.142248368, 0.710706871, -0.726576014, 0.530702715)
+CENTRE_RATE = 0.2316419
+CENTRE = (0.127414796, -0.142248368, 0.710706871, -0.726576014, 0.530702715)
 # Further out that error would swamp the result. With a rate of 1 / 4, this P has a relative error of 7e-8 to 14.5.
-_TAIL_START = -2.25
-_TAIL = (
+TAIL_START = -2.25
+TAIL = (
     0.09979284,
     0.09859319,
     0.103218496,
@@ -30,31 +30,32 @@ _TAIL = (
 )
 
 
-def erf(x: Array, out: Array, bounded: Array, square: Array) -> None:
-    np.clip(x, -4, 4, out=bounded)
-    np.multiply(bounded, bounded, out=square)
-    _polynomial(_ERF, square, out)
-    out *= bounded
-    np.tanh(out, out=out)
+def erf(x: Array, out: Array) -> None:
+    bounded = x.clip(-4, 4)
+    argument = _polynomial(ERF, np.square(bounded))
+    argument *= bounded
+    np.tanh(argument, out=out)
 
 
-def gelu(x: Array, out: Array, a: Array, t: Array) -> None:
+def gelu(x: Array, out: Array) -> None:
     """Compute max(x, 0) - |x| tail(|x|), which does not cancel as 1 + erf does for negative x."""
-    np.minimum(np.abs(x, out=a), 15, out=a)
-    np.divide(1 / _CENTRE_RATE, np.add(a, 1 / _CENTRE_RATE, out=t), out=t)
-    _polynomial(_CENTRE, t, out)
-    out *= t
-    out *= a
-    out *= np.exp(np.multiply(np.square(a, out=t), -0.5, out=t), out=t)
-    far = np.flatnonzero(x < _TAIL_START)
+    a = np.abs(x, order="C")
+    a.clip(0, 15, out=a)
+    t = a + 1 / CENTRE_RATE
+    np.divide(1 / CENTRE_RATE, t, out=t)
+    tail = _polynomial(CENTRE, t)
+    tail *= t
+    tail *= a
+    tail *= np.exp(np.multiply(np.square(a, out=t), -0.5, out=t), out=t)
+    far = np.flatnonzero(x < TAIL_START)
     if far.size:
-        out.ravel()[far] = _far_tail(a.ravel()[far])
-    np.subtract(np.maximum(x, 0, out=t), out, out=out)
+        tail.ravel()[far] = _far_tail(a.ravel()[far])
+    np.subtract(x.clip(0, np.inf, out=t), tail, out=out)
 
 
 def _far_tail(a: Array) -> Array:
-    t, result = 4 / (a + 4), np.empty_like(a)
-    _polynomial(_TAIL, t, result)
+    t = 4 / (a + 4)
+    result = _polynomial(TAIL, t)
     # Rounding a^2 would cost exp up to 60 ULP. With a = high + low, and 12 bits in high, high^2 is exact.
     high = (a.view(np.uint32) & 0xFFFFF000).view(np.float32)
     result *= t * a * np.exp((high - a) * (high + a) * 0.5)
@@ -62,9 +63,10 @@ def _far_tail(a: Array) -> Array:
     return result
 
 
-def _polynomial(coefficients: Sequence[float], x: Array, out: Array) -> None:
-    np.multiply(x, coefficients[-1], out=out)
+def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
+    result = x * coefficients[-1]
     for coefficient in coefficients[-2:0:-1]:
-        out += coefficient
-        out *= x
-    out += coefficients[0]
+        result += coefficient
+        result *= x
+    result += coefficients[0]
+    return result

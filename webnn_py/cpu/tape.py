@@ -1,4 +1,4 @@
-"""Record NumPy calls on arrays that have no memory yet, then give them pooled memory.
+"""Record calls on arrays that have no memory yet, then give them pooled memory.
 
 Shapes are static, so a view is made once, here, and a run is a flat loop of calls that write through `out`.
 """
@@ -10,100 +10,51 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ir.pool import Lifetime, assign_buffers
-from ..ir.types import Shape
 from .packing import Array
-
-Call = tuple[Callable[..., object], tuple[Any, ...]]
-
-
-class Block:
-    """Memory that is pooled between the first call that uses it and the last, unless it exists already."""
-
-    def __init__(self, size: int, memory: Array | None = None) -> None:
-        self.size, self.memory = size, memory
-        self.first = self.last = -1
+from .refs import Block, Ref, row_major
 
 
-class Ref(NamedTuple):
-    """An array to be: a strided view of a block, counted in elements."""
+class Address(NamedTuple):
+    """An argument that will be the address of an array's first element."""
 
-    block: Block
-    dtype: np.dtype[Any]
-    shape: Shape
-    strides: Shape
-    offset: int = 0
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def contiguous(self) -> bool:
-        wanted = zip(self.shape, self.strides, row_major(self.shape), strict=True)
-        return all(size == 1 or stride == dense for size, stride, dense in wanted)
-
-    def transposed(self, order: Sequence[int]) -> "Ref":
-        """Reorder the axes. Those of size 1 may be left out."""
-        return self._replace(
-            shape=tuple(self.shape[i] for i in order), strides=tuple(self.strides[i] for i in order)
-        )
-
-    def box(self, starts: Sequence[int], shape: Sequence[int]) -> "Ref":
-        offset = self.offset + sum(start * stride for start, stride in zip(starts, self.strides, strict=True))
-        return self._replace(shape=tuple(shape), offset=offset)
-
-    def reshaped(self, shape: Sequence[int]) -> "Ref | None":
-        """View the same elements under another shape, if strides can express it."""
-        runs: list[tuple[int, int]] = []  # size and stride of each stretch of axes that acts as one
-        for size, stride in zip(self.shape, self.strides, strict=True):
-            if size > 1:
-                outer = runs.pop()[0] if runs and runs[-1][1] == size * stride else 1
-                runs.append((outer * size, stride))
-        strides = []
-        for size in reversed(shape):
-            left, stride = runs.pop() if size > 1 else (1, 0)
-            if left % size:
-                return None
-            strides.append(stride)
-            if left > size:
-                runs.append((left // size, stride * size))
-        return self._replace(shape=tuple(shape), strides=tuple(reversed(strides)))
-
-    def array(self) -> Array:
-        item = self.dtype.itemsize
-        strides = [
-            stride * item if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True)
-        ]
-        return np.ndarray(self.shape, self.dtype, self.block.memory, self.offset * item, strides)
+    of: Ref
 
 
-def row_major(shape: Sequence[int]) -> Shape:
-    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
-
-
-def existing(array: Array) -> Ref:
-    """Refer to a contiguous array that already has its values."""
-    return Ref(Block(array.nbytes, array), array.dtype, array.shape, row_major(array.shape))
+class Call(NamedTuple):
+    function: Callable[..., object]
+    arguments: tuple[Any, ...]
+    late: bool = False  # whether an argument lies in a dispatch's tensor, and so is resolved at each run
 
 
 class Tape:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self._pooled: list[Block] = []
+        self._held: set[Block] = set()  # since an address keeps no memory alive
+        self._offers: list[tuple[int, Block, Block]] = []
 
-    def new(self, shape: Sequence[int], dtype: Any) -> Ref:
-        """Make a contiguous array, with no values until a call writes them."""
+    def new(self, shape: Sequence[int], dtype: Any, order: Sequence[int] | None = None) -> Ref:
+        """Make a dense array, with no values until a call writes them. `order` lists axes, outermost first."""
         block = Block(prod(shape) * np.dtype(dtype).itemsize)
         self._pooled.append(block)
-        return Ref(block, np.dtype(dtype), tuple(shape), row_major(shape))
+        order = range(len(shape)) if order is None else order
+        strides = dict(zip(order, row_major([shape[axis] for axis in order]), strict=True))
+        return Ref(block, np.dtype(dtype), tuple(shape), tuple(strides.get(i, 0) for i in range(len(shape))))
 
     def call(self, function: Callable[..., object], *arguments: Any) -> None:
         """Record a call. Each Ref among the arguments will be an array."""
-        for argument in arguments:
-            if isinstance(argument, Ref):
-                block = argument.block
-                block.first, block.last = len(self.calls) if block.first < 0 else block.first, len(self.calls)
-        self.calls.append((function, arguments))
+        for ref in refs_in(arguments):
+            block = ref.block
+            block.first, block.last = len(self.calls) if block.first < 0 else block.first, len(self.calls)
+            self._held.add(block)
+        self.calls.append(Call(function, arguments))
+
+    def allow_in_place(self, out: Ref, sources: Sequence[Ref]) -> None:
+        """Say that the last call, which wrote `out`, may do so over a source that nothing reads later."""
+        for source in sources:
+            same_layout = source.broadcast(out.shape)[1:] == out[1:] and source.block.size == out.block.size
+            if same_layout and all(other == source for other in sources if other.block is source.block):
+                self._offers.append((len(self.calls) - 1, source.block, out.block))
 
     def dense(self, x: Ref) -> Ref:
         """Return `x`, or a contiguous copy if it is not contiguous."""
@@ -119,16 +70,48 @@ class Tape:
 
     def allocate(self) -> int:
         """Put arrays in the place of the calls' Refs, and return the bytes that took."""
-        used = [block for block in self._pooled if block.first >= 0]
-        chosen, sizes = assign_buffers([Lifetime(block.size, block.first, block.last) for block in used])
+        hosts: dict[Block, Block] = {}  # for a block that is written in place, the first of its line
+        for call, source, out in self._offers:
+            if source.last == call and source.pooled and out.pooled and out not in hosts:
+                hosts[out] = hosts.get(source, source)
+        ends = {host: block.last for block, host in hosts.items()}
+        used = [block for block in self._pooled if block.pooled and block.first >= 0 and block not in hosts]
+        chosen, sizes = assign_buffers([Lifetime(b.size, b.first, ends.get(b, b.last)) for b in used])
         buffers = [np.empty(size, np.uint8) for size in sizes]
         for block, buffer in zip(used, chosen, strict=True):
             block.memory = buffers[buffer]
-        self.calls = [
-            (
-                function,
-                tuple(argument.array() if isinstance(argument, Ref) else argument for argument in arguments),
-            )
-            for function, arguments in self.calls
-        ]
+        for block, host in hosts.items():
+            block.memory = host.memory
+        for index, (function, arguments, _) in enumerate(self.calls):
+            resolved = _resolved(arguments, ())
+            self.calls[index] = Call(function, resolved, bool(refs_in(resolved)))
+        self._pooled, self._offers = [], []
         return sum(sizes)
+
+    def play(self, tensors: Sequence[Array], span: slice) -> None:
+        """Make some of the calls."""
+        for function, arguments, late in self.calls[span]:
+            function(*(_resolved(arguments, tensors) if late else arguments))
+
+
+def refs_in(arguments: Sequence[Any]) -> list[Ref]:
+    return [x.of if type(x) is Address else x for x in arguments if type(x) in (Ref, Address)]
+
+
+def address(memory: Array) -> int:
+    return int(memory.__array_interface__["data"][0])
+
+
+def _resolved(arguments: Sequence[Any], tensors: Sequence[Array]) -> tuple[Any, ...]:
+    """Replace each Ref and Address whose memory is known."""
+    resolved = list(arguments)
+    for index, argument in enumerate(arguments):
+        ref = argument.of if type(argument) is Address else argument
+        if type(ref) is Ref:
+            block = ref.block
+            memory = tensors[block.slot] if tensors and block.slot is not None else block.memory
+            if memory is not None and ref is argument:
+                resolved[index] = ref.array(memory)
+            elif memory is not None:
+                resolved[index] = address(memory) + ref.offset * ref.dtype.itemsize
+    return tuple(resolved)

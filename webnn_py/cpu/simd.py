@@ -1,0 +1,82 @@
+"""Record calls of the WebAssembly kernels. Each `try_` function says whether its kernel took the work."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+
+import numpy as np
+
+from ..ir.reductions import Roles
+from . import wasm
+from .refs import Ref, existing, merged_axes
+from .tape import Address, Tape
+
+# In the order of the numbers that rows.wat knows them by.
+MAP_OPS = (
+    *("copy", "add", "sub", "mul", "div", "max", "min", "clip", "neg", "abs", "sqrt"),
+    *("exp", "tanh", "erf", "gelu"),
+)
+FOLD_OPS = ("dot", "add", "max", "min")
+_ITEM = 4  # bytes
+
+
+def available() -> bool:
+    return wasm.kernels() is not None
+
+
+def try_map(tape: Tape, op: str, sources: Sequence[Ref], out: Ref, low: float = 0, high: float = 0) -> bool:
+    """Compute `out` from arrays of its shape. `low` and `high` are the bounds of a clip."""
+    kernels = wasm.kernels()
+    if not kernels or op not in MAP_OPS or out.dtype != np.float32:
+        return False
+    a, b = sources[0], sources[-1]
+    axes = merged_axes(out, a, b)
+    if not axes or axes[-1][1] != 1:
+        return False
+    tape.call(kernels.map, MAP_OPS.index(op), *_walk(axes, out, a, b), low, high)
+    return True
+
+
+def try_fold(tape: Tape, op: str, sources: Sequence[Ref], taps: Sequence[int], out: Ref) -> bool:
+    """Combine along the axes `taps`, one element after another. `out` is dense, with size 1 along those."""
+    kernels = wasm.kernels()
+    if not kernels or op not in FOLD_OPS or out.dtype != np.float32:
+        return False
+    a, b = sources[0], sources[-1]
+    offsets = np.zeros((1, 2), np.int64)
+    for axis in taps:
+        steps = np.outer(np.arange(a.shape[axis]), [a.strides[axis] * _ITEM, b.strides[axis] * _ITEM])
+        offsets = (offsets[:, np.newaxis] + steps).reshape(-1, 2)
+    walk = _walk(merged_axes(out, a, b) or [(1, 1, 0, 0)], out, a, b)
+    tape.call(kernels.fold, FOLD_OPS.index(op), *walk, _table(offsets.flat), len(offsets))
+    return True
+
+
+def try_gemm(tape: Tape, a: Ref, b: Ref, roles: Roles, out: Ref) -> bool:
+    """Write the product to `out`, which is dense in the order of batch, rows and columns."""
+    kernels = wasm.kernels()
+    if not kernels:
+        return False
+    batch, rows, columns, summed = roles
+    # Packing gathers four lines at a time, or else four steps of the sum. Serve an operand that needs the latter.
+    needy = [x for x, lines in [(a, rows), (b, columns)] if lines and x.strides[lines[-1]] != 1]
+    summed = max(needy or [a], key=lambda x: x.size).in_memory_order(summed)
+    groups = [(a, batch), (a, rows), (a, summed), (b, batch), (b, columns), (b, summed)]
+    starts: list[int] = []
+    lists: list[int] = []
+    for x, axes in groups:
+        starts.append((len(groups) + len(lists)) * _ITEM)
+        (_, outermost), *inner = merged_axes(x.transposed(axes)) or [(1, 0)]
+        for size, stride in [*reversed(inner), (0, outermost)]:
+            lists += [size, stride * _ITEM]
+    sizes = [prod(max(a.shape[axis], b.shape[axis]) for axis in axes) for axes in roles]
+    tape.call(kernels.gemm, Address(out), Address(a), Address(b), _table(starts + lists), *sizes)
+    return True
+
+
+def _walk(axes: Sequence[Sequence[int]], *arrays: Ref) -> list[Address | int]:
+    table = _table(n for size, *strides in axes for n in (size, *(stride * _ITEM for stride in strides)))
+    return [*map(Address, arrays), table, len(axes)]
+
+
+def _table(numbers: Iterable[int | np.integer]) -> Address:
+    return Address(existing(np.array(list(numbers), np.int64).astype(np.int32)))
