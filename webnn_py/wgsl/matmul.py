@@ -144,7 +144,8 @@ def _finish(
 
     def result(row: Index, column: Index, total: str) -> tuple[Index, Value]:
         position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
-        emit.known[node] = code.here(total)
+        # Hidden, or Mesa would start the sum from a bias that follows it, and round every term at the bias's size.
+        emit.known[node] = code.let("sum", "hide({})", code.here(total))
         return position, emit.at(emit.root, position)
 
     with (
