@@ -13,7 +13,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 _PACKAGED = "webnn_py/cli/packaged"
 
 
-class ShimHook(BuildHookInterface[Any, Any]):
+class ShimHook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters vary between releases.
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
         if version == "editable" or (root / _PACKAGED).is_dir():
