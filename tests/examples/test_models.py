@@ -15,21 +15,10 @@ BOW_TIE, MILITARY_UNIFORM, SUIT = 457, 652, 834
 SENTENCES = ["A man is eating food.", "Someone has a meal, with some bread on the side.", "It rains."]
 
 
-@pytest.fixture(params=[("gpu", "wgsl"), ("cpu", "numpy")], ids=["gpu", "cpu"])
-def context(request):
-    device_type, backend = request.param
-    context = webnn.ml.create_context(device_type=device_type)
-    assert context.backend_info.backend == backend
-    yield context
-    context.destroy()
-
-
 def test_resnet18_matches_onnxruntime(context):
     image = resnet18.read_picture(PORTRAIT)
     expected = models.reference(models.resnet18().onnx, {"image": image})["logits"]
-    np.testing.assert_allclose(
-        resnet18.classify(context, resnet18.load(), image), expected, atol=1e-3, rtol=0
-    )
+    np.testing.assert_allclose(resnet18.classify(context, resnet18.load(), image), expected, atol=1e-3, rtol=0)
 
 
 def test_minilm_matches_the_published_onnx_file_on_a_padded_batch(context):

@@ -1,0 +1,1 @@
+"""Speech to text with Whisper: three graphs that share weights, and a cache that stays on the device."""

@@ -1,0 +1,12 @@
+import pytest
+
+import webnn_py as webnn
+
+
+@pytest.fixture(params=[("gpu", "wgsl"), ("cpu", "numpy")], ids=["gpu", "cpu"])
+def context(request):
+    device_type, backend = request.param
+    context = webnn.ml.create_context(device_type=device_type)
+    assert context.backend_info.backend == backend
+    yield context
+    context.destroy()
