@@ -26,12 +26,12 @@ def printable(text: str) -> str:
 
 def camel_case(name: str) -> str:
     """Return the IDL's spelling of a Python name."""
-    return re.sub("_(nd$|nan$|.)", lambda m: {"nd": "ND", "nan": "NaN"}.get(m[1], m[1].upper()), name)
+    return re.sub("_(gpu$|nd$|nan$|.)", lambda m: "NaN" if m[1] == "nan" else m[1].upper(), name)
 
 
 def snake_case(name: str) -> str:
     """Return Python's spelling of an IDL name."""
-    return re.sub("ND$|NaN$|[A-Z]", lambda match: f"_{match[0].lower()}", name)
+    return re.sub("GPU$|ND$|NaN$|[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
 @contextmanager
