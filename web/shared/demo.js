@@ -14,9 +14,7 @@ import * as status from "./status.js";
 /** @param {string} choice a value of the backend menu */
 export async function createContext(choice) {
   if (!navigator.ml) {
-    throw new Error(
-      "The polyfill is missing. Host this site with `webnn-py serve` or `webnn-py bundle --demos`.",
-    );
+    throw new Error("The polyfill is missing. Host this site with `webnn-py serve` or `webnn-py bundle --demos`.");
   }
   return navigator.ml.createContext(choice === "gpu" || choice === "cpu" ? { deviceType: choice } : {});
 }

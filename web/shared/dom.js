@@ -25,9 +25,12 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** @param {HTMLCanvasElement} canvas */
-export function painter(canvas) {
-  const context = canvas.getContext("2d");
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {CanvasRenderingContext2DSettings} [settings]
+ */
+export function painter(canvas, settings) {
+  const context = canvas.getContext("2d", settings);
   if (!context) throw new Error("This browser gave the page no 2D canvas.");
   return context;
 }

@@ -16,10 +16,5 @@ const links = Object.entries(PAGES).map(([folder, title]) => {
   return element("a", { href, ariaCurrent: location.href.startsWith(href) ? "page" : null }, title);
 });
 document.body.prepend(
-  element(
-    "header",
-    {},
-    element("a", { href: home, className: "brand" }, "webnn-py"),
-    element("nav", {}, ...links),
-  ),
+  element("header", {}, element("a", { href: home, className: "brand" }, "webnn-py"), element("nav", {}, ...links)),
 );

@@ -46,7 +46,7 @@ export function drawSquare(context, picture) {
  * @param {number} side
  */
 export function squarePixels(picture, side) {
-  const context = painter(element("canvas", { width: side, height: side }));
+  const context = painter(element("canvas", { width: side, height: side }), { willReadFrequently: true });
   drawSquare(context, picture);
   return context.getImageData(0, 0, side, side).data;
 }

@@ -13,13 +13,7 @@ export function showRanking(list, entries, { count, format }) {
   const best = entries.toSorted((a, b) => b.score - a.score).slice(0, count);
   list.replaceChildren(
     ...best.map(({ name, score }) =>
-      element(
-        "li",
-        {},
-        element("span", {}, name),
-        element("data", { value: `${score}` }, format(score)),
-        bar(score),
-      ),
+      element("li", {}, element("span", {}, name), element("data", { value: `${score}` }, format(score)), bar(score)),
     ),
   );
 }

@@ -17,13 +17,12 @@ const amount = element("span");
 const bar = element("progress", { ariaLabel: "Progress" });
 const failure = element("p", { id: "failure", role: "alert" });
 const strip = find("#status", HTMLElement);
-strip.append(
-  element("label", {}, "Backend", backendMenu),
-  adapter,
-  element("div", {}, activity, amount),
-  bar,
-);
+strip.append(element("label", {}, "Backend", backendMenu), adapter, element("div", {}, activity, amount), bar);
 strip.after(failure);
+// When a WebNN call fails inside onnxruntime-web, this is the only sign: its own promise never settles.
+addEventListener("unhandledrejection", ({ reason }) => {
+  showFailure(`${reason?.message ?? reason} Reload the page to try again.`);
+});
 
 /** @param {MLBackendInfo} [info] */
 export function showBackend(info) {
