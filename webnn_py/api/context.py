@@ -174,7 +174,7 @@ class MLContext:
     @eager
     async def _create_tensor(self, *, data_type: DataType, shape: Sequence[int], **usage: bool) -> MLTensor:
         self._backend.check_alive()
-        with blame("createTensor"):
+        with blame("createExportableTensor" if "exportable" in usage else "createTensor"):
             descriptor = describe(data_type, shape, self._backend.max_tensor_bytes)
             allowed = {name for name, wanted in usage.items() if arguments.boolean(wanted, name)}
         buffer = self._backend.allocate(descriptor.byte_length, "tensors")
