@@ -44,7 +44,7 @@ def _product(tape: Tape, a: Ref, b: Ref, kept: int) -> Ref:
     if not rows and prod(a.shape[kept:]) <= _FEW_TAPS:  # as in a depthwise convolution
         order = b.in_memory_order(batch + columns)
         channels_last = bool(order) and order[-1] in batch
-        if simd.available() or channels_last:
+        if channels_last or (order and simd.available()):
             out = tape.new(shape, np.float32, order)
             _sum_taps(tape, a, b, out, order, summed)
             return out
@@ -67,10 +67,10 @@ def _sum_taps(tape: Tape, filter: Ref, windows: Ref, out: Ref, order: list[int],
     """Add up one product of whole rows for each tap, along the result's innermost axis."""
     filter, windows, out = (x.transposed(summed + order) for x in (filter, windows, out))
     taps = range(len(summed))
-    if filter.size < windows.size and filter.shape[-1] > 1:
+    if filter.shape[-1] > 1:
         # Make the filter's rows dense. NumPy's overhead is per row, so for it they repeat to span the image.
-        repeats = not simd.available() and windows.shape[-2] * filter.size < windows.size
-        wide = (*filter.shape[:-2], *(windows if repeats else filter).shape[-2:])
+        repeats = not simd.available() and len(order) > 2 and filter.shape[-3:-1] == (1, 1)
+        wide = (*filter.shape[:-2], *windows.shape[-2:]) if repeats else filter.shape
         filter = tape.dense(filter.broadcast(wide))
     filter = filter.broadcast(windows.shape)
     if not simd.try_fold(tape, "dot", [windows, filter], taps, out):

@@ -6,22 +6,19 @@
 ;; its results are dropped, so nothing outside the operands is ever read.
 (module
   (import "python" "memory" (memory 0))
-  (import "python" "scratch" (global $scratch i32))
   (import "strip" "multiply" (func $multiply (param i32 i32 i32 i32 i32)))
 
-  ;; The scratch memory, by offset. The odd 64 bytes in each pitch spread neighbours over the cache's sets.
-  (global $row_table i32 (i32.const 0))
-  (global $column_table i32 (i32.const 64))
-  (global $a_step_table i32 (i32.const 1152))
-  (global $b_step_table i32 (i32.const 2240))
-  (global $sums i32 (i32.const 3328))  ;; 4 rows
+  ;; Scratch memory, which wasm.py sizes.
+  (import "python" "row_table" (global $row_table i32))
+  (import "python" "column_table" (global $column_table i32))
+  (import "python" "a_step_table" (global $a_step_table i32))
+  (import "python" "b_step_table" (global $b_step_table i32))
+  (import "python" "sums" (global $sums i32))
+  (import "python" "a_panel" (global $a_panel i32))
+  (import "python" "b_panels" (global $b_panels i32))
+  ;; The odd 64 bytes in each pitch spread neighbours over the cache's sets.
   (global $sums_pitch i32 (i32.const 1088))
-  (global $a_panel i32 (i32.const 7680))
-  (global $b_panels i32 (i32.const 11840))  ;; 64 of them
   (global $panel_pitch i32 (i32.const 4160))
-
-  (func $at (param $offset i32) (result i32)
-    (i32.and (i32.add (i32.add (global.get $scratch) (i32.const 63)) (local.get $offset)) (i32.const -64)))
 
   (func $min (param $a i32) (param $b i32) (result i32)
     (select (local.get $a) (local.get $b) (i32.lt_u (local.get $a) (local.get $b))))
@@ -58,25 +55,10 @@
       (i32x4.eq (v128.load (local.get $table))
                 (i32x4.add (v128.load32_splat (local.get $table)) (v128.const i32x4 0 4 8 12)))))
 
-  ;; Store the transpose of a 4 x 4 matrix.
-  (func $transpose (param $to i32) (param $a v128) (param $b v128) (param $c v128) (param $d v128)
-    (local $ab v128) (local $cd v128)
-    (local.set $ab (i8x16.shuffle 0 1 2 3 16 17 18 19 4 5 6 7 20 21 22 23 (local.get $a) (local.get $b)))
-    (local.set $cd (i8x16.shuffle 0 1 2 3 16 17 18 19 4 5 6 7 20 21 22 23 (local.get $c) (local.get $d)))
-    (call $interleave (local.get $to) (local.get $ab) (local.get $cd))
-    (local.set $ab (i8x16.shuffle 8 9 10 11 24 25 26 27 12 13 14 15 28 29 30 31 (local.get $a) (local.get $b)))
-    (local.set $cd (i8x16.shuffle 8 9 10 11 24 25 26 27 12 13 14 15 28 29 30 31 (local.get $c) (local.get $d)))
-    (call $interleave (i32.add (local.get $to) (i32.const 32)) (local.get $ab) (local.get $cd)))
-
-  (func $interleave (param $to i32) (param $ab v128) (param $cd v128)
-    (v128.store (local.get $to)
-      (i8x16.shuffle 0 1 2 3 4 5 6 7 16 17 18 19 20 21 22 23 (local.get $ab) (local.get $cd)))
-    (v128.store offset=16 (local.get $to)
-      (i8x16.shuffle 8 9 10 11 12 13 14 15 24 25 26 27 28 29 30 31 (local.get $ab) (local.get $cd))))
-
   ;; Pack `count` steps of four lines of `x`. `lines` and `steps` are tables of their offsets.
   (func $pack (param $panel i32) (param $x i32) (param $lines i32) (param $steps i32) (param $count i32)
     (local $line0 i32) (local $line1 i32) (local $line2 i32) (local $line3 i32) (local $step i32) (local $end i32)
+    (local $a v128) (local $b v128) (local $c v128) (local $d v128) (local $ab v128) (local $cd v128)
     (local.set $end (i32.add (local.get $steps) (i32.shl (local.get $count) (i32.const 2))))
     (local.set $line0 (i32.add (local.get $x) (i32.load (local.get $lines))))
     (if (call $adjacent (local.get $lines))
@@ -91,13 +73,27 @@
     (local.set $line3 (i32.add (local.get $x) (i32.load offset=12 (local.get $lines))))
     (loop $next
       (local.set $step (i32.load (local.get $steps)))
-      (if (call $adjacent (local.get $steps))  ;; never so past the last step, which the table repeats
+      ;; Where four steps are adjacent, transpose a 4 x 4 block. Past the last, which the table repeats, none are.
+      (if (i32x4.all_true
+            (i32x4.eq (v128.load (local.get $steps))
+                      (i32x4.add (v128.load32_splat (local.get $steps)) (v128.const i32x4 0 4 8 12))))
         (then
-          (call $transpose (local.get $panel)
-            (v128.load (i32.add (local.get $line0) (local.get $step)))
-            (v128.load (i32.add (local.get $line1) (local.get $step)))
-            (v128.load (i32.add (local.get $line2) (local.get $step)))
-            (v128.load (i32.add (local.get $line3) (local.get $step))))
+          (local.set $a (v128.load (i32.add (local.get $line0) (local.get $step))))
+          (local.set $b (v128.load (i32.add (local.get $line1) (local.get $step))))
+          (local.set $c (v128.load (i32.add (local.get $line2) (local.get $step))))
+          (local.set $d (v128.load (i32.add (local.get $line3) (local.get $step))))
+          (local.set $ab (i8x16.shuffle 0 1 2 3 16 17 18 19 4 5 6 7 20 21 22 23 (local.get $a) (local.get $b)))
+          (local.set $cd (i8x16.shuffle 0 1 2 3 16 17 18 19 4 5 6 7 20 21 22 23 (local.get $c) (local.get $d)))
+          (v128.store offset=0 (local.get $panel)
+            (i8x16.shuffle 0 1 2 3 4 5 6 7 16 17 18 19 20 21 22 23 (local.get $ab) (local.get $cd)))
+          (v128.store offset=16 (local.get $panel)
+            (i8x16.shuffle 8 9 10 11 12 13 14 15 24 25 26 27 28 29 30 31 (local.get $ab) (local.get $cd)))
+          (local.set $ab (i8x16.shuffle 8 9 10 11 24 25 26 27 12 13 14 15 28 29 30 31 (local.get $a) (local.get $b)))
+          (local.set $cd (i8x16.shuffle 8 9 10 11 24 25 26 27 12 13 14 15 28 29 30 31 (local.get $c) (local.get $d)))
+          (v128.store offset=32 (local.get $panel)
+            (i8x16.shuffle 0 1 2 3 4 5 6 7 16 17 18 19 20 21 22 23 (local.get $ab) (local.get $cd)))
+          (v128.store offset=48 (local.get $panel)
+            (i8x16.shuffle 8 9 10 11 12 13 14 15 24 25 26 27 28 29 30 31 (local.get $ab) (local.get $cd)))
           (local.set $panel (i32.add (local.get $panel) (i32.const 64)))
           (local.set $steps (i32.add (local.get $steps) (i32.const 16))))
         (else
@@ -114,16 +110,16 @@
   ;; panels, which reads memory nearly in order.
   (func $pack_b (param $b i32) (param $tiles i32) (param $depth i32)
     (local $chunk i32) (local $step i32) (local $panel i32)
-    (local.set $chunk (select (i32.const 16) (i32.const 256) (call $adjacent (call $at (global.get $column_table)))))
+    (local.set $chunk (select (i32.const 16) (i32.const 256) (call $adjacent (global.get $column_table))))
     (loop $chunks
       (local.set $panel (i32.const 0))
       (loop $panels
         (call $pack
-          (i32.add (call $at (global.get $b_panels))
+          (i32.add (global.get $b_panels)
             (i32.add (i32.mul (local.get $panel) (global.get $panel_pitch)) (i32.shl (local.get $step) (i32.const 4))))
           (local.get $b)
-          (i32.add (call $at (global.get $column_table)) (i32.shl (local.get $panel) (i32.const 4)))
-          (i32.add (call $at (global.get $b_step_table)) (i32.shl (local.get $step) (i32.const 2)))
+          (i32.add (global.get $column_table) (i32.shl (local.get $panel) (i32.const 4)))
+          (i32.add (global.get $b_step_table) (i32.shl (local.get $step) (i32.const 2)))
           (call $min (local.get $chunk) (i32.sub (local.get $depth) (local.get $step))))
         (local.set $panel (i32.add (local.get $panel) (i32.const 1)))
         (br_if $panels (i32.lt_u (local.get $panel) (i32.shl (local.get $tiles) (i32.const 1)))))
@@ -131,22 +127,26 @@
 
   ;; Write `count` sums to a row of the result, or add them to what earlier blocks left there.
   (func $deliver (param $out i32) (param $sums i32) (param $count i32) (param $add i32)
-    (local $sum v128) (local $taken i32)
-    (loop $next
-      (local.set $sum (v128.load (local.get $sums)))
+    (local $sum v128)
+    (loop $vectors
       (if (i32.ge_u (local.get $count) (i32.const 4))
         (then
+          (local.set $sum (v128.load (local.get $sums)))
           (if (local.get $add) (then (local.set $sum (f32x4.add (local.get $sum) (v128.load (local.get $out))))))
           (v128.store (local.get $out) (local.get $sum))
-          (local.set $taken (i32.const 4)))
-        (else
-          (if (local.get $add)
-            (then (local.set $sum (f32x4.add (local.get $sum) (v128.load32_zero (local.get $out))))))
-          (v128.store32_lane 0 (local.get $out) (local.get $sum))
-          (local.set $taken (i32.const 1))))
-      (local.set $out (i32.add (local.get $out) (i32.shl (local.get $taken) (i32.const 2))))
-      (local.set $sums (i32.add (local.get $sums) (i32.shl (local.get $taken) (i32.const 2))))
-      (br_if $next (local.tee $count (i32.sub (local.get $count) (local.get $taken))))))
+          (local.set $out (i32.add (local.get $out) (i32.const 16)))
+          (local.set $sums (i32.add (local.get $sums) (i32.const 16)))
+          (local.set $count (i32.sub (local.get $count) (i32.const 4)))
+          (br $vectors))))
+    (loop $rest
+      (if (local.get $count)
+        (then
+          (f32.store (local.get $out)
+            (f32.add (f32.load (local.get $sums)) (select (f32.load (local.get $out)) (f32.const 0) (local.get $add))))
+          (local.set $out (i32.add (local.get $out) (i32.const 4)))
+          (local.set $sums (i32.add (local.get $sums) (i32.const 4)))
+          (local.set $count (i32.sub (local.get $count) (i32.const 1)))
+          (br $rest)))))
 
   ;; Multiply all the rows of A by the packed block of B. `pitch` is the bytes in a row of the result.
   (func $block (param $out i32) (param $a i32) (param $row_axes i32) (param $rows i32) (param $width i32)
@@ -154,11 +154,11 @@
     (local $row i32) (local $height i32) (local $sums i32)
     (loop $strip
       (local.set $height (call $min (i32.const 4) (i32.sub (local.get $rows) (local.get $row))))
-      (call $tabulate (call $at (global.get $row_table)) (local.get $row_axes) (local.get $row) (local.get $height))
-      (call $pack (call $at (global.get $a_panel)) (local.get $a)
-        (call $at (global.get $row_table)) (call $at (global.get $a_step_table)) (local.get $depth))
-      (call $multiply (call $at (global.get $a_panel)) (call $at (global.get $b_panels))
-        (local.tee $sums (call $at (global.get $sums)))
+      (call $tabulate (global.get $row_table) (local.get $row_axes) (local.get $row) (local.get $height))
+      (call $pack (global.get $a_panel) (local.get $a)
+        (global.get $row_table) (global.get $a_step_table) (local.get $depth))
+      (call $multiply (global.get $a_panel) (global.get $b_panels)
+        (local.tee $sums (global.get $sums))
         (i32.shl (local.get $depth) (i32.const 4)) (call $tiles (local.get $width)))
       (loop $rows
         (call $deliver (local.get $out) (local.get $sums) (local.get $width) (local.get $add))
@@ -184,14 +184,14 @@
       (local.set $column (i32.const 0))
       (loop $across
         (local.set $width (call $min (i32.const 256) (i32.sub (local.get $columns) (local.get $column))))
-        (call $tabulate (call $at (global.get $column_table))
+        (call $tabulate (global.get $column_table)
           (call $axes (local.get $plan) (i32.const 4)) (local.get $column) (local.get $width))
         (local.set $step (i32.const 0))
         (loop $down
           (local.set $depth (call $min (i32.const 256) (i32.sub (local.get $steps) (local.get $step))))
-          (call $tabulate (call $at (global.get $a_step_table))
+          (call $tabulate (global.get $a_step_table)
             (call $axes (local.get $plan) (i32.const 2)) (local.get $step) (local.get $depth))
-          (call $tabulate (call $at (global.get $b_step_table))
+          (call $tabulate (global.get $b_step_table)
             (call $axes (local.get $plan) (i32.const 5)) (local.get $step) (local.get $depth))
           (call $pack_b
             (i32.add (local.get $b) (call $offset (call $axes (local.get $plan) (i32.const 3)) (local.get $matrix)))

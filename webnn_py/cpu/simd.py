@@ -1,9 +1,10 @@
 """Record calls of the WebAssembly kernels. Each `try_` function says whether its kernel took the work."""
 
-from collections.abc import Iterable, Sequence
-from math import prod
+from collections.abc import Sequence
+from math import inf, prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..ir.reductions import Roles
 from . import wasm
@@ -15,7 +16,7 @@ MAP_OPS = (
     *("copy", "add", "sub", "mul", "div", "max", "min", "clip", "neg", "abs", "sqrt"),
     *("exp", "tanh", "erf", "gelu"),
 )
-FOLD_OPS = ("dot", "add", "max", "min")
+FOLD_OPS = {"dot": 0.0, "add": -0.0, "max": -inf, "min": inf}  # with the value that each starts from
 _ITEM = 4  # bytes
 
 
@@ -28,9 +29,9 @@ def try_map(tape: Tape, op: str, sources: Sequence[Ref], out: Ref, low: float = 
     kernels = wasm.kernels()
     if not kernels or op not in MAP_OPS or out.dtype != np.float32:
         return False
-    a, b = sources[0], sources[-1]
+    a, b = _operands(sources)
     axes = merged_axes(out, a, b)
-    if not axes or axes[-1][1] != 1:
+    if not _fits(axes):
         return False
     tape.call(kernels.map, MAP_OPS.index(op), *_walk(axes, out, a, b), low, high)
     return True
@@ -41,13 +42,16 @@ def try_fold(tape: Tape, op: str, sources: Sequence[Ref], taps: Sequence[int], o
     kernels = wasm.kernels()
     if not kernels or op not in FOLD_OPS or out.dtype != np.float32:
         return False
-    a, b = sources[0], sources[-1]
+    a, b = _operands(sources)
+    axes = merged_axes(out, a, b)
+    if not _fits(axes):
+        return False
     offsets = np.zeros((1, 2), np.int64)
     for axis in taps:
         steps = np.outer(np.arange(a.shape[axis]), [a.strides[axis] * _ITEM, b.strides[axis] * _ITEM])
         offsets = (offsets[:, np.newaxis] + steps).reshape(-1, 2)
-    walk = _walk(merged_axes(out, a, b) or [(1, 1, 0, 0)], out, a, b)
-    tape.call(kernels.fold, FOLD_OPS.index(op), *walk, _table(offsets.flat), len(offsets))
+    tap_list = _table(offsets), len(offsets), FOLD_OPS[op]
+    tape.call(kernels.fold, list(FOLD_OPS).index(op), *_walk(axes, out, a, b), *tap_list)
     return True
 
 
@@ -73,10 +77,21 @@ def try_gemm(tape: Tape, a: Ref, b: Ref, roles: Roles, out: Ref) -> bool:
     return True
 
 
+def _operands(sources: Sequence[Ref]) -> tuple[Ref, Ref]:
+    """Return two operands. A lone one is joined by its own first element."""
+    a = sources[0]
+    return a, sources[1] if len(sources) > 1 else a._replace(strides=(0,) * len(a.shape))
+
+
+def _fits(axes: Sequence[tuple[int, ...]]) -> bool:
+    """Tell whether rows.wat can take the innermost axis: `out` dense, and `b` dense or broadcast."""
+    return bool(axes) and axes[-1][1] == 1 and axes[-1][3] in (0, 1)
+
+
 def _walk(axes: Sequence[Sequence[int]], *arrays: Ref) -> list[Address | int]:
-    table = _table(n for size, *strides in axes for n in (size, *(stride * _ITEM for stride in strides)))
+    table = _table([[size, *(stride * _ITEM for stride in strides)] for size, *strides in axes])
     return [*map(Address, arrays), table, len(axes)]
 
 
-def _table(numbers: Iterable[int | np.integer]) -> Address:
-    return Address(existing(np.array(list(numbers), np.int64).astype(np.int32)))
+def _table(numbers: ArrayLike) -> Address:
+    return Address(existing(np.array(numbers, np.int64).astype(np.int32)))

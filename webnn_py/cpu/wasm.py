@@ -13,7 +13,14 @@ from . import special
 from .packing import Array
 from .tape import address
 
-_SCRATCH_BYTES = 280 * 1024  # laid out in gemm.wat
+# The bytes of gemm.wat's scratch arrays. A table has up to 256 offsets, and 8 more.
+_SCRATCH = {
+    **dict.fromkeys(["row_table", "column_table", "a_step_table", "b_step_table"], (256 + 8) * 4),
+    "sums": 4 * 1088,
+    "a_panel": 4160,
+    "b_panels": 64 * 4160,
+}
+_CACHE_LINE = 64
 
 
 class Kernels(NamedTuple):
@@ -44,7 +51,7 @@ def start() -> Kernels:
     from pyodide.ffi import to_js
 
     arrays = {
-        "scratch": np.empty(_SCRATCH_BYTES, np.uint8),
+        **{name: _aligned(size) for name, size in _SCRATCH.items()},
         "erf": _terms(special.ERF),
         "centre": _terms(special.CENTRE),
         "tail": _terms(special.TAIL),
@@ -87,6 +94,11 @@ def _heap(probe: Array) -> Any:
     if Uint8Array.new(memory.buffer, address(probe), probe.nbytes).to_bytes() != probe.tobytes():
         raise RuntimeError("NumPy's arrays are not in Pyodide's memory")
     return memory
+
+
+def _aligned(size: int) -> Array:
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return memory[-address(memory) % _CACHE_LINE :]
 
 
 def _terms(coefficients: tuple[float, ...]) -> Array:
