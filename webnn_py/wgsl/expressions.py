@@ -7,8 +7,9 @@ from ..ir.node import Node
 from ..ir.types import BITS, DataType, bounds, is_float, is_signed_integer
 
 _FLOAT = {
-    "add": "{0} + {1}",
-    "sub": "{0} - {1}",
+    # Hidden, or Mesa would turn (x + c) - c into x, and x - x into 0 even for an infinity.
+    "add": "hide({0} + {1})",
+    "sub": "hide({0} - hide({1}))",
     "product": "{0} * {1}",  # a term of a matrix product, which may flush subnormals
     "round": "round({0})",
     "equal": "u32(equal_f32({0}, {1}))",

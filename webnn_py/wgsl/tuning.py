@@ -24,7 +24,7 @@ class Tuning(NamedTuple):
 
 TUNINGS = {
     "hardware": Tuning(
-        (Tile(8, 8, 16, 16, 8), Tile(4, 4, 16, 16, 16), Tile(4, 4, 8, 8, 16)), Tile(4, 4, 1, 64), 128, 4, 128, 2**15
+        (Tile(8, 8, 16, 16, 8), Tile(4, 4, 8, 8, 16)), Tile(4, 4, 1, 64), 128, 4, 128, 2**15
     ),
     # A CPU pays for each lane of each load, and dearly for barriers. Rows are the same across a workgroup, which
     # turns their loads into broadcasts.
