@@ -2,13 +2,19 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, sync_playwright
 
 WEBGPU = ("--enable-unsafe-webgpu",)
-_OFFLINE = ("--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync")
+_OFFLINE = (
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
 
 
 def find_chromium() -> str:
@@ -29,3 +35,12 @@ def launch(flags: Sequence[str] = WEBGPU) -> Iterator[Browser]:
             yield browser
         finally:
             browser.close()
+
+
+@contextmanager
+def launch_profile(flags: Sequence[str] = WEBGPU) -> Iterator[BrowserContext]:
+    """Run a browser on a new profile on disk which, unlike a private one, caches large files and compiled code."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, sync_playwright() as playwright:
+        start = playwright.chromium.launch_persistent_context
+        with start(folder, executable_path=find_chromium(), args=[*_OFFLINE, *flags]) as profile:
+            yield profile

@@ -30,11 +30,15 @@ def load_cases(folder: Path) -> list[Case]:
     files = sorted(folder.rglob("*.json"))
     if not files:
         raise FileNotFoundError(f"there are no conformance cases (*.json) in {folder}")
-    return [
-        Case(file.stem, case["name"], case["tolerance"], case["graph"])
-        for file in files
-        for case in json.loads(file.read_text(encoding="utf-8-sig"))
-    ]
+    return [case for file in files for case in _read(file)]
+
+
+def _read(file: Path) -> list[Case]:
+    try:
+        entries = json.loads(file.read_text(encoding="utf-8-sig"))
+        return [Case(file.stem, entry["name"], entry["tolerance"], entry["graph"]) for entry in entries]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{file} is not a list of {{name, tolerance, graph}}: {error!r}") from None
 
 
 def decode(value: Any) -> Any:
@@ -55,40 +59,47 @@ def to_array(tensor: Mapping[str, Any], dtype: Any = None) -> Array:
         return np.array([decode(value) for value in data[:count]], dtype).reshape(descriptor["shape"])
 
 
-def run_case(context: webnn.MLContext, case: Case) -> dict[str, Array]:
-    """Build and run a case's graph."""
-    builder = webnn.MLGraphBuilder(context)
-    operands, feeds = {}, {}
-    for name, tensor in case.graph["inputs"].items():
+def build_operands(builder: webnn.MLGraphBuilder, graph: Mapping[str, Any]) -> dict[str, webnn.MLOperand]:
+    """Make a graph's calls, and return every operand by name."""
+    operands = {}
+    for name, tensor in graph["inputs"].items():
         data_type, shape = tensor["descriptor"]["dataType"], tensor["descriptor"]["shape"]
         if tensor.get("constant"):
             operands[name] = builder.constant(to_array(tensor), data_type=data_type)
         else:
-            operands[name], feeds[name] = (
-                builder.input(name, data_type=data_type, shape=shape),
-                to_array(tensor),
-            )
+            operands[name] = builder.input(name, data_type=data_type, shape=shape)
 
     def resolve(value: Any) -> Any:
         if isinstance(value, list):
             return [resolve(item) for item in value]
         return operands[value] if isinstance(value, str) and value in operands else decode(value)
 
-    for call in case.graph["operators"]:
+    for call in graph["operators"]:
         pairs = [pair for argument in call["arguments"] for pair in argument.items()]
         positional = [resolve(value) for key, value in pairs if key != "options"]
         options = {snake_case(key): resolve(value) for key, value in dict(pairs).get("options", {}).items()}
         result = getattr(builder, snake_case(call["name"]))(*positional, **options)
         names = call["outputs"]
         operands.update(zip(names, result, strict=False) if isinstance(names, list) else [(names, result)])
+    return operands
 
+
+def run_case(context: webnn.MLContext, case: Case) -> dict[str, Array]:
+    """Build and run a case's graph."""
+    builder = webnn.MLGraphBuilder(context)
+    operands = build_operands(builder, case.graph)
     outputs = {name: operands[name] for name in case.graph["expectedOutputs"]}
-    for name, tensor in case.graph["expectedOutputs"].items():
-        if outputs[name].data_type != tensor["descriptor"]["dataType"]:
-            raise AssertionError(
-                f"{name} is {outputs[name].data_type}, not {tensor['descriptor']['dataType']}"
-            )
+    for name, operand in outputs.items():
+        check_data_type(case, name, operand.data_type)
+    feeds = {name: to_array(tensor) for name, tensor in case.graph["inputs"].items() if not tensor.get("constant")}
     return context.compute(builder.build(outputs), feeds)
+
+
+def check_data_type(case: Case, name: str, data_type: str) -> None:
+    """Check an output's type while that is known: as an array, a 4-bit type looks like an 8-bit one."""
+    expected = case.graph["expectedOutputs"][name]["descriptor"]["dataType"]
+    if data_type != expected:
+        raise AssertionError(f"{name} is {data_type}, not {expected}")
 
 
 def ulp_distance(actual: Array, expected: Array) -> Array:

@@ -1,0 +1,32 @@
+"""What a test did, in wptreport's terms."""
+
+from typing import NamedTuple
+
+from wpt.manifest import Test
+
+
+class Subtest(NamedTuple):
+    name: str
+    status: str  # PASS, FAIL, TIMEOUT, NOTRUN or PRECONDITION_FAILED
+    message: str = ""
+
+
+class Result(NamedTuple):
+    test: Test
+    status: str  # OK, ERROR, TIMEOUT, CRASH or PRECONDITION_FAILED
+    message: str = ""
+    subtests: tuple[Subtest, ...] = ()
+    contexts: tuple[tuple[str, str], ...] = ()  # the device that was asked for, and the backend that came
+    seconds: float = 0
+
+
+class Machine(NamedTuple):
+    """The browser and its WebGPU adapter, as the browser itself describes them."""
+
+    browser: str
+    adapter: str
+    software: bool
+
+    def backend_for(self, device: str) -> str:
+        """The backend that a request for this device must get here."""
+        return {"cpu": "numpy", "gpu": "wgsl"}.get(device, "numpy" if self.software else "wgsl")
