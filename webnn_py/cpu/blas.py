@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from ..ir.reductions import Roles
+from .pointwise import assign
 from .refs import Ref, merged_axes, slabs
 from .tape import Tape
 
@@ -40,6 +41,7 @@ def multiply(tape: Tape, a: Ref, b: Ref, roles: Roles, out: Ref) -> None:
         parts = [operand.cut(batch, slab[: len(batch)]) for operand in operands]
         parts[costly] = _laid_out(tape, x.cut(batch + own, slab), groups[costly])
         result = _stack(out.cut(batch + own, slab), (batch, rows, columns))
+        assert result, "a slab of a dense array is a stack of matrices"
         tape.call(np.matmul, *map(_stack, parts, groups), result)
 
 
@@ -75,5 +77,5 @@ def _laid_out(tape: Tape, x: Ref, groups: Groups) -> Ref:
     if not cost:
         return x
     copy = tape.new(x.shape, x.dtype, order)
-    tape.call(np.copyto, copy, x)
+    assign(tape, x, copy)
     return copy

@@ -5,6 +5,7 @@ from string import ascii_letters
 
 import numpy as np
 
+from ..ir.movement import resized
 from ..ir.reductions import Roles
 from . import blas, simd
 from .packing import Array
@@ -48,6 +49,8 @@ def _product(tape: Tape, a: Ref, b: Ref, kept: int) -> Ref:
             out = tape.new(shape, np.float32, order)
             _sum_taps(tape, a, b, out, order, summed)
             return out
+        if len(columns) > 1 and _nearly_dense(b, *columns[-2:]):
+            return _across_rows(tape, a, b, kept, *columns[-2:])
     out = tape.new(shape, np.float32, batch + rows + columns)
     if not simd.try_gemm(tape, a, b, roles, out):
         blas.multiply(tape, a, b, roles, out)
@@ -61,6 +64,19 @@ def _roles(a: Ref, b: Ref, kept: int) -> Roles:
         for wanted in [(True, True), (True, False), (False, True)]
     )
     return Roles(batch, rows, columns, [axis for axis in range(kept, len(a.shape)) if a.shape[axis] > 1])
+
+
+def _nearly_dense(x: Ref, down: int, across: int) -> bool:
+    return x.strides[across] == 1 and x.shape[across] < x.strides[down] <= 1.5 * x.shape[across]
+
+
+def _across_rows(tape: Tape, filter: Ref, windows: Ref, kept: int, down: int, across: int) -> Ref:
+    """Treat an image's rows and the gaps between them as one row, which is copied far faster. Then skip the gaps."""
+    height, width, pitch = windows.shape[down], windows.shape[across], windows.strides[down]
+    joined = resized(resized(windows.shape, down, 1), across, (height - 1) * pitch + width)
+    out = _product(tape, filter, windows._replace(shape=joined), kept)
+    shape = resized(resized(out.shape, down, height), across, width)
+    return out._replace(shape=shape, strides=resized(out.strides, down, pitch * out.strides[across]))
 
 
 def _sum_taps(tape: Tape, filter: Ref, windows: Ref, out: Ref, order: list[int], summed: list[int]) -> None:

@@ -10,10 +10,11 @@ from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, is_float
 from . import simd, special
 from .packing import Array, numpy_type
-from .refs import Ref, slabs
+from .refs import Ref, merged_axes, slabs
 from .tape import Tape
 
-_SLAB = 2**15  # elements that a function of many passes takes at once, so that its temporaries stay in cache
+_SLAB = 2**16  # elements that a function of many passes takes at once, so that its temporaries stay in cache
+_SHORT_ROW = 128
 
 
 def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
@@ -40,7 +41,16 @@ def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
 def assign(tape: Tape, x: Ref, out: Ref) -> None:
     """Copy `x` into an array of the same type and shape."""
     order = out.in_memory_order()
-    if not simd.try_map(tape, "copy", [x.transposed(order)], out.transposed(order)):
+    x, out = x.transposed(order), out.transposed(order)
+    if simd.try_map(tape, "copy", [x], out):
+        return
+    axes = merged_axes(out, x)
+    if len(axes) > 2 and axes[-1][1:] == (1, 1) and axes[-1][0] <= _SHORT_ROW:
+        shape, out_strides, strides = zip(*axes, strict=True)
+        row = np.dtype(f"V{shape[-1] * x.dtype.itemsize}")
+        x, out = x._replace(shape=shape, strides=strides), out._replace(shape=shape, strides=out_strides)
+        tape.call(copy_rows, x, out, row)
+    else:
         tape.call(np.copyto, out, x)
 
 
@@ -72,6 +82,11 @@ def in_slabs(function: Callable[..., None]) -> Callable[..., None]:
 
 def copy(x: Array, out: Array) -> None:
     np.copyto(out, x)
+
+
+def copy_rows(x: Array, out: Array, row: np.dtype[np.void]) -> None:
+    """Copy each row as one element, which saves NumPy's overhead for a row."""
+    np.copyto(out.view(row), x.view(row))
 
 
 def maximum(a: Array, b: Array, out: Array) -> None:

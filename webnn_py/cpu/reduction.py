@@ -13,6 +13,7 @@ _COMBINERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.mi
 # NumPy adds pairwise only along a contiguous axis. Elsewhere a float32 sum longer than this drifts.
 _SERIAL_SUM = 4096
 _SMALL_WINDOW = 16
+_SHORT_ROW = 512  # up to which a sum needs no pairing to be accurate
 _SCAN_SLAB = 2**14  # elements that a long running sum holds in float64 at once
 
 
@@ -38,6 +39,8 @@ def reduce(tape: Tape, combiner: str, x: Ref, axes: Sequence[int]) -> Ref:
         total = tape.new(out.shape, np.float64)
         tape.call(function.reduce, x, axes, np.float64, total, True)
         tape.call(np.copyto, out, total, "same_kind")
+    elif pairwise and count <= _SHORT_ROW and not simd.available():
+        tape.call(sum_rows, tape.reshape(x, [out.size, count]), tape.reshape(out, [out.size]))
     else:
         tape.call(function.reduce, x, axes, out.dtype, out, True)
     return result
@@ -45,6 +48,11 @@ def reduce(tape: Tape, combiner: str, x: Ref, axes: Sequence[int]) -> Ref:
 
 def binary(function: np.ufunc, a: Array, b: Array, out: Array) -> None:
     function(a, b, out=out)
+
+
+def sum_rows(x: Array, out: Array) -> None:
+    """einsum has vector loops, and less overhead for a row than np.add.reduce."""
+    np.einsum("ij->i", x, out=out)
 
 
 def scan(x: Array, axis: int, out: Array) -> None:
