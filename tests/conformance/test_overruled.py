@@ -96,3 +96,8 @@ def test_cast_and_gather_elements_do_not_copy_the_input_descriptor(numpy):
     x = builder.input("x", data_type="float32", shape=[3])
     assert builder.cast(x, "int8").data_type == "int8"
     assert tuple(builder.gather_elements(x, builder.input("i", data_type="int32", shape=[5])).shape) == (5,)
+
+
+def test_groups_need_not_divide_the_channels_of_a_transposed_convolution(compute):
+    image, weights = array([1, 2, 3]).reshape(1, 3, 1, 1), array([1, 10, 100]).reshape(3, 1, 1, 1)
+    assert compute(lambda b, *x: b.conv_transpose2d(*x, groups=2), image, weights).ravel().tolist() == [21, 300]

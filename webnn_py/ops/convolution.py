@@ -58,8 +58,13 @@ class ConvolutionOps(OpSet):
         """Stamp a filter at each pixel: convolve the input, spread out by the strides, with the filter flipped."""
         inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "ihw")
         channels = input.shape[input_layout.index("c")]
-        if inputs != channels or not groups or channels % groups:
-            raise TypeError(f"filter has {inputs} input channels, and input has {channels} (groups = {groups})")
+        if inputs != channels:
+            raise TypeError(f"filter has {inputs} input channels, but input has {channels}")
+        if not groups:
+            raise TypeError("groups must not be 0")
+        # Unlike in conv2d, the groups need not divide the channels. Channels of zeros fill up the last ones.
+        input = pad_axis(input, input_layout.index("c"), 0, -channels % groups)
+        filter = pad_axis(filter, filter_layout.index("i"), 0, -channels % groups)
         before, after = padding_pairs(padding)
         strides, dilations = positive(strides, "strides", 2), positive(dilations, "dilations", 2)
         output_padding = (0, 0) if output_padding is None else output_padding
