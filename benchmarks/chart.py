@@ -12,11 +12,12 @@ from .figures import Figure, Section
 _AHEAD, _BEHIND = "#2a78b5", "#d9822b"
 
 
-def draw(sections: Sequence[Section], path: Path) -> bool:
-    """Plot the steady times and whatever has a target. Return whether there was any ratio to plot."""
-    panels = {section.name: bars for section in sections if (bars := _bars(section))}
+def draw(sections: Sequence[Section], path: Path) -> None:
+    """Plot the steady times and whatever has a target. With no ratio to a peer, there is no picture."""
+    panels = {section.name: bars for section in sections if section.name != "scaling" and (bars := _bars(section))}
     if not panels:
-        return False
+        path.unlink(missing_ok=True)
+        return
     heights = [len(bars) + 1.5 for bars in panels.values()]
     picture = Picture(figsize=(8, 0.27 * sum(heights) + 0.9), layout="constrained")
     grid = picture.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
@@ -24,7 +25,6 @@ def draw(sections: Sequence[Section], path: Path) -> bool:
         _panel(axes, name, bars)
     picture.supxlabel("Ours over the peer's: left of 1 is better. A black tick marks the target.", size="medium")
     picture.savefig(path, dpi=130)
-    return True
 
 
 def _bars(section: Section) -> list[tuple[Figure, float]]:
@@ -51,5 +51,5 @@ def _panel(axes: Axes, name: str, bars: list[tuple[Figure, float]]) -> None:
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.use_sticky_edges = False
-    axes.invert_yaxis()
+    axes.set_ylim(len(bars) - 0.5, -0.5)
     axes.spines[["top", "right"]].set_visible(False)
