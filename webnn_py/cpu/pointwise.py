@@ -14,7 +14,7 @@ from .refs import Ref, merged_axes, slabs
 from .tape import Tape
 
 _SLAB = 2**16  # elements that a function of many passes takes at once, so that its temporaries stay in cache
-_SHORT_ROW = 128
+_SHORT_ROW = 32  # elements up to which NumPy spends longer on reaching a row than on copying it
 
 
 def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
