@@ -61,10 +61,11 @@ async function load(context) {
 
 /** @param {() => Promise<Source>} [open] a source to take the place of the present one */
 function play(open) {
-  setPaused(false);
   demo.run(async (model) => {
-    const next = await (open?.() ?? source ?? openSlideshow());
+    const opening = open?.();
     open = undefined; // A change of backend repeats this task.
+    const next = await (opening ?? source ?? openSlideshow());
+    setPaused(false);
     await player.stop();
     if (next !== source) source?.close();
     source = next;
@@ -77,8 +78,8 @@ function play(open) {
 }
 
 function pause() {
-  setPaused(true);
   demo.run(async ({ context, classes, path, drawn }) => {
+    setPaused(true);
     await player.stop();
     source ??= await openSlideshow();
     if (!drawn) await path.draw(source.frame());

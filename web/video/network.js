@@ -8,8 +8,8 @@ import { resnet } from "../shared/resnet.js";
  * @typedef {{graph: MLGraph, side: number, classes: string[]}} Network
  */
 
-const COLD = [12, 10, 36, 190];
-const HOT = [255, 170, 40, 0];
+const COLD = [20, 14, 70, 205];
+const HOT = [255, 90, 60, 0];
 
 /**
  * @param {MLContext} context
@@ -26,7 +26,8 @@ export function buildGraph(context, weights, side) {
   const row = builder.reshape(builder.gather(classifier, best), [1, Number(features.shape[1]), 1, 1]);
   const evidence = builder.relu(builder.reduceSum(builder.mul(features, row), { axes: [1], keepDimensions: true }));
   const peak = builder.clamp(builder.reduceMax(evidence), { minValue: 1e-6 });
-  const heat = builder.resample2d(builder.div(evidence, peak), { mode: "linear", sizes: [side, side] });
+  const smooth = builder.resample2d(builder.div(evidence, peak), { mode: "linear", sizes: [side, side] });
+  const heat = builder.hardSigmoid(smooth, { alpha: 2, beta: -0.5 }); // More contrast.
 
   /** @param {number[]} rgba */
   const colour = (rgba) => builder.constant({ dataType: "float32", shape: [4] }, new Float32Array(rgba));

@@ -7,6 +7,7 @@ import { decodePicture } from "../shared/pictures.js";
 /** @typedef {{name: string, frame: () => import("../shared/pictures.js").Picture, close: () => void}} Source */
 
 const SLIDE = 640;
+const PHOTO_WIDTH = 560;
 const SECONDS_A_SLIDE = 5;
 const LONGEST_STEP = 0.25; // in seconds, so that a slow device sees the pan rather than jumps
 
@@ -16,8 +17,7 @@ export async function openSlideshow() {
   const photographs = await Promise.all(
     names.map(async (name) => decodePicture(await (await siteFile(`vendor/${name}`)).blob(), name)),
   );
-  const slides = photographs.map((photo) => ({ photo, width: Math.round((SLIDE * photo.width) / photo.height) }));
-  const length = slides.reduce((sum, { width }) => sum + width, 0);
+  const length = photographs.length * SLIDE;
   const context = painter(element("canvas", { width: SLIDE, height: SLIDE }));
   let seconds = 0;
   let previous = performance.now();
@@ -27,10 +27,13 @@ export async function openSlideshow() {
       const now = performance.now();
       seconds += Math.min((now - previous) / 1000, LONGEST_STEP);
       previous = now;
-      let x = -Math.round((seconds / SECONDS_A_SLIDE / slides.length) * length) % length;
-      for (const { photo, width } of [...slides, ...slides]) {
-        context.drawImage(photo, x, 0, width, SLIDE);
-        x += width;
+      const panned = Math.round((seconds / SECONDS_A_SLIDE) * SLIDE) % length;
+      context.fillStyle = "#d8d2c8";
+      context.fillRect(0, 0, SLIDE, SLIDE);
+      for (const [index, photo] of [...photographs, ...photographs].entries()) {
+        const height = (PHOTO_WIDTH * photo.height) / photo.width;
+        const top = (SLIDE - height) / 2 + (index % photographs.length === 1 ? -80 : 80);
+        context.drawImage(photo, index * SLIDE + 40 - panned, top, PHOTO_WIDTH, height);
       }
       return context.canvas;
     },
