@@ -25,5 +25,5 @@ class ShimHook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters 
         if not (shim / "node_modules").is_dir():
             subprocess.run([npm, "ci", "--ignore-scripts"], cwd=shim, check=True)
         subprocess.run([npm, "run", "build"], cwd=shim, check=True)
-        for source, name in [(shim / "dist", "shim"), (root / "web", "web"), (root / "LICENSE", "LICENSE")]:
+        for source, name in [(shim / "dist", "shim"), (root / "web", "web")]:
             build_data["force_include"][str(source)] = f"{_PACKAGED}/{name}"

@@ -23,9 +23,7 @@ def site(tmp_path):
     (tmp_path / "site/escape").symlink_to(tmp_path / "secret")
     (tmp_path / "site/loop").symlink_to(tmp_path / "site/loop")
     (tmp_path / "site/alias.mjs").symlink_to("a b.mjs")
-    with StaticServer(
-        {"/": tmp_path / "site", "/deep/lib/": tmp_path / "lib"}, headers={"X-Extra": "1"}
-    ) as up:
+    with StaticServer({"/": tmp_path / "site", "/deep/lib/": tmp_path / "lib"}, headers={"X-Extra": "1"}) as up:
         yield up
 
 

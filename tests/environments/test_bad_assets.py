@@ -42,9 +42,7 @@ def copy(bundle, tmp_path):
 @pytest.fixture
 def page(host, open_page, copy):
     """A page whose server lets the browser cache a bad file for good."""
-    site = host(
-        {"index.html": '<script src="/webnn/webnn.js"></script>'}, headers={"Cache-Control": "max-age=9999"}
-    )
+    site = host({"index.html": '<script src="/webnn/webnn.js"></script>'}, headers={"Cache-Control": "max-age=9999"})
     site.mount("/webnn/", copy)
     return open_page(site.url)
 

@@ -13,9 +13,7 @@ ASK_WORKER = """(type) => new Promise((resolve, reject) => {
   worker.onerror = ({ message }) => reject(new Error(message));
 })"""
 ANSWER = 'import("/probe.mjs").then((m) => m.probe("gpu", "cpu")).catch(String).then(postMessage);'
-CPU_ADAPTER = (
-    "navigator.ml.createContext({ deviceType: 'cpu' }).then(({ backendInfo }) => backendInfo.adapter)"
-)
+CPU_ADAPTER = "navigator.ml.createContext({ deviceType: 'cpu' }).then(({ backendInfo }) => backendInfo.adapter)"
 
 
 def test_a_window_needs_no_isolation_fetches_only_what_it_uses_and_only_from_the_bundle(host, open_page):
@@ -79,9 +77,7 @@ def test_assets_may_be_on_another_origin(host, open_page):
 def test_the_documented_content_security_policy_is_enough_even_with_isolation(host, open_page):
     isolation = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
     page = open_page(host(SCRIPT_TAG, headers={"Content-Security-Policy": LEAST_POLICY, **isolation}).url)
-    page.evaluate(
-        "refused = []; addEventListener('securitypolicyviolation', (e) => refused.push(e.blockedURI))"
-    )
+    page.evaluate("refused = []; addEventListener('securitypolicyviolation', (e) => refused.push(e.blockedURI))")
     assert probe(page, "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
     assert "in a worker" in page.evaluate(CPU_ADAPTER)
     assert page.evaluate("[crossOriginIsolated, refused]") == [True, []]

@@ -106,9 +106,7 @@ def test_a_plain_pyodide_page_gets_both_backends_from_the_wheel(wheel, tmp_path,
 
 
 def test_a_python_3_14_host_compiles_with_pyodide_build(wheel, run, tmp_path, open_page):
-    python = shutil.which(
-        "python3.14", path=f"{CHECKOUT}/.venv/python314/bin{os.pathsep}{os.environ['PATH']}"
-    )
+    python = shutil.which("python3.14", path=f"{CHECKOUT}/.venv/python314/bin{os.pathsep}{os.environ['PATH']}")
     assert python, "no Python 3.14 found: run `scripts/setup python3.14`"
     programs = install(run, tmp_path, f"{wheel}[pyodide-build]", python)
     run(tmp_path, programs / "webnn-py", "bundle", "site/webnn")

@@ -47,9 +47,7 @@ def _read_record(folder: Path) -> dict[str, str]:
     if not isinstance(record, dict):
         raise CommandError(f"{path} is not a record of a bundle: remove it, or choose another folder")
     inside = folder.resolve()
-    return {
-        name: sha256 for name, sha256 in record.items() if (folder / name).resolve().is_relative_to(inside)
-    }
+    return {name: sha256 for name, sha256 in record.items() if (folder / name).resolve().is_relative_to(inside)}
 
 
 def _digest_of(path: Path) -> str:
@@ -59,6 +57,4 @@ def _digest_of(path: Path) -> str:
 def _is_taken(folder: Path, name: str) -> bool:
     """Say whether something stands at this name, or where one of its folders must go."""
     above = (folder / parent for parent in Path(name).parents)
-    return os.path.lexists(folder / name) or any(
-        os.path.lexists(path) and not path.is_dir() for path in above
-    )
+    return os.path.lexists(folder / name) or any(os.path.lexists(path) and not path.is_dir() for path in above)

@@ -112,12 +112,8 @@ class _Handler(BaseHTTPRequestHandler):
             if self.headers["If-None-Match"] == tag:
                 self._begin(HTTPStatus.NOT_MODIFIED, {"ETag": tag})
                 return
-            kind = (
-                _TYPES.get(suffix) or mimetypes.guess_type(f"file{suffix}")[0] or "application/octet-stream"
-            )
-            self._begin(
-                HTTPStatus.OK, {"ETag": tag, "Content-Type": kind, "Content-Length": str(status.st_size)}
-            )
+            kind = _TYPES.get(suffix) or mimetypes.guess_type(f"file{suffix}")[0] or "application/octet-stream"
+            self._begin(HTTPStatus.OK, {"ETag": tag, "Content-Type": kind, "Content-Length": str(status.st_size)})
             if self.command == "GET":
                 shutil.copyfileobj(file, self.wfile)
 

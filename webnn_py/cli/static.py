@@ -1,5 +1,6 @@
 """Where the shim and the demos are: inside an installed wheel, or beside the package in a checkout."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 
 from webnn_py.cli import programs
@@ -28,4 +29,6 @@ def demos_folder() -> Path:
 
 def license_text() -> bytes:
     """Return this project's licence."""
-    return ((_PACKAGED if _PACKAGED.is_dir() else _CHECKOUT) / "LICENSE").read_bytes()
+    if text := distribution("webnn-py").read_text("licenses/LICENSE"):
+        return text.encode()
+    return (_CHECKOUT / "LICENSE").read_bytes()
