@@ -4,9 +4,7 @@
 export async function probe(...devices) {
   const results = [];
   for (const device of devices) {
-    const context = await navigator.ml.createContext(
-      typeof device === "string" ? { deviceType: device } : device,
-    );
+    const context = await navigator.ml.createContext(typeof device === "string" ? { deviceType: device } : device);
     const square = { dataType: "float32", shape: [2, 2] };
     const builder = new MLGraphBuilder(context);
     const w = builder.constant(square, new Float32Array([1, 2, 0, -1]));

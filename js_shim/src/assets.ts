@@ -115,10 +115,7 @@ async function download(
   }
   const stalled = new AbortController();
   const watch = () =>
-    setTimeout(
-      () => stalled.abort(new Error(`nothing arrived for ${STALL_SECONDS} s`)),
-      STALL_SECONDS * 1000,
-    );
+    setTimeout(() => stalled.abort(new Error(`nothing arrived for ${STALL_SECONDS} s`)), STALL_SECONDS * 1000);
   let timer = watch();
   try {
     const response = await fetch(url, { signal: stalled.signal });
@@ -160,9 +157,7 @@ function parseManifest(bytes: Bytes): Manifest {
 async function verify(bytes: Bytes, expected: Manifest["files"][string] | undefined): Promise<void> {
   if (!expected) throw new Error("manifest.json does not list it");
   if (bytes.length !== expected.size) {
-    throw new Error(
-      `it has ${bytes.length} bytes, not ${expected.size}: it is cut short or of another version`,
-    );
+    throw new Error(`it has ${bytes.length} bytes, not ${expected.size}: it is cut short or of another version`);
   }
   if (!globalThis.crypto?.subtle) return; // Pages on plain HTTP have no digests.
   const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));

@@ -17,8 +17,7 @@ const RULES: Record<keyof InstallOptions, [string, (value: unknown) => boolean]>
   opSets: [
     "an array of { name, source }",
     (value) =>
-      Array.isArray(value) &&
-      value.every((set) => typeof set?.name === "string" && typeof set.source === "string"),
+      Array.isArray(value) && value.every((set) => typeof set?.name === "string" && typeof set.source === "string"),
   ],
 };
 /** Python reads these when it starts. */
@@ -38,8 +37,7 @@ class Installation {
     const given: InstallOptions = Object.fromEntries(
       Object.entries(options).filter(([, value]) => value !== undefined),
     );
-    const same = (a: unknown, b: unknown) =>
-      a === b || (Array.isArray(a) && JSON.stringify(a) === JSON.stringify(b));
+    const same = (a: unknown, b: unknown) => a === b || (Array.isArray(a) && JSON.stringify(a) === JSON.stringify(b));
     const late = FIXED.find((name) => name in given && !same(given[name], this.#options[name]));
     if (late && this.#runtime.started) {
       throw new TypeError(`install: ${late} must be set before the first createContext() or preload()`);

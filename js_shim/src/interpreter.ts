@@ -56,10 +56,7 @@ function answerFetches(folder: URL, stdlib: BodyInit): () => void {
   });
 }
 
-function instantiator(
-  wasm: WebAssembly.Module,
-  onError: (error: unknown) => void,
-): Settings["instantiateWasm"] {
+function instantiator(wasm: WebAssembly.Module, onError: (error: unknown) => void): Settings["instantiateWasm"] {
   // Pyodide's C code needs one value that no JavaScript function can return, to stand for "it threw".
   const marker = Symbol("error marker");
   const errors = { Jsv_GetError_import: () => marker, JsvError_Check: (value: unknown) => value === marker };

@@ -60,9 +60,7 @@ function unpack(python: PyodideInterface, { bytes, manifest }: Archive, module: 
   // Pyodide's major version is Python's, which fixes both the bytecode and the extension modules' ABI.
   const [needed] = manifest.pyodide.split(".");
   if (python.version.split(".")[0] !== needed) {
-    throw new Error(
-      `The "pyodide" option has Pyodide ${python.version}, but webnn-py needs Pyodide ${needed}.`,
-    );
+    throw new Error(`The "pyodide" option has Pyodide ${python.version}, but webnn-py needs Pyodide ${needed}.`);
   }
   const extractDir = python.runPython("__import__('site').getsitepackages()[0]");
   python.unpackArchive(bytes, "zip", { extractDir });

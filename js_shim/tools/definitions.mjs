@@ -10,7 +10,6 @@ const files = [
 ];
 const definitions = files.flatMap((file) => parse(readFileSync(file, "utf8")));
 
-export const ofKind = (kind, name) =>
-  definitions.filter((item) => item.type === kind && (!name || item.name === name));
+export const ofKind = (kind, name) => definitions.filter((item) => item.type === kind && (!name || item.name === name));
 export const namesOf = (kind) => [...new Set(ofKind(kind).map((item) => item.name))];
 export const membersOf = (kind, name) => ofKind(kind, name).flatMap((item) => item.members);

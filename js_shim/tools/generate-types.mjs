@@ -12,15 +12,13 @@ const BUILT_IN = {
 
 function typeOf({ idlType, generic, union }) {
   if (union) return idlType.map(typeOf).join(" | ");
-  if (!generic)
-    return /\b(long|short|float|double)$/.test(idlType) ? "number" : (BUILT_IN[idlType] ?? idlType);
+  if (!generic) return /\b(long|short|float|double)$/.test(idlType) ? "number" : (BUILT_IN[idlType] ?? idlType);
   const inner = idlType.map(typeOf).join(", ");
   return `${{ sequence: "ReadonlyArray", FrozenArray: "ReadonlyArray", record: "Record" }[generic] ?? generic}<${inner}>`;
 }
 
 const field = ({ name, idlType }, required) => `${name}${required ? "" : "?"}: ${typeOf(idlType)}`;
-const parameters = (member) =>
-  member.arguments.map((argument) => field(argument, !argument.optional)).join(", ");
+const parameters = (member) => member.arguments.map((argument) => field(argument, !argument.optional)).join(", ");
 const block = (head, lines) => [`${head} {`, ...lines.map((line) => `  ${line};`), "}"];
 
 function enumeration(name) {
@@ -40,9 +38,7 @@ function interfaceAndConstructor(name) {
   return [
     ...block(`interface ${name}`, [
       ...members("attribute").map((member) => `readonly ${field(member, true)}`),
-      ...members("operation").map(
-        (member) => `${member.name}(${parameters(member)}): ${typeOf(member.idlType)}`,
-      ),
+      ...members("operation").map((member) => `${member.name}(${parameters(member)}): ${typeOf(member.idlType)}`),
     ]),
     // `instanceof` needs a construct signature; an abstract one allows it without allowing `new`.
     `var ${name}: ${constructors.length ? `{ ${constructors.join("; ")} }` : `abstract new () => ${name}`};`,
