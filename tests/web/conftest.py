@@ -98,6 +98,7 @@ def visiting(display, host):
     def open_demo(path, *, webgpu=True, prepare=None):
         with watched_page(display, "about:blank") as page:
             demo = Visit(page)
+            page.emulate_media(reduced_motion="reduce")  # Animation is costly on a software adapter.
             if not webgpu:
                 page.add_init_script("delete Navigator.prototype.gpu; delete globalThis.GPUDevice")
             if prepare:
