@@ -66,6 +66,7 @@ def test_the_edges_are_drawn_where_the_squares_meet(demo):
     assert np.array_equal(picture(demo) > 0, on_edge | on_edge[:, np.newaxis])
 
 
+@pytest.mark.slow
 def test_the_mandelbrot_set_is_the_one_that_numpy_draws(demo):
     choose(demo, "The Mandelbrot set")
     z = c = np.arange(256) / 80 - 2.2 + 1j * (np.arange(192)[:, np.newaxis] / 80 - 1.2)
