@@ -37,9 +37,7 @@ def network(builder: MLGraphBuilder, weights: Weights, batch: int, length: int) 
         query = heads(x, f"{name}.query", [0, 2, 1, 3])
         scores = builder.matmul(query, heads(x, f"{name}.key", [0, 2, 3, 1]), label=name)
         scores = builder.add(builder.linear(scores, alpha=query.shape[3] ** -0.5), penalty)
-        mixed = builder.matmul(
-            builder.softmax(scores, 3), heads(x, f"{name}.value", [0, 2, 1, 3]), label=name
-        )
+        mixed = builder.matmul(builder.softmax(scores, 3), heads(x, f"{name}.value", [0, 2, 1, 3]), label=name)
         return builder.reshape(builder.transpose(mixed, permutation=[0, 2, 1, 3]), x.shape)
 
     def table(name: str, rows: int | None = None) -> MLOperand:
