@@ -4,7 +4,6 @@ Calls take effect in the order that they are made. Memory is freed when its last
 """
 
 import gc
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import count
@@ -110,7 +109,6 @@ class Backend(ABC):
         self.resources: WeakSet[Resource] = WeakSet()
         self._folded: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
         self._last_fold: Promise[None] = resolved(None)
-        self._process = os.getpid()
 
     @abstractmethod
     def write(self, buffer: Buffer, data: Bytes) -> None:
@@ -148,8 +146,6 @@ class Backend(ABC):
         gc.collect()
 
     def check_alive(self) -> None:
-        if os.getpid() != self._process and self.accelerated:
-            raise InvalidStateError("a GPU context cannot be used after a fork: start the process with spawn")
         if self.lost.done():
             raise InvalidStateError(f"the context is lost: {self.lost.result()}")
 

@@ -297,7 +297,7 @@ def _tracked(work: Promise[T], pending: set[Promise[Any]]) -> Promise[T]:
     """Follow the work with a promise that is in `pending`, where it can be rejected early, until it settles."""
     outcome: Promise[T] = Promise()
     pending.add(outcome)
-    outcome.add_done_callback(pending.discard)  # type: ignore[arg-type]
+    outcome.add_done_callback(pending.discard)
     return outcome.follow(work)
 
 

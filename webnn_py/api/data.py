@@ -41,7 +41,7 @@ def describe(data_type: object, shape: object, max_bytes: int) -> Descriptor:
 
 
 def constant_data(
-    data: Any, data_type: DataType | None, shape: Sequence[int] | None, max_bytes: int
+    data: Any, data_type: str | None, shape: Sequence[int] | None, max_bytes: int
 ) -> tuple[Descriptor, Bytes]:
     """Pack a constant. An array can supply its own type and shape."""
     if isinstance(data, _RAW):
@@ -65,12 +65,14 @@ def pack(data: Any, descriptor: Descriptor) -> Bytes:
     """Return the bytes of a tensor's worth of data, which may share memory with it."""
     if not isinstance(data, _RAW):
         return _pack_array(data, descriptor)
-    if not isinstance(data, PageBytes):
-        view = memoryview(data)
-        data = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
-    if len(data) != descriptor.byte_length:
-        raise TypeError(f"the data has {len(data)} bytes, but {descriptor} takes {descriptor.byte_length}")
-    return data
+    raw = data if isinstance(data, PageBytes) else _flat(memoryview(data))
+    if len(raw) != descriptor.byte_length:
+        raise TypeError(f"the data has {len(raw)} bytes, but {descriptor} takes {descriptor.byte_length}")
+    return raw
+
+
+def _flat(view: memoryview) -> memoryview:
+    return view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
 
 
 def unpack(data: Bytes, descriptor: Descriptor) -> "NDArray[Any]":

@@ -37,7 +37,7 @@ class Bridge:
     def call(self, handle: int, name: str, arguments: str, attachments: Any) -> str:
         """Call a method that returns at once. Handle 0 is `navigator.ml`."""
         try:
-            target = self._wire.objects[handle] if handle else self._ml
+            target: Any = self._wire.objects[handle] if handle else self._ml
             if name == "opSupportLimits":
                 return self._support_limits(target)
             method = self._builder if name == "constructor" else getattr(target, snake_case(name))
@@ -64,9 +64,6 @@ class Bridge:
     def release(self, handle: int) -> None:
         """Forget an object whose JavaScript wrapper was collected."""
         del self._wire.objects[handle]
-
-    def live_handles(self) -> int:
-        return len(self._wire.objects)
 
     def _apply(self, method: Callable[..., Any], arguments: str, attachments: Any) -> Any:
         values = self._wire.decode(arguments, attachments)

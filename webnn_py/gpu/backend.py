@@ -27,6 +27,10 @@ class GpuBackend(Backend):
         if driver.loss:
             self.lose(driver.loss)
 
+    def check_alive(self) -> None:
+        self.driver.poll()
+        super().check_alive()
+
     def write(self, buffer: Buffer, data: Bytes) -> None:
         self.driver.write(buffer.handle, data)
 

@@ -67,7 +67,12 @@ class BrowserDriver(Driver):
         super().__init__(js.adapter.name, js.adapter.software, limits)
         self._js, weak = js, ref(self)
         _drivers.add(self)
-        js.failed.then(lambda message: (driver := weak()) and driver.lose(message))
+
+        def lose(message: str) -> None:
+            if driver := weak():
+                driver.lose(message)
+
+        js.failed.then(lose)
 
     def drives(self, device: Any) -> bool:
         return bool(self._js.device == device)

@@ -23,7 +23,8 @@ class Driver(ABC):
 
     def __init__(self, adapter: str, software: bool, limits: Mapping[str, int]) -> None:
         self.adapter, self.software = adapter, software
-        self.target = Target(*(limits[name] for name in WANTED_LIMITS), "software" if software else "hardware")
+        buffer, binding, count = (limits[name] for name in WANTED_LIMITS)
+        self.target = Target(buffer, binding, count, "software" if software else "hardware")
         self.loss: str | None = None
         self.backends: WeakSet[Backend] = WeakSet()
 
@@ -31,6 +32,9 @@ class Driver(ABC):
         self.loss = self.loss or message
         for backend in list(self.backends):
             backend.lose(self.loss)
+
+    def poll(self) -> None:  # noqa: B027
+        """Look for a loss, if the binding does not announce one."""
 
     @abstractmethod
     def drives(self, device: Any) -> bool:

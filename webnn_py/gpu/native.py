@@ -53,9 +53,14 @@ async def adopt(device: Any) -> Driver:
     return _drivers.get(id(device)) or _drivers.setdefault(id(device), NativeDriver(device))
 
 
-def _import_wgpu() -> Any:
+def _refuse_after_fork() -> None:
+    """wgpu's threads do not survive a fork, and the child would hang."""
     if _first_process() != os.getpid():
         raise InvalidStateError("WebGPU cannot be used after a fork: start the process with spawn")
+
+
+def _import_wgpu() -> Any:
+    _refuse_after_fork()
     if os.name == "posix":  # Mesa complains on stderr when this is unset
         os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
     import wgpu
@@ -87,6 +92,12 @@ class NativeDriver(Driver):
         self._pipelines: dict[Shader, tuple[Any, Any]] = {}
         self._lock = RLock()
         self._waiter = ThreadPoolExecutor(1, "webnn-read")
+
+    def poll(self) -> None:
+        _refuse_after_fork()
+        # The application may have destroyed its device. wgpu-py shows it only by dropping this thread.
+        if getattr(self._device, "_poller", True) is None and not self.loss:
+            self.lose("the GPUDevice was destroyed")
 
     def drives(self, device: Any) -> bool:
         return device is self._device
@@ -174,9 +185,7 @@ class NativeDriver(Driver):
     @contextmanager
     def _using_queue(self) -> Iterator[Any]:
         with self._lock, self._as_loss():
-            # The application may have destroyed its device. wgpu-py shows it only by stopping this thread.
-            if getattr(self._device, "_poller", True) is None:
-                self.lose("the GPUDevice was destroyed")
+            self.poll()
             if self.loss:
                 raise InvalidStateError(f"the context is lost: {self.loss}")
             yield self._device.queue

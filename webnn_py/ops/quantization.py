@@ -3,7 +3,7 @@
 from ..ir.movement import reshape
 from ..ir.node import Node
 from ..ir.pointwise import cast, clamp, pointwise
-from ..ir.types import BITS, bounds
+from ..ir.types import BITS, DataType, bounds
 from .checks import check_shape
 from .declare import OpSet, operator
 from .limits import FLOATS, QUANTIZED
@@ -14,8 +14,10 @@ class QuantizationOps(OpSet):
     def quantize_linear(self, input: Node, scale: Node, zero_point: Node, *, label: str = "") -> Node:
         """Compute round_even(input / scale) + zero_point, saturated to the zero point's type."""
         blocks, scale, zero = _in_blocks(input, scale, zero_point)
-        steps, zero = clamp(pointwise("round", blocks / scale), -(2**33), 2**33), _exact(zero)
-        saturated = clamp(cast(steps, zero.data_type) + zero, *bounds(zero_point.data_type))
+        low, high = bounds(zero.data_type)
+        wide: DataType = "int64" if BITS[zero.data_type] == 32 else "int32"
+        steps = cast(clamp(pointwise("round", blocks / scale), low - high, high - low), wide)  # NaN is no steps
+        saturated = clamp(steps + cast(zero, wide), low, high)
         return reshape(cast(saturated, zero_point.data_type), input.shape)
 
     @operator(input=QUANTIZED, scale=FLOATS, zero_point=QUANTIZED, output=FLOATS)

@@ -121,9 +121,8 @@ class Memory:
                 self._code.line(f"result[{self._code.index(word + offset)}] = {text};")
             else:
                 at, boundary = self._code.named(word + offset), binding.boundary
-                self._code.line(
-                    f"if ({at} < {boundary}u) {{ result[{at}] = {text}; }} else {{ result_rest[{at} - {boundary}u] = {text}; }}"
-                )
+                self._code.line(f"if ({at} < {boundary}u) {{ result[{at}] = {text}; }}")
+                self._code.line(f"else {{ result_rest[{at} - {boundary}u] = {text}; }}")
 
     def _parameter(self, word: int) -> str:
         self.parameters.append(word)

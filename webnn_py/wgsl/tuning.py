@@ -23,9 +23,7 @@ class Tuning(NamedTuple):
 
 
 TUNINGS = {
-    "hardware": Tuning(
-        (Tile(8, 8, 16, 16, 8), Tile(4, 4, 8, 8, 16)), Tile(4, 4, 1, 64), 128, 4, 128, 2**15
-    ),
+    "hardware": Tuning((Tile(8, 8, 16, 16, 8), Tile(4, 4, 8, 8, 16)), Tile(4, 4, 1, 64), 128, 4, 128, 2**15),
     # A CPU pays for each lane of each load, and dearly for barriers. Rows are the same across a workgroup, which
     # turns their loads into broadcasts.
     "software": Tuning((Tile(16, 4, 1, 32),), Tile(4, 4, 1, 32), 64, 8, 1, 1),

@@ -1,0 +1,79 @@
+import warnings
+
+import pytest
+
+import webnn_py as webnn
+from webnn_py import gpu
+from webnn_py.gpu import native
+from webnn_py.promise import resolved
+
+
+@pytest.fixture
+def adapter(monkeypatch):
+    """Present the machine's adapter as `adapter.kind`, and record the requests for it."""
+    real = native.request_adapter("default").wait()
+
+    class Offer:
+        kind = "hardware"
+
+        def __init__(self):
+            self.requests = []
+
+        def request(self, preference):
+            self.requests.append(preference)
+            if self.kind == "none":
+                return resolved("there is no WebGPU adapter")
+            return resolved(real._replace(software=self.kind == "software", open=self.open))
+
+        def open(self):
+            driver = real.open().wait()
+            driver.software = self.kind == "software"
+            return resolved(driver)
+
+    offer = Offer()
+    monkeypatch.setattr(native, "request_adapter", offer.request)
+    monkeypatch.setattr(gpu, "_drivers", {})
+    return offer
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "backend"),
+    [
+        ("hardware", {}, "wgsl"),
+        ("hardware", {"device_type": "npu"}, "wgsl"),
+        ("software", {}, "numpy"),
+        ("software", {"device_type": "npu"}, "numpy"),
+        ("software", {"device_type": "gpu"}, "wgsl"),
+        ("none", {}, "numpy"),
+    ],
+)
+def test_the_choice_follows_the_request_and_the_adapter(adapter, kind, options, backend):
+    adapter.kind = kind
+    context = webnn.ML().create_context(**options)
+    assert (context.backend_info.backend, context.accelerated) == (backend, backend == "wgsl")
+
+
+@pytest.mark.parametrize("options", [{"device_type": "cpu"}, {"accelerated": False, "device_type": "gpu"}])
+def test_a_cpu_context_never_asks_for_an_adapter(adapter, options):
+    assert not webnn.ml.create_context(**options).accelerated
+    assert adapter.requests == []
+
+
+def test_contexts_with_one_power_preference_share_a_device(adapter):
+    low, again, high = (webnn.ml.create_context(power_preference=p) for p in ["low-power"] * 2 + ["high-performance"])
+    assert adapter.requests == ["low-power", "high-performance"]
+    assert low._backend.driver is again._backend.driver is not high._backend.driver
+
+
+def test_asking_for_a_gpu_that_is_not_there_warns_once(adapter):
+    adapter.kind, ml = "none", webnn.ML()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        contexts = [ml.create_context(device_type="gpu") for _ in range(2)]
+    assert [context.accelerated for context in contexts] == [False, False]
+    assert [(warning.filename, "no WebGPU adapter" in str(warning.message)) for warning in caught] == [(__file__, True)]
+
+
+@pytest.mark.parametrize("options", [{"device_type": "xpu"}, {"power_preference": "auto"}, {"gpu_device": "gpu"}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(TypeError, match=f"createContext: {next(iter(options))} must be"):
+        webnn.ml.create_context(**options)

@@ -1,0 +1,190 @@
+"""The shim on both backends: errors, hostile values, lifetimes and faults."""
+
+import pytest
+
+from harness.fixtures import watched_page
+
+HELPERS = """() => {
+  globalThis.pair = { dataType: "float32", shape: [2] };
+  globalThis.failure = (call) => (async () => call())().then(() => "nothing", (error) => `${error.name}: ${error.message}`);
+  globalThis.open = (context) => context.createTensor({ ...pair, readable: true, writable: true });
+  globalThis.read = async (context, tensor) => [...new Float32Array(await context.readTensor(tensor))];
+  globalThis.negation = (context) => {
+    const b = new MLGraphBuilder(context);
+    return b.build({ y: b.neg(b.constant(pair, Float32Array.of(1, 2)), { label: "flip" }) });
+  };
+  globalThis.works = async (context) => {
+    const y = await open(context);
+    context.dispatch(await negation(context), {}, { y });
+    return String(await read(context, y)) === "-1,-2";
+  };
+  globalThis.newDevice = async () => (await navigator.gpu.requestAdapter()).requestDevice();
+}"""
+SPY_ON_WORKERS = """<script>
+  workers = [];
+  Worker = class extends Worker { constructor(...given) { super(...given); workers.push(this); } };
+</script><script src="/webnn/webnn.js"></script>"""
+
+
+@pytest.fixture(scope="module")
+def page(chromium, server, tmp_path_factory):
+    file = tmp_path_factory.mktemp("page") / "spied.html"
+    file.write_text(SPY_ON_WORKERS)
+    server.mount("/spied.html", file)
+    with watched_page(chromium, f"{server.url}/spied.html") as page:
+        page.evaluate(HELPERS)
+        yield page
+
+
+@pytest.fixture
+def run(page, device_type):
+    start = "const context = globalThis.context = await navigator.ml.createContext({ deviceType });"
+    start += "if (context.accelerated !== (deviceType === 'gpu')) throw new Error(context.backendInfo.reason);"
+    start += "const b = new MLGraphBuilder(context), x = b.input('x', pair);"
+    return lambda body: page.evaluate(f"async (deviceType) => {{ {start} {body} }}", device_type)
+
+
+def test_errors_name_the_label_the_operator_and_the_cause(run):
+    assert run("""return Promise.all([
+      () => b.add(x, b.input("y", { ...pair, shape: [3] }), { label: "sum" }),
+      () => b.add(x, b.cast(x, "int32"), { label: "sum" }),
+      () => b.softmax(x, -1, { label: "odds" }),
+      () => b.relu(new Float32Array(2), { label: "gate" }),
+    ].map(failure))""") == [
+        "TypeError: [sum] add: shapes [2] and [3] do not broadcast",
+        "TypeError: [sum] add: b is int32, but a is float32",
+        "TypeError: [odds] softmax: axis must be an integer from 0 to 4294967295, not -1",
+        "TypeError: [gate] relu: input must be an MLOperand",
+    ]
+
+
+def test_hostile_values_are_refused_or_harmless(run):
+    outcomes = run("""
+      const tensor = await open(context), other = await navigator.ml.createContext({ deviceType });
+      const data = Float32Array.of(1, 2), lying = Object.defineProperty(new Float32Array(1), "byteLength", { value: 8 });
+      return [await works(context), ...await Promise.all([
+        () => b.relu(x, { get label() { throw new RangeError("mine"); } }),
+        () => b.constant({ dataType: "float32", get shape() { data.buffer.transfer(); return [2]; } }, data),
+        () => context.writeTensor(tensor, new ArrayBuffer(8, { maxByteLength: 16 })),
+        () => context.writeTensor(tensor, new Proxy(new Float32Array(2), {})),
+        () => context.writeTensor(tensor, lying),
+        () => b.relu(new Proxy(x, {})),
+        () => b.relu(Object.create(MLOperand.prototype)),
+        () => new MLGraphBuilder(other).relu(x),
+        () => other.readTensor(tensor),
+        () => MLContext.prototype.destroy.call(tensor),
+      ].map(failure))]""")
+    causes = ["mine", "has 0 bytes", "resizable", "an ArrayBuffer or a view", "has 4 bytes", "an MLOperand"]
+    causes += ["an MLOperand", "this builder", "another context", "belongs to an MLContext"]
+    assert outcomes[:2] == [True, "RangeError: mine"]
+    for outcome, cause in zip(outcomes[2:], causes[1:], strict=True):
+        assert outcome.startswith("TypeError: ")
+        assert cause in outcome
+
+
+def test_any_name_is_only_a_name(run):
+    assert (
+        run("""
+      const results = [];
+      for (const name of ["__proto__", "handle", "constructor", '"]); import os #', "\\ud800<b>"]) {
+        const b = new MLGraphBuilder(context), [x, y] = [await open(context), await open(context)];
+        const graph = await b.build(new Proxy({ [name]: b.neg(b.input(name, pair), { label: name }) }, {}));
+        context.writeTensor(x, Float32Array.of(1, 2));
+        context.dispatch(graph, { [name]: x }, { [name]: y });
+        results.push(await read(context, y));
+      }
+      return results""")
+        == [[-1, -2]] * 5
+    )
+
+
+def test_graphs_share_a_constant_tensor_until_the_last_goes(run):
+    assert run("""
+      const square = { dataType: "float32", shape: [64, 64] }, held = () => context.memoryUsage().constants;
+      const weight = await context.createConstantTensor(square, new Float32Array(4096).fill(1));
+      const graphs = await Promise.all([1, 16].map((rows) => {
+        const b = new MLGraphBuilder(context);
+        return b.build({ y: b.gemm(b.input("x", { ...square, shape: [rows, 64] }), b.constant(weight), { bTranspose: true }) });
+      }));
+      const refused = await failure(() => context.readTensor(weight));
+      return [refused.split(":")[0], ...[weight, ...graphs].map((thing) => (thing.destroy(), held()))];
+    """) == ["TypeError", 16384, 16384, 0]
+
+
+def test_dropped_objects_are_freed_by_finalizer(run, page):
+    held = run(
+        "await open(context); await negation(context); b.constant(pair, new Float32Array(2)); return context.memoryUsage()"
+    )
+    assert held["tensors"] == 8
+    assert held["constants"] >= 16
+    for _ in range(20):
+        page.request_gc()
+        held = page.evaluate("new Promise((done) => setTimeout(() => done(context.memoryUsage()), 50))")
+        if not any(held.values()):
+            break
+    assert held == {"constants": 0, "tensors": 0, "pooled": 0}
+
+
+def test_running_out_of_memory_rejects_one_call(run, device_type):
+    """The GPU's failure is a real WebGPU error. On the CPU, tensors fill Pyodide's heap."""
+    outcome, works = run("""
+      const create = GPUDevice.prototype.createBuffer, held = [];
+      GPUDevice.prototype.createBuffer = function (descriptor) { return create.call(this, { ...descriptor, size: 2 ** 40 }); };
+      const outcome = await failure(async () => {
+        for (let i = 0; i < 8; i++) held.push(await context.createTensor({ dataType: "uint8", shape: [2 ** 30 - 1] }));
+      });
+      GPUDevice.prototype.createBuffer = create;
+      for (const tensor of held) tensor.destroy();
+      return [outcome, await works(context)]""")
+    assert outcome.startswith("UnknownError: out of memory")
+    assert works
+
+
+def test_a_shader_that_does_not_compile_fails_the_build(page):
+    outcome, works = page.evaluate("""async () => {
+      const device = await newDevice(), context = await navigator.ml.createContext(device);
+      device.createShaderModule = () => GPUDevice.prototype.createShaderModule.call(device, { code: "not WGSL" });
+      const outcome = await failure(() => negation(context));
+      delete device.createShaderModule;
+      return [outcome, await works(context)];
+    }""")
+    assert outcome.startswith("OperationError: the shader of [flip] neg did not compile")
+    assert works
+
+
+def test_a_device_lost_during_a_build_and_a_read_rejects_both(page):
+    build, read, message, works = page.evaluate("""async () => {
+      const device = await newDevice(), context = await navigator.ml.createContext(device), tensor = await open(context);
+      const pending = [failure(() => negation(context)), failure(() => context.readTensor(tensor))];
+      device.destroy();
+      const { message } = await context.lost;
+      return [...await Promise.all(pending), message, await works(await navigator.ml.createContext(await newDevice()))];
+    }""")
+    assert [build.split(":")[0], read.split(":")[0]] == ["InvalidStateError"] * 2
+    assert "GPUDevice was lost" in message
+    assert works
+
+
+def test_a_killed_worker_loses_its_contexts_and_another_takes_over(page):
+    read, message, works = page.evaluate("""async () => {
+      const create = () => navigator.ml.createContext({ deviceType: "cpu" });
+      const context = await create(), tensor = await open(context);
+      workers.at(-1).terminate();
+      return [await failure(() => context.readTensor(tensor)), (await context.lost).message, await works(await create())];
+    }""")
+    assert read.startswith("InvalidStateError")
+    assert "worker stopped" in message
+    assert works
+
+
+def test_adapter_requests_follow_the_options(page):
+    assert page.evaluate("""async () => {
+      const requests = [], request = navigator.gpu.requestAdapter.bind(navigator.gpu);
+      navigator.gpu.requestAdapter = (options) => (requests.push(options), request(options));
+      await navigator.ml.createContext({ accelerated: false, powerPreference: "high-performance" });
+      const create = () => navigator.ml.createContext({ deviceType: "gpu", powerPreference: "low-power" });
+      const [first, second] = await Promise.all([create(), create()]);
+      first.destroy();
+      delete navigator.gpu.requestAdapter;
+      return [requests, await works(second), await works(await create())];
+    }""") == [[{"powerPreference": "low-power"}], True, True]

@@ -1,0 +1,40 @@
+import hypothesis
+import pytest
+
+import webnn_py as webnn
+
+
+def pytest_addoption(parser):
+    parser.addoption("--examples", type=int, help="how many random graphs or call sequences to try, for a long run")
+
+
+@pytest.fixture(scope="session")
+def random_settings(pytestconfig):
+    """Hypothesis settings: the same few examples every time, or with --examples that many new ones."""
+
+    def settings(usual, **more):
+        wanted = pytestconfig.getoption("examples")
+        return hypothesis.settings(
+            max_examples=wanted or usual,
+            derandomize=not wanted,
+            database=None,
+            deadline=None,
+            suppress_health_check=list(hypothesis.HealthCheck),
+            **more,
+        )
+
+    return settings
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device_type(request):
+    return request.param
+
+
+@pytest.fixture
+def context(device_type):
+    """A new context on each backend in turn."""
+    context = webnn.ml.create_context(device_type=device_type)
+    assert context.accelerated == (device_type == "gpu"), context.backend_info.reason
+    yield context
+    context.destroy()

@@ -1,0 +1,66 @@
+"""Makes the calls of sequences.py through the Python API, as player.js does through navigator.ml."""
+
+import asyncio
+
+import numpy as np
+import wgpu
+
+import webnn_py as webnn
+from tests.graphs import build
+from webnn_py.ops.declare import snake_case
+
+
+class Player:
+    device = None
+
+    def call(self, name, *arguments):
+        try:
+            return ["ok", getattr(self, snake_case(name))(*arguments)]
+        except (TypeError, webnn.DOMException) as error:
+            return [type(error).__name__, str(error)]
+
+    def open(self, gpu):
+        self.device = self.device or wgpu.gpu.request_adapter_sync().request_device_sync()
+        self.context = webnn.ml.create_context(self.device) if gpu else webnn.ml.create_context(device_type="cpu")
+        self.given, self.tensors, self.graphs, self.reads, self.lent = self.device, [], [], [], {}
+        return self.context.accelerated
+
+    def create(self, readable, writable, exportable):
+        descriptor = {"data_type": "int32", "shape": [3], "readable": readable, "writable": writable}
+        if exportable:
+            self.tensors.append(self.context.create_exportable_tensor(self.given, **descriptor))
+        else:
+            self.tensors.append(self.context.create_tensor(**descriptor))
+
+    def build(self, addend):
+        addends = np.full(3, addend, np.int32)
+        self.graphs.append(build(self.context, lambda builder, x: builder.add(x, builder.constant(addends)), addends))
+
+    def write(self, tensor, value):
+        self.context.write_tensor(self.tensors[tensor], [value] * 3)
+
+    def dispatch(self, graph, source, target):
+        self.context.dispatch(self.graphs[graph], {"x0": self.tensors[source]}, {"y": self.tensors[target]})
+
+    def begin_read(self, tensor):
+        self.reads.append(self.context.read_tensor_async(self.tensors[tensor]))
+
+    def finish_read(self):
+        return asyncio.run(asyncio.wait_for(self.reads.pop(0), 60)).tolist()
+
+    def export(self, tensor):
+        self.lent[tensor] = self.context.export_to_gpu(self.tensors[tensor]).buffer
+
+    def give_back(self, tensor, value):
+        if value:
+            self.given.queue.write_buffer(self.lent[tensor], 0, np.full(3, value, np.int32))
+        self.lent.pop(tensor).destroy()
+
+    def destroy(self, what, number):
+        if what in ("tensor", "graph"):
+            (self.tensors if what == "tensor" else self.graphs)[number].destroy()
+        elif what == "context":
+            self.context.destroy()
+            self.context.lost.result(60)
+        elif self.device:
+            self.device, _ = None, self.device.destroy()

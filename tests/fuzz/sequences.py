@@ -1,0 +1,120 @@
+"""Random call sequences against a simple model, for any `player` that can make the calls.
+
+A player's `call(name, *arguments)` returns ["ok", value] or [the error's name, its message]. Tensors, graphs and
+reads are numbered in the order that they were asked for.
+"""
+
+from dataclasses import dataclass
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+PICK = st.integers(0, 99)
+MOSTLY = st.sampled_from([True, True, True, False])
+INVALID, TYPE, UNSUPPORTED = "InvalidStateError", "TypeError", "NotSupportedError"
+
+
+@dataclass
+class Tensor:
+    readable: bool
+    writable: bool
+    exportable: bool
+    value: int = 0
+    destroyed: bool = False
+    lent: bool = False
+
+
+def machine(player):
+    class Sequences(RuleBasedStateMachine):
+        @initialize(gpu=MOSTLY)
+        def open(self, gpu):
+            self.gpu, self.lost, self.tensors, self.graphs, self.reads = gpu, False, [], [], []
+            assert player.call("open", gpu) == ["ok", gpu]
+            for _ in range(2):
+                self.create(True, True, gpu)
+            self.build(1)
+
+        def expect(self, call, *faults):
+            """Make a call, which must raise one of the errors whose condition holds, and succeed if none does."""
+            allowed = {error for holds, error in [(self.lost, INVALID), *faults] if holds} or {"ok"}
+            outcome = player.call(*call)
+            assert outcome[0] in allowed, (call, outcome)
+            return outcome[0] == "ok"
+
+        def tensor(self, pick):
+            return pick % len(self.tensors), self.tensors[pick % len(self.tensors)]
+
+        @rule(readable=MOSTLY, writable=MOSTLY, exportable=st.booleans())
+        def create(self, readable, writable, exportable):
+            if self.expect(("create", readable, writable, exportable), (exportable and not self.gpu, UNSUPPORTED)):
+                self.tensors.append(Tensor(readable, writable, exportable))
+
+        @rule(addend=st.integers(1, 9))
+        def build(self, addend):
+            if self.expect(("build", addend)):
+                self.graphs.append(addend)
+
+        @rule(pick=PICK, value=st.integers(1, 1000))
+        def write(self, pick, value):
+            number, x = self.tensor(pick)
+            if self.expect(("write", number, value), (x.destroyed, INVALID), (x.lent or not x.writable, TYPE)):
+                x.value = value
+
+        @rule(picks=st.tuples(PICK, PICK, PICK))
+        def dispatch(self, picks):
+            graph, (source, x), (target, y) = picks[0] % len(self.graphs), *map(self.tensor, picks[1:])
+            unfit = x is y or x.destroyed or y.destroyed or x.lent or y.lent
+            if self.expect(("dispatch", graph, source, target), (self.graphs[graph] is None, INVALID), (unfit, TYPE)):
+                y.value = x.value + self.graphs[graph]
+
+        @rule(pick=PICK)
+        def begin_read(self, pick):
+            number, x = self.tensor(pick)
+            faults = [(self.lost or x.destroyed, INVALID), (x.lent or not x.readable, TYPE)]
+            assert player.call("beginRead", number)[0] == "ok"
+            self.reads.append((x, x.value, {error for holds, error in faults if holds}))
+
+        @precondition(lambda self: self.reads)
+        @rule()
+        def finish_reads(self):
+            for x, value, errors in self.reads:
+                outcome = player.call("finishRead")
+                if errors:
+                    assert outcome[0] in errors, outcome
+                elif outcome != ["ok", [value] * 3]:  # a later destroy may have overtaken it
+                    assert outcome[0] == INVALID, (outcome, value)
+                    assert self.lost or x.destroyed, outcome
+            self.reads = []
+
+        @rule(pick=PICK)
+        def export(self, pick):
+            number, x = self.tensor(pick)
+            if self.expect(("export", number), (x.destroyed or x.lent or not x.exportable, TYPE)):
+                x.lent = True
+
+        @precondition(lambda self: any(x.lent for x in self.tensors))
+        @rule(value=st.integers(1, 1000))
+        def write_and_give_back(self, value):
+            number, x = next((number, x) for number, x in enumerate(self.tensors) if x.lent)
+            assert player.call("giveBack", number, 0 if self.lost else value)[0] == "ok"
+            x.value, x.lent = value, False
+
+        @rule(pick=PICK, what=st.sampled_from(["tensor"] * 5 + ["graph"] * 3 + ["context", "device"]))
+        def destroy(self, pick, what):
+            number = pick % len(self.graphs if what == "graph" else self.tensors)
+            assert player.call("destroy", what if self.gpu or what != "device" else "context", number)[0] == "ok"
+            if what == "tensor":
+                self.tensors[number].destroyed = True
+            elif what == "graph":
+                self.graphs[number] = None
+            else:
+                self.lost = True
+
+        def teardown(self):
+            if hasattr(self, "reads"):
+                for number in range(len(self.tensors)):
+                    self.begin_read(number)
+                self.finish_reads()
+                assert player.call("destroy", "context", 0)[0] == "ok"
+
+    return Sequences

@@ -1,0 +1,77 @@
+"""10,000 rounds of dispatch and read, and 1,000 of build and destroy, must leave memory as it was."""
+
+import gc
+import sys
+
+import numpy as np
+import pytest
+
+from tests.browser.inspected import inspected_page
+from tests.graphs import build
+
+pytestmark = pytest.mark.slow
+X = np.ones((8, 8), np.float32)
+SLACK = 500  # Python objects: far less than one a round
+
+
+def network(builder, x):
+    return builder.relu(builder.gemm(x, builder.constant(X), b_transpose=True))
+
+
+def test_memory_is_flat_in_python(context):
+    graph = build(context, network, X)
+    x, y = (context.create_tensor(data_type="float32", shape=X.shape, readable=True, writable=True) for _ in "xy")
+
+    def soak(builds):
+        for _ in range(builds):
+            build(context, network, X).destroy()
+            for value in range(10):
+                context.write_tensor(x, X * value)
+                context.dispatch(graph, {"x0": x}, {"y": y})
+                assert context.read_tensor(y)[0, 0] == 8 * value
+        gc.collect()
+        return context.memory_usage(), len(context._backend.resources), sys.getallocatedblocks()
+
+    before, after = soak(100), soak(1000)
+    print("before", before, "after", after)
+    assert after[:2] == before[:2]
+    assert after[2] - before[2] < SLACK
+
+
+SOAK = """async ([deviceType, builds]) => {
+  const matrix = { dataType: "float32", shape: [8, 8] }, filled = (value) => new Float32Array(64).fill(value);
+  const build = () => {
+    const b = new MLGraphBuilder(context);
+    return b.build({ y: b.relu(b.gemm(b.input("x", matrix), b.constant(matrix, filled(1)), { bTranspose: true })) });
+  };
+  globalThis.context ??= await navigator.ml.createContext({ deviceType });
+  globalThis.graph ??= await build();
+  globalThis.x ??= await context.createTensor({ ...matrix, writable: true });
+  globalThis.y ??= await context.createTensor({ ...matrix, readable: true });
+  for (let round = 0; round < builds; round++) {
+    (await build()).destroy();
+    const reads = Array.from({ length: 10 }, (_, value) => {
+      context.writeTensor(x, filled(value));
+      context.dispatch(graph, { x }, { y });
+      return context.readTensor(y);
+    });
+    for (const [value, data] of (await Promise.all(reads)).entries()) {
+      if (new Float32Array(data)[0] !== 8 * value) throw new Error(`wrong result in round ${round}`);
+    }
+  }
+}"""
+
+
+def test_memory_is_flat_in_a_page(open_page, device_type):
+    page = inspected_page(open_page)
+
+    def soak(builds):
+        for _ in range(builds // 100):  # the page's collector runs in between, as it would in a live page
+            page.evaluate(SOAK, [device_type, 100])
+            page.request_gc()
+        return page.evaluate("async () => [context.memoryUsage(), await liveHandles(), heapBytes(), pythonObjects()]")
+
+    before, after = soak(200), soak(1000)
+    print("before", before, "after", after)
+    assert after[:3] == before[:3]
+    assert after[3] - before[3] < SLACK

@@ -1,0 +1,124 @@
+"""The arithmetic that drivers get wrong, on both backends, natively and in Chromium, against float64."""
+
+import numpy as np
+import pytest
+
+import webnn_py as webnn
+from harness.fixtures import watched_page
+from tests.fuzz.draft import tensor, widened
+from tests.fuzz.oracle import FORMULAS
+from wpt.cases import Case, run_case, ulp_distance
+from wpt.cases_in_page import PageContext
+
+RANDOM = np.random.default_rng(0)
+CORNERS = np.array(
+    [0, 1e-45, 1e-39, 1.2e-38, 1e-8, 0.5, 1, 2, 3, 88.5, 89, 104, 2**24, 2**31, 2**63, 3e38, np.inf], "f"
+)
+CORNERS = np.concatenate([CORNERS, -CORNERS, [np.float32("nan")]])
+ANY_BITS = RANDOM.integers(0, 2**32, 1500, np.uint32).view(np.float32)
+FLOATS = np.concatenate([CORNERS, ANY_BITS, RANDOM.uniform(-110, 110, 700), RANDOM.uniform(-6, 6, 700)], dtype="f")
+PAIRS = [np.concatenate([grid.ravel(), RANDOM.permutation(FLOATS)]) for grid in np.meshgrid(CORNERS, CORNERS)]
+
+
+@pytest.fixture(scope="module", params=["numpy", "wgpu-py", "chromium"])
+def run(request):
+    if request.param != "chromium":
+        context = webnn.ml.create_context(device_type="cpu" if request.param == "numpy" else "gpu")
+        assert context.accelerated == (request.param != "numpy")
+        yield lambda case: run_case(context, case)
+        return
+    browser, server = request.getfixturevalue("chromium"), request.getfixturevalue("server")
+    with watched_page(browser, f"{server.url}/polyfill.html") as page:
+        yield PageContext(page, "gpu").run_case
+
+
+@pytest.fixture
+def compute(run, chromium):
+    def compute(calls, arrays, expected):
+        """Run calls of (operator, argument...), in which a number is an array and "y" is the latest result."""
+        inputs = {f"x{i}": tensor(array, array.dtype.name) for i, array in enumerate(arrays)}
+        operators = [
+            {"name": name, "arguments": [{"x": f"x{x}" if isinstance(x, int) else x} for x in given], "outputs": "y"}
+            for name, *given in calls
+        ]
+        graph = {
+            "inputs": inputs,
+            "operators": operators,
+            "expectedOutputs": {"y": tensor(expected, expected.dtype.name)},
+        }
+        return run(Case("", "", {}, graph))["y"]
+
+    return compute
+
+
+@pytest.fixture
+def check(compute):
+    def check(op, *arrays, ulp=0, to=None):
+        with np.errstate(all="ignore"):
+            wide = list(map(widened, arrays))
+            expected = FORMULAS[op](*wide, to) if to else FORMULAS[op](*wide)
+            expected = expected.astype(to or ("uint8" if expected.dtype == bool else arrays[0].dtype))
+        got = compute([(op, *range(len(arrays)), *[to] * bool(to))], arrays, expected)
+        errors = ulp_distance(got, expected) if expected.dtype.kind == "f" else got != expected
+        worst = errors.argmax()
+        assert errors[worst] <= ulp, f"{op}{[x[worst] for x in arrays]} is {got[worst]}, not {expected[worst]}"
+
+    return check
+
+
+ULP = {"exp": 3, "log": 4, "sqrt": 1, "sin": 4, "cos": 4, "tan": 8, "tanh": 4, "erf": 8, "reciprocal": 2, "sigmoid": 6}
+ULP |= {"softplus": 8, "floor": 0, "ceil": 0, "sign": 0, "relu": 0}
+
+
+@pytest.mark.parametrize("op", ULP)
+def test_a_function_is_accurate_everywhere(check, op):
+    """Sums may flush a subnormal, so the functions that end in one are held to normal results."""
+    with np.errstate(all="ignore"):
+        subnormal = abs(FORMULAS[op](FLOATS.astype(float))) < 2e-38
+    check(op, FLOATS[~subnormal] if op in ("softplus", "erf") else FLOATS, ulp=ULP[op])
+
+
+def test_gelu_is_accurate_in_its_tail(check):
+    x = RANDOM.uniform(-13, 6, 3000).astype("f")
+    check("gelu", x[(x < -2.25) | (x > -1)], ulp=18)
+    check("gelu", x, ulp=64)
+
+
+@pytest.mark.parametrize(
+    ("op", "ulp"), [("mul", 1), ("div", 2), ("pow", 6), ("max", 0), ("min", 0), ("lesser", 0), ("equal", 0)]
+)
+def test_binary_ops_keep_nan_infinities_and_subnormals(check, op, ulp):
+    check(op, *PAIRS, ulp=ulp)
+
+
+def test_a_power_is_accurate_near_overflow(check):
+    base = RANDOM.uniform(0.5, 2, 2000).astype("f")
+    check("pow", base, (RANDOM.uniform(-87, 87, 2000) / np.log(base)).astype("f"), ulp=8)
+
+
+@pytest.mark.parametrize("to", ["float16", "int8", "uint8", "int32", "uint32", "int64", "uint64"])
+def test_a_cast_from_float_rounds_or_saturates_exactly(check, to):
+    halves = np.arange(0, 0x7C00, 37, np.uint16).view(np.float16)
+    ties = (halves.astype("f") + np.nextafter(halves, np.float16("inf")).astype("f")) / 2
+    check("cast", np.concatenate([FLOATS, ties, np.array([65519.9, 65520, 1e5], "f")]), to=to)
+
+
+def integers(data_type):
+    limits = np.iinfo(data_type)
+    values = RANDOM.integers(limits.min, limits.max, 600, data_type) >> RANDOM.integers(0, limits.bits, 600, data_type)
+    return np.concatenate([np.array([limits.min, limits.max, 0, 1, limits.min + 1, 2] * 6, data_type), values])
+
+
+@pytest.mark.parametrize("data_type", ["int8", "int32", "uint32", "int64", "uint64"])
+def test_integers_are_exact_at_any_size(check, data_type):
+    a, b = integers(data_type), integers(data_type)
+    b[:36] = np.repeat(a[:6], 6)
+    for op in "add", "sub", "mul", "div", "pow", "max", "lesser":
+        check(op, a, b)
+    check("cast", a, to="float32")
+
+
+def test_the_compiler_does_not_simplify_float_sums(compute):
+    x, big = np.array([1.25, np.inf], "f"), np.full(2, 2.0**24, "f")
+    np.testing.assert_array_equal(compute([("add", 0, 1), ("sub", "y", 1)], [x, big], x), [2, np.inf])
+    np.testing.assert_array_equal(compute([("sub", 0, 0)], [x], x), [0, np.nan])

@@ -1,0 +1,118 @@
+"""Speed, guarded by counts: kernels, shaders and bytes. The compiler needs no device for these."""
+
+import numpy as np
+import pytest
+
+import webnn_py as webnn
+from harness import models
+from tests.graphs import gpu_context
+from webnn_py.ir.graph import Graph, ordered
+from webnn_py.wgsl.compiler import compile_graph
+from webnn_py.wgsl.plan import Target
+from webnn_py.wgsl.rewrite import prepare
+
+SOFTWARE = Target(tuning="software")
+
+
+def plan_of(function, *shapes, target=SOFTWARE):
+    builder = webnn.MLGraphBuilder(webnn.ml.create_context(device_type="cpu"))
+    inputs = [builder.input(f"x{i}", data_type="float32", shape=shape) for i, shape in enumerate(shapes)]
+    return plan_for(Graph(inputs, [], [function(builder, *inputs)], {}), target)
+
+
+def plan_for(graph, target):
+    graph = prepare(graph, target)
+    return compile_graph(graph._replace(constants=[n for n in ordered(graph.outputs) if n.op == "constant"]), target)
+
+
+def kernels(function, *shapes):
+    return [step.name for step in plan_of(function, *shapes).steps]
+
+
+def test_views_and_pointwise_ops_are_one_kernel():
+    def chain(b, x, y):
+        return b.tanh(b.mul(b.reshape(b.transpose(b.pad(b.exp(x), [1, 0], [1, 0])), [60]), y))
+
+    assert kernels(chain, [8, 6], [60]) == ["map"]
+
+
+def test_a_convolution_takes_in_its_normalisation_residual_and_activation():
+    def block(b, x, w, statistic):
+        return b.relu(b.add(b.batch_normalization(b.conv2d(x, w, padding=[1] * 4), statistic, statistic), x))
+
+    assert kernels(block, [1, 16, 8, 8], [16, 16, 3, 3], [16]) == ["map", "matmul"]  # the map is 1 / sqrt(variance)
+
+
+def test_a_depthwise_convolution_is_a_map():
+    assert kernels(lambda b, x, w: b.relu(b.conv2d(x, w, groups=16)), [1, 16, 8, 8], [16, 1, 3, 3]) == ["map"]
+
+
+def test_a_normalisation_is_one_kernel_however_it_is_spelled():
+    def spelled_out(b, x):
+        deviation = b.sub(x, b.reduce_mean(x, axes=[1], keep_dimensions=True))
+        variance = b.reduce_mean(b.pow(deviation, b.constant("float32", 2)), axes=[1], keep_dimensions=True)
+        return b.div(deviation, b.sqrt(b.add(variance, b.constant("float32", 1e-5))))
+
+    for function in spelled_out, lambda b, x: b.layer_normalization(x), lambda b, x: b.softmax(x, 1):
+        assert kernels(function, [16, 384]) == ["row"]
+
+
+def test_an_unrolled_network_reuses_its_shaders():
+    def shaders(steps):
+        shapes = [steps, 1, 8], [1, 64, 8], [1, 64, 16]
+        return len(plan_of(lambda b, *operands: b.lstm(*operands, steps, 16)[0], *shapes).shaders)
+
+    assert shaders(64) == shaders(16) < 10
+
+
+def test_a_kernel_stays_within_the_limit_on_bindings():
+    def total(b, first, *others):
+        for other in others:
+            first = b.add(first, other)
+        return first
+
+    assert [len(step.bindings) - 1 for step in plan_of(total, *[[16]] * 19).steps] == [8, 8, 8]
+
+
+def test_int4_weights_stay_int4():
+    context = gpu_context(tuning="software")
+    builder = webnn.MLGraphBuilder(context)
+    weights, zero = (builder.constant(np.ones(shape, np.uint8), data_type="uint4") for shape in [(256, 512), (256, 16)])
+    matrix = builder.dequantize_linear(weights, builder.constant(np.ones((256, 16), np.float32)), zero)
+    x = builder.input("x", data_type="float32", shape=[1, 512])
+    graph = builder.build({"y": builder.matmul(x, builder.transpose(matrix))})
+    assert [kernel.name for kernel in graph.inspect()] == ["matmul"]
+    assert context.memory_usage().constants <= 256 * 512 // 2 + 2 * 256 * 16 * 4
+    assert context.memory_usage().pooled <= 256
+
+
+@pytest.mark.parametrize(
+    ("model", "most_kernels", "most_shaders"),
+    [(lambda: models.minilm(True), 70, 11), (lambda: models.resnet18(True), 23, 20), (models.depthwise, 54, 32)],
+    ids=["minilm", "resnet18", "depthwise"],
+)
+def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_shaders, monkeypatch):
+    context, plans = gpu_context(tuning="software"), []
+    load = context._backend.driver.load
+    monkeypatch.setattr(
+        context._backend.driver, "load", lambda plan, buffers: plans.append(plan) or load(plan, buffers)
+    )
+    builder = webnn.MLGraphBuilder(context)
+    builder.build(model().network(builder))
+    plan = plans[-1]
+    assert len(plan.steps) <= most_kernels
+    assert len(plan.shaders) <= most_shaders
+
+    # A value lives from the step that writes it to the last that reads it.
+    live, tenants = np.zeros(len(plan.steps)), {}
+    for time, step in enumerate(plan.steps):
+        for slot, _, _ in step.bindings[1:-1]:
+            if slot in tenants:
+                size, since = tenants[slot]
+                live[since + 1 : time + 1] += size
+                tenants[slot] = size, time
+        slot, _, size = step.bindings[-1]
+        if slot <= len(plan.intermediates):
+            tenants[slot] = size, time
+            live[time] += size
+    assert sum(plan.intermediates) <= 1.5 * live.max()
