@@ -27,14 +27,17 @@ type Bytes = Uint8Array<ArrayBuffer>;
 
 const STALL_SECONDS = 60;
 
-/** Browsers remember a failed import and may cache a bad file, so requests after a failure carry this count. */
-let failures = 0;
+/**
+ * Browsers remember a failed import and may cache a bad file, so requests after a failure carry a new query.
+ * It is random because workers and earlier visits share the cache.
+ */
+let retryQuery = "";
 
 /** One attempt at loading from the assets folder. */
 export class Assets {
   readonly manifest: Promise<Manifest>;
   readonly #options: AssetOptions;
-  readonly #query = failures ? `?retry=${failures}` : "";
+  readonly #query = retryQuery;
 
   constructor(options: AssetOptions) {
     this.#options = options;
@@ -87,7 +90,7 @@ export class Assets {
     try {
       return await action(url);
     } catch (cause) {
-      failures += 1;
+      retryQuery = `?retry=${Math.random().toString(36).slice(2)}`;
       throw new Error(
         `webnn-py could not load ${file} from ${url}: ${cause instanceof Error ? cause.message : cause}. ` +
           `Set the "assets" option to a complete folder from \`webnn-py bundle\`, version ${version}.`,
