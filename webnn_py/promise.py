@@ -11,6 +11,7 @@ from collections.abc import Callable, Coroutine, Generator
 from concurrent import futures
 from contextlib import suppress
 from functools import wraps
+from traceback import clear_frames
 from typing import Any, ParamSpec, TypeVar
 
 T = TypeVar("T")
@@ -89,6 +90,8 @@ def _advance(coroutine: Coroutine[Any, Any, T], promise: Promise[T]) -> None:
     except StopIteration as stop:
         promise.resolve(stop.value)
     except Exception as error:
+        # A traceback is in a cycle with its promise, and its frames would keep a destroyed tensor's memory.
+        clear_frames(error.__traceback__)
         promise.reject(error)
     else:
         # A future keeps its callbacks. This one lets go of the result when it has run, so that memory
