@@ -15,13 +15,7 @@ export interface Host {
 
 interface PythonBridge {
   call(handle: number, name: string, json: string, attachments: unknown[]): string;
-  begin(
-    handle: number,
-    name: string,
-    json: string,
-    attachments: unknown[],
-    settle: (reply: string) => void,
-  ): void;
+  begin(handle: number, name: string, json: string, attachments: unknown[], settle: (reply: string) => void): void;
   release(handle: number): void;
   added_operators(): string;
 }
@@ -63,9 +57,7 @@ export class Bridge {
   async begin(handle: number, name: string, values: Converted[]): Promise<unknown> {
     const attachments: unknown[] = [];
     const json = encode(name, values, attachments);
-    const reply = await new Promise<string>((settle) =>
-      this.#python.begin(handle, name, json, attachments, settle),
-    );
+    const reply = await new Promise<string>((settle) => this.#python.begin(handle, name, json, attachments, settle));
     return this.#decode(reply, attachments);
   }
 

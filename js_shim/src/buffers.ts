@@ -45,11 +45,7 @@ export class BufferArgument {
   bytes(): Uint8Array {
     try {
       if (!this.view) return new Uint8Array(this.#source as ArrayBuffer);
-      return new Uint8Array(
-        this.#get<ArrayBuffer>("buffer"),
-        this.#get("byteOffset"),
-        this.#get("byteLength"),
-      );
+      return new Uint8Array(this.#get<ArrayBuffer>("buffer"), this.#get("byteOffset"), this.#get("byteLength"));
     } catch {
       return new Uint8Array();
     }

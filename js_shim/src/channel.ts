@@ -16,9 +16,7 @@ export interface Port {
 
 /** What the worker says unasked. Everything else that it sends is a reply. */
 export type Notice =
-  | { progress: Parameters<NonNullable<LoadOptions["onProgress"]>>[0] }
-  | { adapter: string }
-  | { failure: string };
+  { progress: Parameters<NonNullable<LoadOptions["onProgress"]>>[0] } | { adapter: string } | { failure: string };
 
 export async function openInline(python: PyodideInterface, options: LoadOptions): Promise<Port> {
   await loadNumpy(python, options);

@@ -82,11 +82,7 @@ function convert(value: unknown, type: IdlType, name: string): Converted {
   return { handle: found.handle };
 }
 
-function convertGeneric(
-  value: unknown,
-  [generic, first = "", second = ""]: IdlType[],
-  name: string,
-): Converted {
+function convertGeneric(value: unknown, [generic, first = "", second = ""]: IdlType[], name: string): Converted {
   const iterate = isObject(value) && generic !== "record" ? value[Symbol.iterator] : undefined;
   const items = (item: IdlType) => {
     if (typeof iterate !== "function") throw new ConversionError(`${name} must be a sequence`);
@@ -96,10 +92,7 @@ function convertGeneric(
   if (generic === "sequence") return items(first);
   if (generic === "record") {
     if (!isObject(value)) throw new ConversionError(`${name} must be an object`);
-    const pair = (key: string) => [
-      key.toWellFormed(),
-      convert(value[key], second, `${name}[${JSON.stringify(key)}]`),
-    ];
+    const pair = (key: string) => [key.toWellFormed(), convert(value[key], second, `${name}[${JSON.stringify(key)}]`)];
     return { record: Object.keys(value).map(pair) };
   }
   // The two unions: MLNumber, and split's number or sequence. Negating twice is JavaScript's ToNumeric.

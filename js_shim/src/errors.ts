@@ -11,11 +11,8 @@ export class ConversionError extends Error {
 /** Reads no getter: the page must not see its options read twice. */
 function labelOf(options: unknown): string {
   const label: unknown = Object.getOwnPropertyDescriptor(Object(options), "label")?.value;
-  const escaped = (character: string) =>
-    `\\u${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
-  return typeof label === "string" && label
-    ? `[${label.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escaped)}] `
-    : "";
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+  return typeof label === "string" && label ? `[${label.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escaped)}] ` : "";
 }
 
 export function errorFromPython(name: string, message: string): Error {

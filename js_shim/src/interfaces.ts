@@ -56,8 +56,7 @@ export class Interfaces {
     Object.defineProperty(made.prototype, Symbol.toStringTag, { value: name, configurable: true });
     this.constructors[name] = made;
     for (const [key, { promise }] of Object.entries(attributes)) this.#defineAttribute(name, key, promise);
-    for (const [key, operation] of operations)
-      if (key !== "constructor") this.#defineOperation(name, key, operation);
+    for (const [key, operation] of operations) if (key !== "constructor") this.#defineOperation(name, key, operation);
   }
 
   #defineAttribute(owner: string, name: string, promise: boolean): void {
@@ -93,8 +92,7 @@ export class Interfaces {
         const call = () => {
           const { handle } = receiver(this, owner, name);
           const values = converted(name, given, () => convert(given));
-          if (owner === "ML")
-            return connection.open(values[0]).then((bridge) => bridge.begin(handle, name, values));
+          if (owner === "ML") return connection.open(values[0]).then((bridge) => bridge.begin(handle, name, values));
           return connection.bridge[promise ? "begin" : "call"](handle, name, values);
         };
         return promise ? rejecting(call) : call();

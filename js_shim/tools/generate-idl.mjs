@@ -42,9 +42,7 @@ const interfaces = table("interface", describeInterface);
 // Dictionaries that are only returned need no conversion.
 const converted = ([name]) => !name.endsWith("Limits");
 const idl = {
-  enums: table("enum", (name) =>
-    ofKind("enum", name).flatMap((item) => item.values.map(({ value }) => value)),
-  ),
+  enums: table("enum", (name) => ofKind("enum", name).flatMap((item) => item.values.map(({ value }) => value))),
   dictionaries: Object.fromEntries(Object.entries(table("dictionary", dictionary)).filter(converted)),
   interfaces,
 };

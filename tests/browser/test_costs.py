@@ -25,10 +25,12 @@ def test_weights_bypass_python_and_a_dispatch_costs_it_the_same_for_any_graph(op
       const before = heapBytes(), b = new MLGraphBuilder(context);
       let y = b.input("x", { dataType: "float32", shape: [1, 1500] });
       for (let i = 0; i < 5; i++) {
-        y = b.matmul(b.matmul(y, b.constant(weight, data)), b.constant(await context.createConstantTensor(weight, data)));
+        const tensor = await context.createConstantTensor(weight, data);
+        y = b.matmul(b.matmul(y, b.constant(weight, data)), b.constant(tensor));
       }
       globalThis.graph = await b.build({ y });
-      return [heapBytes() - before, context.memoryUsage().constants, python.runPython("import sys; 'numpy' in sys.modules")];
+      const numpy = python.runPython("import sys; 'numpy' in sys.modules");
+      return [heapBytes() - before, context.memoryUsage().constants, numpy];
     }""")
     print("heap growth", growth)
     assert (constants, numpy) == (90_000_000, False)

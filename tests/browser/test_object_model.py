@@ -6,7 +6,8 @@ from harness.fixtures import watched_page
 
 HELPERS = """() => {
   globalThis.pair = { dataType: "float32", shape: [2] };
-  globalThis.failure = (call) => (async () => call())().then(() => "nothing", (error) => `${error.name}: ${error.message}`);
+  globalThis.failure = (call) =>
+    (async () => call())().then(() => "nothing", (error) => `${error.name}: ${error.message}`);
   globalThis.open = (context) => context.createTensor({ ...pair, readable: true, writable: true });
   globalThis.read = async (context, tensor) => [...new Float32Array(await context.readTensor(tensor))];
   globalThis.negation = (context) => {
@@ -61,7 +62,8 @@ def test_errors_name_the_label_the_operator_and_the_cause(run):
 def test_hostile_values_are_refused_or_harmless(run):
     outcomes = run("""
       const tensor = await open(context), other = await navigator.ml.createContext({ deviceType });
-      const data = Float32Array.of(1, 2), lying = Object.defineProperty(new Float32Array(1), "byteLength", { value: 8 });
+      const data = Float32Array.of(1, 2);
+      const lying = Object.defineProperty(new Float32Array(1), "byteLength", { value: 8 });
       return [await works(context), ...await Promise.all([
         () => b.relu(x, { get label() { throw new RangeError("mine"); } }),
         () => b.constant({ dataType: "float32", get shape() { data.buffer.transfer(); return [2]; } }, data),
@@ -104,7 +106,8 @@ def test_graphs_share_a_constant_tensor_until_the_last_goes(run):
       const weight = await context.createConstantTensor(square, new Float32Array(4096).fill(1));
       const graphs = await Promise.all([1, 16].map((rows) => {
         const b = new MLGraphBuilder(context);
-        return b.build({ y: b.gemm(b.input("x", { ...square, shape: [rows, 64] }), b.constant(weight), { bTranspose: true }) });
+        const x = b.input("x", { ...square, shape: [rows, 64] });
+        return b.build({ y: b.gemm(x, b.constant(weight), { bTranspose: true }) });
       }));
       const refused = await failure(() => context.readTensor(weight));
       return [refused.split(":")[0], ...[weight, ...graphs].map((thing) => (thing.destroy(), held()))];
@@ -113,7 +116,8 @@ def test_graphs_share_a_constant_tensor_until_the_last_goes(run):
 
 def test_dropped_objects_are_freed_by_finalizer(run, page):
     held = run(
-        "await open(context); await negation(context); b.constant(pair, new Float32Array(2)); return context.memoryUsage()"
+        """await open(context); await negation(context); b.constant(pair, new Float32Array(2));
+        return context.memoryUsage()"""
     )
     assert held["tensors"] == 8
     assert held["constants"] >= 16
@@ -129,7 +133,9 @@ def test_running_out_of_memory_rejects_one_call(run, device_type):
     """The GPU's failure is a real WebGPU error. On the CPU, tensors fill Pyodide's heap."""
     outcome, works = run("""
       const create = GPUDevice.prototype.createBuffer, held = [];
-      GPUDevice.prototype.createBuffer = function (descriptor) { return create.call(this, { ...descriptor, size: 2 ** 40 }); };
+      GPUDevice.prototype.createBuffer = function (descriptor) {
+        return create.call(this, { ...descriptor, size: 2 ** 40 });
+      };
       const outcome = await failure(async () => {
         for (let i = 0; i < 8; i++) held.push(await context.createTensor({ dataType: "uint8", shape: [2 ** 30 - 1] }));
       });
@@ -154,7 +160,8 @@ def test_a_shader_that_does_not_compile_fails_the_build(page):
 
 def test_a_device_lost_during_a_build_and_a_read_rejects_both(page):
     build, read, message, works = page.evaluate("""async () => {
-      const device = await newDevice(), context = await navigator.ml.createContext(device), tensor = await open(context);
+      const device = await newDevice(), context = await navigator.ml.createContext(device);
+      const tensor = await open(context);
       const pending = [failure(() => negation(context)), failure(() => context.readTensor(tensor))];
       device.destroy();
       const { message } = await context.lost;
@@ -170,7 +177,8 @@ def test_a_killed_worker_loses_its_contexts_and_another_takes_over(page):
       const create = () => navigator.ml.createContext({ deviceType: "cpu" });
       const context = await create(), tensor = await open(context);
       workers.at(-1).terminate();
-      return [await failure(() => context.readTensor(tensor)), (await context.lost).message, await works(await create())];
+      const read = await failure(() => context.readTensor(tensor));
+      return [read, (await context.lost).message, await works(await create())];
     }""")
     assert read.startswith("InvalidStateError")
     assert "worker stopped" in message

@@ -22,11 +22,15 @@ const calls = {
   },
   async create(readable, writable, exportable) {
     const descriptor = { ...vector, readable, writable };
-    tensors.push(await (exportable ? context.createExportableTensor(descriptor, device) : context.createTensor(descriptor)));
+    tensors.push(
+      await (exportable ? context.createExportableTensor(descriptor, device) : context.createTensor(descriptor)),
+    );
   },
   async build(addend) {
     const builder = new MLGraphBuilder(context);
-    graphs.push(await builder.build({ y: builder.add(builder.input("x", vector), builder.constant(vector, three(addend))) }));
+    graphs.push(
+      await builder.build({ y: builder.add(builder.input("x", vector), builder.constant(vector, three(addend))) }),
+    );
   },
   write: (tensor, value) => context.writeTensor(tensors[tensor], three(value)),
   dispatch: (graph, source, target) => context.dispatch(graphs[graph], { x: tensors[source] }, { y: tensors[target] }),
