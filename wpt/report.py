@@ -74,15 +74,14 @@ def wptreport(run: Run) -> str:
 
 
 def html(run: Run) -> str:
-    whole = Tally(run.verdicts)
-    folders = whole.by(lambda test: PurePosixPath(test.source).parent.name)
     return render(
         "report.html",
         run=run,
         version=version("webnn-py"),
         date=datetime.fromtimestamp(run.started, UTC),
-        whole=whole,
-        sections={folder: tally.by(_row_name) for folder, tally in folders.items()},
+        whole=Tally(run.verdicts),
+        folder_name=lambda test: PurePosixPath(test.source).parent.name,
+        row_name=_row_name,
         omitted=_omitted(run.omissions),
     )
 
