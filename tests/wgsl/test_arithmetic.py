@@ -122,3 +122,12 @@ def test_the_compiler_does_not_simplify_float_sums(compute):
     x, big = np.array([1.25, np.inf], "f"), np.full(2, 2.0**24, "f")
     np.testing.assert_array_equal(compute([("add", 0, 1), ("sub", "y", 1)], [x, big], x), [2, np.inf])
     np.testing.assert_array_equal(compute([("sub", 0, 0)], [x], x), [0, np.nan])
+    np.testing.assert_array_equal(compute([("div", 0, 0)], [x], x), [1, np.nan])
+
+
+def test_no_local_name_hides_a_library_function(compute):
+    """Locals are an op's name and a serial number, and a long kernel counts past 64."""
+    x = np.arange(4, dtype=np.int64)
+    for start in ([], [("neg", "y"), ("abs", "y")], [("abs", "y")]):
+        calls = [("add", 0, 0), *start, *[("add", "y", 0)] * 80]
+        np.testing.assert_array_equal(compute(calls, [x], x), 82 * x)

@@ -31,9 +31,9 @@ _INTEGER = {
     "less_equal": "u32({0} <= {1})",
 }
 _WIDE = {
-    **{op: f"{op}_64({{0}}, {{1}})" for op in ("add", "sub", "mul")},
+    **{op: f"{op}_x64({{0}}, {{1}})" for op in ("add", "sub", "mul")},
     "div": "div_TYPE({0}, {1})",
-    "neg": "neg_64({0})",
+    "neg": "neg_x64({0})",
     "abs": "abs_TYPE({0})",
     "max": "select({0}, {1}, less_TYPE({0}, {1}))",
     "min": "select({0}, {1}, less_TYPE({1}, {0}))",

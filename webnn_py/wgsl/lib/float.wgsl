@@ -124,7 +124,7 @@ fn mul_f32(a: f32, b: f32) -> f32 {
 }
 
 fn div_f32(a: f32, b: f32) -> f32 {
-  var result = a / b;
+  var result = a / hide(b);  // or NVIDIA makes x / x 1, even for NaN
   if (!is_normal(result)) {
     result = scaled(mantissa(a) / mantissa(b), exponent(a) - exponent(b));
   }

@@ -1,25 +1,25 @@
 // 64-bit integers, as vec2(low word, high word), integer powers, and conversions that saturate and round right.
 
-fn add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn add_x64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   let sum = a + b;
   return vec2(sum.x, sum.y + u32(sum.x < a.x));
 }
 
-fn sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn sub_x64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   let difference = a - b;
   return vec2(difference.x, difference.y - u32(a.x < b.x));
 }
 
-fn neg_64(a: vec2<u32>) -> vec2<u32> {
-  return sub_64(vec2(0u), a);
+fn neg_x64(a: vec2<u32>) -> vec2<u32> {
+  return sub_x64(vec2(0u), a);
 }
 
-fn is_negative_64(a: vec2<u32>) -> bool {
+fn is_negative_x64(a: vec2<u32>) -> bool {
   return a.y >= 0x80000000u;
 }
 
 fn abs_i64(a: vec2<u32>) -> vec2<u32> {
-  return select(a, neg_64(a), is_negative_64(a));
+  return select(a, neg_x64(a), is_negative_x64(a));
 }
 
 fn abs_u64(a: vec2<u32>) -> vec2<u32> {
@@ -35,7 +35,7 @@ fn less_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
 }
 
 // The shift is below 64.
-fn shift_left_64(a: vec2<u32>, shift: u32) -> vec2<u32> {
+fn shift_left_x64(a: vec2<u32>, shift: u32) -> vec2<u32> {
   let within = vec2(a.x << (shift & 31u), (a.y << (shift & 31u)) | ((a.x >> 1u) >> (~shift & 31u)));
   return select(within, vec2(0u, within.x), shift >= 32u);
 }
@@ -46,7 +46,7 @@ fn mul_wide(a: u32, b: u32) -> vec2<u32> {
   return vec2(a * b, (a >> 16u) * (b >> 16u) + (inner >> 16u) + (outer >> 16u));
 }
 
-fn mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn mul_x64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   return mul_wide(a.x, b.x) + vec2(0u, a.x * b.y + a.y * b.x);
 }
 
@@ -55,33 +55,33 @@ fn div_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   var bits = a;
   var rest = vec2(0u);
   for (var i = 0u; i < 64u; i++) {
-    let carried = is_negative_64(rest);
-    rest = shift_left_64(rest, 1u) | vec2(bits.y >> 31u, 0u);
+    let carried = is_negative_x64(rest);
+    rest = shift_left_x64(rest, 1u) | vec2(bits.y >> 31u, 0u);
     let fits = carried | !less_u64(rest, b);
-    rest = select(rest, sub_64(rest, b), fits);
-    bits = shift_left_64(bits, 1u) | vec2(u32(fits), 0u);
+    rest = select(rest, sub_x64(rest, b), fits);
+    bits = shift_left_x64(bits, 1u) | vec2(u32(fits), 0u);
   }
   return select(bits, vec2(0u), (b.x | b.y) == 0u);
 }
 
 fn div_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   let size = div_u64(abs_i64(a), abs_i64(b));
-  return select(size, neg_64(size), is_negative_64(a ^ b));
+  return select(size, neg_x64(size), is_negative_x64(a ^ b));
 }
 
 fn pow_u64(base: vec2<u32>, power: vec2<u32>) -> vec2<u32> {
   var result = vec2(1u, 0u);
   var square = base;
   for (var bits = power; (bits.x | bits.y) != 0u; bits = vec2((bits.x >> 1u) | (bits.y << 31u), bits.y >> 1u)) {
-    result = select(result, mul_64(result, square), (bits.x & 1u) == 1u);
-    square = mul_64(square, square);
+    result = select(result, mul_x64(result, square), (bits.x & 1u) == 1u);
+    square = mul_x64(square, square);
   }
   return result;
 }
 
 // A negative power truncates to 0, unless the base is 1 or -1.
 fn pow_i64(base: vec2<u32>, power: vec2<u32>) -> vec2<u32> {
-  let vanishes = is_negative_64(power) & any(abs_i64(base) != vec2(1u, 0u));
+  let vanishes = is_negative_x64(power) & any(abs_i64(base) != vec2(1u, 0u));
   return select(pow_u64(base, abs_i64(power)), vec2(0u), vanishes);
 }
 
@@ -105,7 +105,7 @@ fn f32_from_u32(a: u32) -> f32 {
 // The top 32 bits, with the lowest set if any below them is, round as the whole number does.
 fn f32_from_u64(a: vec2<u32>) -> f32 {
   let shift = countLeadingZeros(a.y);
-  let top = shift_left_64(a, shift);
+  let top = shift_left_x64(a, shift);
   return f32_from_u32(top.y | u32(top.x != 0u)) * bitcast<f32>((159u - shift) << 23u);
 }
 
@@ -127,12 +127,12 @@ fn u32_from_f32(x: f32) -> u32 {
 fn u64_from_f32(x: f32) -> vec2<u32> {
   let field = magnitude(x) >> 23u;
   let digits = (bitcast<u32>(x) & 0x007fffffu) | 0x00800000u;
-  let whole = select(vec2(digits >> min(150u - field, 31u), 0u), shift_left_64(vec2(digits, 0u), field - 150u), field > 150u);
+  let whole = select(vec2(digits >> min(150u - field, 31u), 0u), shift_left_x64(vec2(digits, 0u), field - 150u), field > 150u);
   return select(select(whole, vec2(0xffffffffu), field > 190u), vec2(0u), is_nan(x) | (sign_bit(x) != 0u));
 }
 
 fn i64_from_f32(x: f32) -> vec2<u32> {
   let size = u64_from_f32(abs_f32(x));
   let limit = select(vec2(0xffffffffu, 0x7fffffffu), vec2(0u, 0x80000000u), sign_bit(x) != 0u);
-  return select(select(size, neg_64(size), sign_bit(x) != 0u), limit, is_negative_64(size));
+  return select(select(size, neg_x64(size), sign_bit(x) != 0u), limit, is_negative_x64(size));
 }

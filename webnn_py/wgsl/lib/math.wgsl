@@ -115,7 +115,7 @@ fn quarter_turns(x: f32) -> vec2<f32> {
   let bits = (vec3(two_over_pi[word], two_over_pi[word + 1u], two_over_pi[word + 2u]) << vec3(start & 31u))
     | ((vec3(two_over_pi[word + 1u], two_over_pi[word + 2u], two_over_pi[word + 3u]) >> vec3(1u)) >> vec3(~start & 31u));
   let m = (bitcast<u32>(x) & 0x007fffffu) | 0x00800000u;
-  let turns = add_64(mul_64(vec2(m, 0u), bits.yx), vec2(mul_wide(m, bits.z).y, 0u));
+  let turns = add_x64(mul_x64(vec2(m, 0u), bits.yx), vec2(mul_wide(m, bits.z).y, 0u));
   let quarters = (turns.y + 0x20000000u) >> 30u;
   let rest = f32_from_i64(vec2(turns.x, turns.y - (quarters << 30u))) * 3.4061216e-19;  // pi / 2^63
   return select(vec2(f32(quarters), rest), vec2(0.0, abs_f32(x)), magnitude(x) < 0x3f490fdbu);
