@@ -11,6 +11,8 @@ from .promise import Promise
 def from_js(thenable: Any) -> Promise[Any]:
     """Follow a JavaScript promise, or the future that Pyodide makes of one that a call returns."""
     promise: Promise[Any] = Promise()
+    if hasattr(thenable, "add_done_callback"):  # its `then` would start a task, which costs far more
+        return promise.follow(thenable)
     thenable.then(promise.resolve, promise.reject)
     return promise
 
