@@ -20,6 +20,7 @@ def measure(polyfill: Path, rounds: int, seeded: bool) -> Section:
     ):
         for side in (ours, peer):
             side.call("build")
+            side.call("run")  # In its first run, onnxruntime-web compiles its own code before it dispatches.
         stalls = [(ours.call("stall"), peer.call("stall")) for _ in range(rounds)]
         for side in (ours, peer):
             check(side.call("outputs"), wanted)
