@@ -123,6 +123,10 @@ def test_the_compiler_does_not_simplify_float_sums(compute):
     np.testing.assert_array_equal(compute([("add", 0, 1), ("sub", "y", 1)], [x, big], x), [2, np.inf])
     np.testing.assert_array_equal(compute([("sub", 0, 0)], [x], x), [0, np.nan])
     np.testing.assert_array_equal(compute([("div", 0, 0)], [x], x), [1, np.nan])
+    line = np.array([[np.inf], [np.nan], [1]], "f")
+    np.testing.assert_array_equal(compute([("exp", 0), ("div", "y", "y")], [line], line), [[np.nan], [np.nan], [1]])
+    square = np.array([[1, np.inf], [np.inf, -2]], "f")
+    assert np.isnan(compute([("matmul", 0, 0)], [square], square)[0, 1])
 
 
 def test_no_local_name_hides_a_library_function(compute):

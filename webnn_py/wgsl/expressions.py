@@ -10,7 +10,7 @@ _FLOAT = {
     # Hidden, or Mesa would turn (x + c) - c into x, and x - x into 0 even for an infinity.
     "add": "hide({0} + {1})",
     "sub": "hide({0} - hide({1}))",
-    "product": "{0} * {1}",  # a term of a matrix product, which may flush subnormals
+    "product": "hide({0} * {1})",  # a term of a matrix product, which may flush subnormals
     "round": "round({0})",
     "equal": "u32(equal_f32({0}, {1}))",
     "less": "u32(less_f32({0}, {1}))",

@@ -24,7 +24,9 @@ def matmul_kernel(emit: Emitter, node: Node) -> None:
     grid = product.grid(tile)
     group, invocation = emit.launch(prod(grid), tile.down * tile.across)
     matrix, across, down = unflatten(group, grid)
-    sums = [[emit.code.variable("sum", "vec4<f32>()") for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
+    # From a literal zero, compilers would turn a b + a c into a (b + c), which is not the same for an infinity.
+    zero = emit.code.let("zero", "vec4(hide(0.0))")
+    sums = [[emit.code.variable("sum", zero.text) for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
 
     def left(row: Index, term: Index) -> Value:
         return emit.value(product.left, product.coordinates(matrix, row=row, term=term))

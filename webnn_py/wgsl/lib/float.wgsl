@@ -123,8 +123,9 @@ fn mul_f32(a: f32, b: f32) -> f32 {
   return result;
 }
 
-fn div_f32(a: f32, b: f32) -> f32 {
-  var result = a / hide(b);  // or NVIDIA makes x / x 1, even for NaN
+fn div_f32(a: f32, divisor: f32) -> f32 {
+  let b = hide(divisor);  // or NVIDIA makes x / x 1, even for NaN
+  var result = a / b;
   if (!is_normal(result)) {
     result = scaled(mantissa(a) / mantissa(b), exponent(a) - exponent(b));
   }
