@@ -52,4 +52,7 @@ def _manifest(assets: Files, pyodide: Files) -> bytes:
 def _licenses(wheel: Files) -> Files:
     numpy = [b"%s\n\n%s" % (name.encode(), text) for name, text in wheel.items() if "-info/licenses/" in name]
     found = {"webnn-py.txt": static.license_text(), "numpy.txt": b"\n\n".join(numpy)}
+    for owner, pin in downloads.LICENSE_CARRIERS.items():
+        carrier = read_zip(downloads.fetch(pin))
+        found[f"{owner}.txt"] = next(text for name, text in carrier.items() if name.endswith("-info/licenses/LICENSE"))
     return read_folder(Path(__file__).with_name("licenses")) | found

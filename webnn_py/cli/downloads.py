@@ -59,6 +59,21 @@ NUMPY = Pin(
     "e716de8a724cf127b8a0accf200d13cc1f985021dfa99894085ea60c16755da8",
     partial(pip_download, f"numpy=={NUMPY_VERSION}", _PLATFORM),
 )
+# Pyodide's npm package has no licence texts. These small wheels, by the same two projects, carry them.
+LICENSE_CARRIERS = {
+    "pyodide": Pin(
+        "pyodide_build-0.39.0-py3-none-any.whl",
+        137_255,
+        "88f645880baac9a983b63216f6fff631bb74ccd29c60eea13caa8e3ef358385e",
+        partial(pip_download, "pyodide-build==0.39.0", "any"),
+    ),
+    "python": Pin(
+        "typing_extensions-4.15.0-py3-none-any.whl",
+        44_614,
+        "f0fa19c6845758ab08074a0cfa8b7aecb71c999ca73d62883bc25cc018c4e548",
+        partial(pip_download, "typing-extensions==4.15.0", "any"),
+    ),
+}
 
 
 def pyodide_files() -> Files:
