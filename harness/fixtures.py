@@ -75,7 +75,6 @@ def chromium(pytestconfig: pytest.Config) -> Iterator[Browser]:
         pytestconfig.stash[_PLAYWRIGHT_LOOP] = loop = asyncio.get_running_loop()
         yield browser
         del pytestconfig.stash[_PLAYWRIGHT_LOOP]
-        asyncio._set_running_loop(loop)
 
 
 @pytest.fixture
@@ -94,4 +93,12 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
     """Show Playwright's event loop only to the tests that use the browser."""
     if loop := item.config.stash.get(_PLAYWRIGHT_LOOP, None):
         asyncio._set_running_loop(loop if "chromium" in getattr(item, "fixturenames", ()) else None)
+    yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    """Show it to every teardown, since a fixture that uses the browser may end after a test that does not."""
+    if loop := item.config.stash.get(_PLAYWRIGHT_LOOP, None):
+        asyncio._set_running_loop(loop)
     yield

@@ -31,6 +31,7 @@ def test_minilm_matches_the_published_onnx_file_on_a_padded_batch(context):
     np.testing.assert_allclose(found["last_hidden_state"], expected["last_hidden_state"], atol=1e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_depthwise_network_matches_onnxruntime(context):
     model = models.depthwise()
     expected = models.reference(model.onnx, model.inputs)["logits"]

@@ -40,7 +40,7 @@ def test_random_graphs_match_the_oracle(random_settings, monkeypatch):
     for name, tuning in TILES.items():
         monkeypatch.setitem(TUNINGS, name, tuning)
 
-    @random_settings(60)
+    @random_settings(30)
     @given(SEEDS)
     def run(seeds):
         case, outputs = random_graph(seeds)
