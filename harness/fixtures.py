@@ -72,7 +72,7 @@ def server(bundle: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[S
 @pytest.fixture(scope="session")
 def chromium(pytestconfig: pytest.Config) -> Iterator[Browser]:
     with launch() as browser:
-        pytestconfig.stash[_PLAYWRIGHT_LOOP] = loop = asyncio.get_running_loop()
+        pytestconfig.stash[_PLAYWRIGHT_LOOP] = asyncio.get_running_loop()
         yield browser
         del pytestconfig.stash[_PLAYWRIGHT_LOOP]
 

@@ -47,12 +47,14 @@ def test_tensors_past_the_binding_limit():
 
 
 def test_an_intermediate_past_the_devices_limit_is_refused_by_label():
+    """As float16 the operand is within the limit on tensors, and only its float32 sums are too large."""
+
     def graph(b, x):
         total = b.cumulative_sum(b.expand(x, [2**12, 2**12 + 8, 4]), 2, label="huge")
         return b.reduce_max(total)
 
     with pytest.raises(webnn.NotSupportedError, match=r"\[huge\] cumulativeSum: .* limit is 268435456"):
-        build(gpu_context(max_binding_bytes=2**27, max_buffer_bytes=2**28), graph, np.ones(4, np.float32))
+        build(gpu_context(max_binding_bytes=2**27, max_buffer_bytes=2**28), graph, np.ones(4, np.float16))
 
 
 def test_a_concat_of_8192(context):
