@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 
+import webnn_py as webnn
 from tests.browser.inspected import inspected_page
 from tests.graphs import build
+from tests.stress.isolated import run_isolated
 
 pytestmark = pytest.mark.slow
 X = np.ones((8, 8), np.float32)
@@ -18,7 +20,14 @@ def network(builder, x):
     return builder.relu(builder.gemm(x, builder.constant(X), b_transpose=True))
 
 
-def test_memory_is_flat_in_python(context):
+def test_memory_is_flat_in_python(device_type):
+    """In a process of its own, since the count of blocks includes whatever else the process does."""
+    run_isolated(f"from tests.stress.test_soak import soak_in_python; soak_in_python({device_type!r})", timeout=900)
+
+
+def soak_in_python(device_type):
+    context = webnn.ml.create_context(device_type=device_type)
+    assert context.accelerated == (device_type == "gpu")
     graph = build(context, network, X)
     x, y = (context.create_tensor(data_type="float32", shape=X.shape, readable=True, writable=True) for _ in "xy")
 
