@@ -15,28 +15,38 @@ from wpt.cases_in_page import PageContext
 SEEDS = st.lists(st.integers(0, 2**32), min_size=1, max_size=7)
 
 
-def in_windows(case, operands):
+def in_windows(case):
     """Run with eight bindings, each so small that the largest tensor needs two."""
-    window = 1 << (max(x for x in operands) - 1).bit_length() - 1
+    tensors = [*case.graph["inputs"].values(), *case.graph["expectedOutputs"].values()]
+    largest = max(len(x["data"]) * (8 if "64" in x["descriptor"]["dataType"] else 4) for x in tensors)
+    window = max(1 << (largest - 1).bit_length() - 1, 256)
     while True:
         try:
-            return run_case(gpu_context(max_binding_bytes=max(window, 256), max_storage_buffers=8), case)
+            return run_case(gpu_context(max_binding_bytes=window, max_storage_buffers=8), case)
         except webnn.NotSupportedError as error:
             if "an intermediate result takes" not in str(error):
                 raise
-            window = max(window, 256) * 2
+            window *= 2
 
 
-def sizes(case):
-    tensors = [*case.graph["inputs"].values(), *case.graph["expectedOutputs"].values()]
-    return [max(len(x["data"]) * (8 if "64" in x["descriptor"]["dataType"] else 4), 2) for x in tensors]
+def compiled_with(**target):
+    return lambda case: run_case(gpu_context(**target), case)
+
+
+WAYS = {
+    "unfused": compiled_with(fuse=False),
+    "lowered-limits": in_windows,
+    **{name: compiled_with(tuning=name) for name in TILES},
+}
 
 
 def test_every_operator_has_a_recipe():
     assert RECIPES.keys() == LIMITS.keys()
 
 
-def test_random_graphs_match_the_oracle(random_settings, monkeypatch):
+@pytest.mark.parametrize("way", WAYS)
+def test_random_graphs_match_the_oracle(random_settings, monkeypatch, way):
+    """Usually each way gets the same graphs. In a long run, each gets its own."""
     for name, tuning in TILES.items():
         monkeypatch.setitem(TUNINGS, name, tuning)
 
@@ -46,10 +56,7 @@ def test_random_graphs_match_the_oracle(random_settings, monkeypatch):
         case, outputs = random_graph(seeds)
         note(case.graph["operators"])
         check(outputs, run_case(webnn.ml.create_context(device_type="cpu"), case), "NumPy")
-        check(outputs, run_case(gpu_context(fuse=False), case), "unfused")
-        check(outputs, in_windows(case, sizes(case)), "lowered limits")
-        for name in TILES:
-            check(outputs, run_case(gpu_context(tuning=name), case), name)
+        check(outputs, WAYS[way](case), way)
 
     run()
 
