@@ -110,8 +110,10 @@ def test_the_camera_plays_once_allowed_and_is_released_when_left(demo):
     page.context.grant_permissions(["camera"])
     page.get_by_role("button", name="Camera").click()
     demo.finish()
-    red, green, blue = pixels(page).mean(axis=(0, 1))
-    assert green > max(red, blue)  # Chromium's made-up camera shows a green field.
+    assert demo.text("#activity") == "Playing the camera"
+    # Chromium's made-up camera shows a green field, which has more green than red under any tint. The slides do not.
+    red, green, _ = pixels(page).transpose(2, 0, 1)
+    assert np.median(green - red) > 10
 
     page.get_by_role("button", name="Slideshow").click()
     demo.finish()
