@@ -8,6 +8,7 @@ from harness import models
 from tests.graphs import gpu_context
 from webnn_py.ir.graph import Graph, ordered
 from webnn_py.wgsl.compiler import compile_graph
+from webnn_py.wgsl.emit import Emitter
 from webnn_py.wgsl.plan import Target
 from webnn_py.wgsl.rewrite import prepare
 
@@ -63,6 +64,33 @@ def test_an_unrolled_network_reuses_its_shaders():
         return len(plan_of(lambda b, *operands: b.lstm(*operands, steps, 16)[0], *shapes).shaders)
 
     assert shaders(64) == shaders(16) < 10
+
+
+def test_a_kernel_that_repeats_is_written_once(monkeypatch):
+    def layers(b, x, w):
+        for _ in range(20):
+            x = b.softmax(b.matmul(x, w), 1)
+        return x
+
+    written, finish = [], Emitter.finish
+    monkeypatch.setattr(Emitter, "finish", lambda emit: written.append(emit) or finish(emit))
+    assert len(plan_of(layers, [16, 16], [16, 16]).steps) == 40
+    assert len(written) <= 5  # each of the two, and again where it touches an input or the output
+
+
+def test_kernels_that_differ_only_in_a_zeros_sign_or_in_wiring_are_told_apart():
+    context = gpu_context()
+    builder = webnn.MLGraphBuilder(context)
+    x, y = (builder.input(name, data_type="float32", shape=[4]) for name in "xy")
+    outputs = {
+        "plus": builder.pad(x, [1], [0], value=0.0),
+        "minus": builder.pad(x, [1], [0], value=-0.0),
+        "first": builder.sub(builder.mul(x, y), x),
+        "second": builder.sub(builder.mul(x, y), y),
+    }
+    results = context.compute(builder.build(outputs), {"x": np.full(4, 2, np.float32), "y": np.full(4, 5, np.float32)})
+    assert [np.signbit(results[name][0]) for name in ("plus", "minus")] == [False, True]
+    assert [results[name][0] for name in ("first", "second")] == [8, 5]
 
 
 def test_a_kernel_stays_within_the_limit_on_bindings():

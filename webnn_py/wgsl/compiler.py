@@ -1,24 +1,17 @@
 """From a prepared graph to a Plan: schedule it, write a kernel for each buffer, and share the buffers out."""
 
-import struct
-from collections.abc import Callable, Mapping
-from functools import partial
-
 from ..errors import NotSupportedError
 from ..ir.graph import Graph
 from ..ir.node import Node
 from ..ir.pointwise import copy
 from ..ir.pool import Lifetime, assign_buffers
 from ..ir.types import BITS
-from . import kernels
-from .emit import Emitter
-from .matmul import matmul_kernel
-from .memory import Binding, Storage
+from .memory import Storage
 from .plan import Plan, Shader, Step, Target
 from .schedule import schedule
-from .tuning import LONGEST_UNROLLED
+from .writer import Writer
 
-Template = Callable[[Emitter], None]
+Window = tuple[Storage, int, int]  # with its offset and size
 _UNIFORM_ALIGNMENT = 256
 
 
@@ -29,37 +22,29 @@ def compile_graph(graph: Graph, target: Target) -> Plan:
         node: Storage(node, packed=True) for node in external
     }
 
+    writer = Writer(stored, target)
     shaders: dict[Shader, int] = {}
     parameters = bytearray()
-    steps: list[tuple[Step, list[Binding]]] = []
+    steps: list[tuple[Step, list[Window]]] = []
     for root in roots:
-        body = _body(root, stored)
-        operators = tuple(dict.fromkeys(filter(None, (graph.labels.get(node) for node in body))))
         try:
             _check_size(stored[root], target)
-            for name, template in _templates(root, body):
-                emit = _emit(template, root, stored, target)
-                shader, bindings = emit.finish()
-                _check_bindings(shader, target)
-                words = emit.memory.parameters
-                uniform = 0, len(parameters), -(-len(words) // 4) * 16
-                parameters += struct.pack(f"<{len(words)}I", *words)
-                parameters += bytes(-len(parameters) % _UNIFORM_ALIGNMENT)
-                steps.append(
-                    (
-                        Step(name, operators, shaders.setdefault(shader, len(shaders)), (uniform,), emit.workgroups),
-                        bindings,
-                    )
-                )
+            kernels, nodes = writer.write(root)
         except NotSupportedError as error:
             raise NotSupportedError(f"{graph.labels.get(root)}: {error}") from None
+        labels = (graph.labels.get(node) for node in nodes if node is root or node not in stored)
+        operators = tuple(dict.fromkeys(filter(None, labels)))
+        for kernel in kernels:
+            uniform = 0, len(parameters), len(kernel.parameters)
+            parameters += kernel.parameters + bytes(-len(kernel.parameters) % _UNIFORM_ALIGNMENT)
+            shader = shaders.setdefault(kernel.shader, len(shaders))
+            windows = [(stored[nodes[place]], offset, size) for place, offset, size in kernel.bindings]
+            steps.append((Step(kernel.name, operators, shader, (uniform,), kernel.workgroups), windows))
 
-    slots, intermediates = _assign_slots([bindings for _, bindings in steps], external)
+    slots, intermediates = _assign_slots([windows for _, windows in steps], external)
     bound = [
-        step._replace(
-            bindings=(*step.bindings, *((slots[b.storage.node], *window) for b in bindings for window in b.windows))
-        )
-        for step, bindings in steps
+        step._replace(bindings=(*step.bindings, *((slots[held.node], offset, size) for held, offset, size in windows)))
+        for step, windows in steps
     ]
     return Plan(list(shaders), bound, bytes(parameters), intermediates)
 
@@ -74,46 +59,6 @@ def _with_own_outputs(graph: Graph) -> Graph:
     return graph._replace(outputs=list(outputs), labels=labels)
 
 
-def _body(root: Node, stored: Mapping[Node, Storage]) -> list[Node]:
-    """List the nodes that a kernel computes, sources first."""
-    body: dict[Node, None] = {}
-
-    def visit(node: Node) -> None:
-        for source in node.sources:
-            if source not in stored and source not in body:
-                visit(source)
-        body[node] = None
-
-    visit(root)
-    return list(body)
-
-
-def _templates(root: Node, body: list[Node]) -> list[tuple[str, Template]]:
-    if root.op == "scatter":
-        return [("copy", kernels.copy_kernel), ("scatter", kernels.scatter_kernel)]
-    if root.op == "scan":
-        return [("scan", kernels.scan_kernel)]
-    for node in body:
-        if node.op == "contract":
-            return [("matmul", partial(matmul_kernel, node=node))]
-    reductions = [node for node in body if node.op == "reduce"]
-    if any(node.size != root.size or node.sources[0].size > LONGEST_UNROLLED * node.size for node in reductions):
-        return [("row", partial(kernels.row_kernel, reductions=reductions))]
-    return [("map", kernels.map_kernel)]
-
-
-def _emit(template: Template, root: Node, stored: Mapping[Node, Storage], target: Target) -> Emitter:
-    """Write a kernel with loads of four words wherever the first is aligned, and again if that did not work out."""
-    no_quads: set[Node] = set()
-    while True:
-        emit = Emitter(root, stored, target, no_quads)
-        template(emit)
-        wasteful = {node for node, binding in emit.memory.reads.items() if binding.wastes_loads()}
-        if not wasteful:
-            return emit
-        no_quads |= wasteful
-
-
 def _check_size(storage: Storage, target: Target) -> None:
     limit = min(target.max_buffer_bytes, 2 * target.window_bytes)
     if storage.bytes > limit:
@@ -122,22 +67,13 @@ def _check_size(storage: Storage, target: Target) -> None:
         )
 
 
-def _check_bindings(shader: Shader, target: Target) -> None:
-    if (count := len(shader.bindings) - 1) > target.max_storage_buffers:
-        raise NotSupportedError(
-            f"it needs {count} storage buffers, but this device's limit is {target.max_storage_buffers}"
-        )
-
-
-def _assign_slots(steps: list[list[Binding]], external: list[Node]) -> tuple[dict[Node, int], list[int]]:
+def _assign_slots(steps: list[list[Window]], external: list[Node]) -> tuple[dict[Node, int], list[int]]:
     """Return the slot of each node's buffer, and the sizes of the intermediate buffers."""
     lifetimes: dict[Node, Lifetime] = {}
-    for time, bindings in enumerate(steps):
-        for binding in bindings:
-            node = binding.storage.node
-            lifetimes[node] = Lifetime(
-                binding.storage.bytes, lifetimes[node].first if node in lifetimes else time, time
-            )
+    for time, windows in enumerate(steps):
+        for storage, _, _ in windows:
+            node = storage.node
+            lifetimes[node] = Lifetime(storage.bytes, lifetimes[node].first if node in lifetimes else time, time)
     for node in external:
         lifetimes.pop(node, None)
     chosen, sizes = assign_buffers(list(lifetimes.values()))
