@@ -148,10 +148,8 @@ class NativeDriver(Driver):
     async def load(self, plan: Plan, buffers: Sequence[Any]) -> Any:
         program = []
         with self._using_queue():
-            pipelines: dict[int, tuple[Any, Any]] = {}
+            pipelines = self._pipelines_for(plan)
             for step in plan.steps:
-                if step.shader not in pipelines:
-                    pipelines[step.shader] = self._pipeline(plan.shaders[step.shader], step)
                 pipeline, layout = pipelines[step.shader]
                 fixed = all(slot < len(buffers) for slot, _, _ in step.bindings)
                 program.append(_Loaded(step, pipeline, layout, self._group(step, layout, buffers) if fixed else None))
@@ -198,25 +196,31 @@ class NativeDriver(Driver):
             self.lose(f"the device failed: {error}")
             raise InvalidStateError(f"the context is lost: {self.loss}") from error
 
-    def _pipeline(self, shader: Shader, step: Step) -> tuple[Any, Any]:
-        found = self._pipelines.pop(shader, None)
-        if found is None:
-            device = self._device
-            entries = [
-                {"binding": index, "visibility": _COMPUTE, "buffer": {"type": kind}}
-                for index, kind in enumerate(shader.bindings)
-            ]
-            try:
-                layout = device.create_bind_group_layout(entries=entries)
-                stage = {"module": device.create_shader_module(code=shader.code), "entry_point": "main"}
-                whole = device.create_pipeline_layout(bind_group_layouts=[layout])
-                found = device.create_compute_pipeline(layout=whole, compute=stage), layout
-            except self._error as error:
-                raise OperationError(f"the shader of {', '.join(step.operators)} did not compile: {error}") from None
-            if len(self._pipelines) >= _CACHED_PIPELINES:
-                del self._pipelines[next(iter(self._pipelines))]
-        self._pipelines[shader] = found
-        return found
+    def _pipelines_for(self, plan: Plan) -> list[tuple[Any, Any]]:
+        """Return each shader's pipeline and layout. wgpu compiles without the GIL, so new ones are made in parallel."""
+        cached = self._pipelines
+        users = {plan.shaders[step.shader]: step for step in reversed(plan.steps)}
+        missing = [shader for shader in plan.shaders if shader not in cached]
+        with ThreadPoolExecutor(os.cpu_count(), "webnn-compile") as pool:
+            cached.update(zip(missing, pool.map(self._compile, missing, [users[s] for s in missing]), strict=True))
+        for shader in plan.shaders:
+            cached[shader] = cached.pop(shader)  # the most recently used go last
+        self._pipelines = dict(list(cached.items())[-_CACHED_PIPELINES:])
+        return [cached[shader] for shader in plan.shaders]
+
+    def _compile(self, shader: Shader, step: Step) -> tuple[Any, Any]:
+        device = self._device
+        entries = [
+            {"binding": index, "visibility": _COMPUTE, "buffer": {"type": kind}}
+            for index, kind in enumerate(shader.bindings)
+        ]
+        try:
+            layout = device.create_bind_group_layout(entries=entries)
+            stage = {"module": device.create_shader_module(code=shader.code), "entry_point": "main"}
+            whole = device.create_pipeline_layout(bind_group_layouts=[layout])
+            return device.create_compute_pipeline(layout=whole, compute=stage), layout
+        except self._error as error:
+            raise OperationError(f"the shader of {', '.join(step.operators)} did not compile: {error}") from None
 
     def _group(self, step: Step, layout: Any, slots: Sequence[Any]) -> Any:
         entries = [
