@@ -5,10 +5,11 @@ Calls take effect in the order that they are made. Memory is freed when its last
 
 import gc
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from time import perf_counter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from .errors import InvalidStateError, UnknownError
@@ -16,6 +17,8 @@ from .ir.folding import fingerprint, foldable
 from .ir.graph import Graph, ordered, rewrite
 from .ir.node import Node
 from .promise import Promise, eager, resolved
+
+T = TypeVar("T")
 
 
 class BackendInfo(NamedTuple):
@@ -166,20 +169,27 @@ class Backend(ABC):
         `usage` is for a subclass's own special buffers.
         """
         buffer = Buffer(self, size, purpose, usage)
-        buffer.ready = self._create_or_purge(buffer, data)
+
+        async def create() -> None:
+            try:
+                await self._create(buffer, data)
+            except MemoryError:
+                buffer.free()
+                raise
+
+        buffer.ready = self._with_room(create, f"{size} more bytes")
         return buffer
 
     @eager
-    async def _create_or_purge(self, buffer: Buffer, data: Bytes | None) -> None:
+    async def _with_room(self, attempt: Callable[[], Awaitable[T]], wanted: str) -> T:
+        """Run something that allocates. If there is no room, purge and try once more."""
         for last_try in (False, True):
             self.check_alive()
-            try:
-                return await self._create(buffer, data)
-            except MemoryError:
-                buffer.free()
-                if not last_try:
-                    self._purge()
-        raise UnknownError(f"out of memory: the device has no room for {buffer.size} more bytes")
+            with suppress(MemoryError):
+                return await attempt()
+            if not last_try:
+                self._purge()
+        raise UnknownError(f"out of memory: the device has no room for {wanted}")
 
     @eager
     async def compile(self, graph: Graph, constants: Mapping[Node, Buffer]) -> Program:

@@ -8,7 +8,7 @@ import numpy as np
 from ..backend import Backend, BackendInfo, Buffer, Bytes, PageBytes, Program
 from ..errors import UnknownError
 from ..ir.graph import Graph
-from ..promise import eager
+from ..promise import Promise, eager
 from . import rewrite
 from .program import NumpyProgram
 
@@ -58,14 +58,9 @@ class CpuBackend(Backend):
     def _prepare(self, graph: Graph) -> Graph:
         return rewrite.prepare(graph)
 
-    @eager
-    async def _load(self, graph: Graph, constants: Sequence[Buffer]) -> Program:
-        for last_try in (False, True):
-            try:
-                program = NumpyProgram(graph, [self._memory(constant) for constant in constants])
-            except MemoryError:
-                if not last_try:
-                    self._purge()
-            else:
-                return Program(self, program, program.pooled_bytes, program.kernels, constants)
-        raise UnknownError("out of memory: there is no room for the graph's intermediates")
+    def _load(self, graph: Graph, constants: Sequence[Buffer]) -> Promise[Program]:
+        async def load() -> Program:
+            program = NumpyProgram(graph, [self._memory(constant) for constant in constants])
+            return Program(self, program, program.pooled_bytes, program.kernels, constants)
+
+        return self._with_room(load, "the graph's intermediates")
