@@ -8,13 +8,13 @@ from pathlib import Path
 
 from webnn_py.cli.files import Files, read_folder, under
 
+# Pyodide's boot would also import ssl and three compression formats. It does without them, and starts sooner.
 _FOR_PYODIDE = """
-    __future__ _ast_unparse _colorize _opcode_metadata _py_warnings _pyodide _ssl _weakrefset annotationlib
-    ast asyncio base64 bisect bz2 codeop collections compression concurrent contextlib contextvars copy
-    copyreg dataclasses dis enum fnmatch functools glob heapq importlib inspect json keyword linecache
-    locale logging lzma opcode operator pathlib pyodide random re reprlib selectors shutil signal socket ssl
-    string struct subprocess tempfile textwrap threading token tokenize traceback types typing warnings
-    weakref zipfile
+    __future__ _ast_unparse _colorize _opcode_metadata _py_warnings _pyodide _weakrefset annotationlib ast
+    asyncio base64 bisect codeop collections concurrent contextlib contextvars copy copyreg dataclasses dis
+    enum fnmatch functools glob heapq importlib inspect json keyword linecache locale logging opcode operator
+    pathlib pyodide random re reprlib selectors shutil signal socket string struct subprocess tempfile
+    textwrap threading token tokenize traceback types typing warnings weakref zipfile
 """
 # importlib.invalidate_caches() imports the email package, though none of its modules.
 _FOR_OP_SETS = "_pylong decimal email/__init__ fractions graphlib hashlib numbers pprint queue statistics"
@@ -22,7 +22,7 @@ _ENCODINGS = "__init__ aliases ascii cp437 latin_1 raw_unicode_escape unicode_es
 _FOR_NUMPY = "_compat_pickle _sysconfigdata_* ctypes datetime pickle platform sysconfig"
 
 _UNUSED_STDLIB = """
-    */__main__ asyncio/tools asyncio/windows_* compression/gzip concurrent/futures/interpreter
+    */__main__ asyncio/tools asyncio/windows_* concurrent/futures/interpreter
     concurrent/futures/process concurrent/interpreters ctypes/macholib importlib/metadata/_adapters json/tool
     logging/config logging/handlers pyodide/console pyodide/http
 """
