@@ -91,18 +91,34 @@ def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_pa
             serve.terminate()
 
 
-def test_a_plain_pyodide_page_gets_both_backends_from_the_wheel(wheel, tmp_path, open_page):
+@pytest.fixture
+def plain_pyodide(wheel, tmp_path, open_page):
+    """A page with no shim, whose global `python` has NumPy and the wheel."""
     shutil.copy(wheel, tmp_path)
     (tmp_path / downloads.NUMPY.name).write_bytes(downloads.fetch(downloads.NUMPY))
     (tmp_path / "index.html").write_text("<!doctype html>")
-    script = """async ([wheels, source]) => {
-      const python = await (await import("/pyodide/pyodide.mjs")).loadPyodide();
+    script = """async (wheels) => {
+      globalThis.python = await (await import("/pyodide/pyodide.mjs")).loadPyodide();
       await python.loadPackage(wheels.map((name) => new URL(name, location).href));
-      return [JSON.parse(await python.runPythonAsync(`${source}\\nawait main()`)), "ml" in navigator];
     }"""
     with StaticServer({"/": tmp_path, "/pyodide/": CHECKOUT / "js_shim/node_modules/pyodide"}) as site:
-        results = open_page(site.url).evaluate(script, [[downloads.NUMPY.name, wheel.name], BOTH_BACKENDS])
-    assert results == [[ON_WGSL, ON_NUMPY], False]
+        page = open_page(site.url)
+        page.evaluate(script, [downloads.NUMPY.name, wheel.name])
+        yield page
+
+
+def test_a_plain_pyodide_page_gets_both_backends_from_the_wheel(plain_pyodide):
+    results = plain_pyodide.evaluate("(source) => python.runPythonAsync(source)", f"{BOTH_BACKENDS}\nawait main()")
+    assert json.loads(results) == [ON_WGSL, ON_NUMPY]
+    assert not plain_pyodide.evaluate("'ml' in navigator")
+
+
+def test_in_pyodide_a_call_blocks_where_the_stack_can_be_suspended_and_elsewhere_names_its_twin(plain_pyodide):
+    blocking = re.sub(r"\b(async|await) |_async", "", BOTH_BACKENDS) + "\nmain()"
+    results = plain_pyodide.evaluate("(source) => python.runPythonAsync(source)", blocking)
+    assert json.loads(results) == [ON_WGSL, ON_NUMPY]
+    message = plain_pyodide.evaluate("() => { try { python.runPython('main()') } catch (e) { return e.message } }")
+    assert "await its _async twin" in message
 
 
 def test_a_python_3_14_host_compiles_with_pyodide_build(wheel, run, tmp_path, open_page):
