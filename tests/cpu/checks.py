@@ -124,7 +124,7 @@ def check_convolutions_in_every_layout():
         (1, 3, 1, 1, (5, 37), (5, 4), 1, 2),
         (1, 5, 1, 2, (6, 7), (3, 3), 1, 1),
         (1, 9, 1, 1, (1, 1), (3, 3), 1, 1),
-        (1, 1, 16, 2, (70, 67), (3, 3), 1, 1),  # these two copy their windows in several slabs
+        (1, 1, 16, 2, (100, 97), (3, 3), 1, 1),  # these two copy their windows in several slabs
         (1, 11, 1, 1, (50, 47), (3, 3), 1, 1),
     ]
     for case, layout, filter_layout in product(cases, ["nchw", "nhwc"], ["oihw", "hwio", "ohwi", "ihwo"]):

@@ -12,7 +12,7 @@ from .tape import Tape
 
 # Elements of a convolution's windows that are copied out at once. BLAS repacks the filter for each slab, so
 # they are large, unless the filter is a vector and the time goes into the copy, which then should stay in cache.
-_SLAB, _VECTOR_SLAB = 2**19, 2**17
+_SLAB, _VECTOR_SLAB = 2**20, 2**17
 _MOST_SLABS = 1024
 _ROW_COST = 16  # NumPy's overhead for each row of a copy, in elements copied
 _STRIDED_COST = 4  # of copying an element that is not next to the one before
