@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -90,3 +92,13 @@ def test_names_and_labels_stay_text(context):
     graph = builder.build({text: builder.neg(builder.input(text, data_type="int32", shape=[1]), label=text)})
     assert context.compute(graph, {text: [5]})[text].tolist() == [-5]
     assert all("\n" not in name for kernel in graph.inspect() for name in kernel.operators)
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_a_build_leaves_the_cycle_collector_as_it_found_it(context, running):
+    (gc.enable if running else gc.disable)()
+    try:
+        build(context, lambda builder, x: builder.relu(x), np.ones(4, np.float32))
+        assert gc.isenabled() == running
+    finally:
+        gc.enable()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..backend import Kernel
+from ..ir.collector import uncollected
 from ..ir.graph import Graph, ordered
 from ..ir.node import Node
 from ..ir.types import BITS
@@ -22,6 +23,7 @@ _UFUNC_BUFFER = 1024
 class NumpyProgram:
     """Runs on the packed bytes of its inputs and outputs, where they lie."""
 
+    @uncollected()
     def __init__(self, graph: Graph, constants: Sequence[Array]) -> None:
         self.kernels: list[Kernel] = []
         self._spans: list[slice] = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from .collector import uncollected
 from .node import Node
 
 
@@ -49,6 +50,7 @@ def spread_labels(order: list[Node], known: dict[Node, str]) -> dict[Node, str]:
     return labels
 
 
+@uncollected()
 def rewrite(graph: Graph, rule: Callable[[Node], Node], given: Mapping[Node, Node] = {}) -> Graph:
     """Replace each node, sources first, by what `rule` makes of it, or by what is `given` for it."""
     replaced = dict(given)

@@ -1,6 +1,7 @@
 """From a prepared graph to a Plan: schedule it, write a kernel for each buffer, and share the buffers out."""
 
 from ..errors import NotSupportedError
+from ..ir.collector import uncollected
 from ..ir.graph import Graph
 from ..ir.node import Node
 from ..ir.pointwise import copy
@@ -15,6 +16,7 @@ Window = tuple[Storage, int, int]  # with its offset and size
 _UNIFORM_ALIGNMENT = 256
 
 
+@uncollected()
 def compile_graph(graph: Graph, target: Target) -> Plan:
     graph = _with_own_outputs(graph)
     roots, external = schedule(graph, target), [*graph.constants, *graph.inputs, *graph.outputs]
