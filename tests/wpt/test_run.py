@@ -115,7 +115,7 @@ def test_a_draft_with_reasons_makes_a_filtered_run_pass(whole_run, tmp_path):
 
 def test_a_stuck_page_times_out_and_the_run_goes_on(tmp_path):
     runner = Runner(tmp_path, STUCK)
-    assert runner("--timeout-multiplier=0.05") == 1
+    assert runner("--timeout-multiplier=0.3") == 1
     assert [statuses(result) for result in runner.results().values()] == [("TIMEOUT", []), ("TIMEOUT", ["TIMEOUT"])]
 
 
