@@ -83,6 +83,41 @@ def check_matmul_of_odd_shapes_and_strides():
             assert_sum(runner(lambda builder, a, b: builder.matmul(a, b), a, b), np.matmul, a, b)
 
 
+def check_matmul_of_a_vector():
+    stacks = [((), ()), ((3,), (3,)), ((), (2,)), ((2, 3), (2, 3)), ((2, 1), (2, 3))]
+    for (first, second), depth, columns in product(stacks, [132, 136, 1031], [1, 4, 7, 20]):
+        a, b = noise(*first, 1, depth), noise(*second, depth, columns)
+        assert_sum(run_scrambled(lambda m, a, b: m.matmul(a, b), a, b), np.matmul, a, b)
+        for found in _matmul_in_each_layout(a, b):
+            assert_sum(found, np.matmul, a, b)
+    a, b = np.abs(noise(1, 2**15)), np.abs(noise(2**15, 8))  # Nothing cancels, so drift would show.
+    for found in _matmul_in_each_layout(a, b):
+        assert_sum(found, np.matmul, a, b, ulps=64)
+
+
+def _matmul_in_each_layout(a, b):
+    """Multiply with the matrix stored by rows and by columns, and with the vector on either side."""
+
+    def flip(builder, x):
+        rank = len(x.shape)
+        return builder.transpose(x, permutation=[*range(rank - 2), rank - 1, rank - 2])
+
+    by_columns = np.ascontiguousarray(b.swapaxes(-1, -2))
+    yield run(lambda m, a, b: m.matmul(a, b), a, b)
+    yield run(lambda m, a, b: m.matmul(a, flip(m, b)), a, by_columns)
+    yield run(lambda m, a, b: flip(m, m.matmul(b, flip(m, a))), a, by_columns)
+
+
+def check_matmul_of_a_vector_keeps_special_values_to_their_own_columns():
+    a, b = np.ones((1, 136), np.float32), np.abs(noise(136, 8))
+    b[-1, 0], b[0, 7], b[:, 3] = np.nan, np.inf, 2.0**-140
+    for (found,) in _matmul_in_each_layout(a, b):
+        assert np.isnan(found[0])
+        assert np.isposinf(found[7])
+        assert np.isfinite(found[1:7]).all()
+        assert found[3] == 136 * 2.0**-140
+
+
 def check_matmul_of_broadcast_operands():
     a, b = noise(6, 1), noise(1, 9)
     found = run(lambda m, a, b: m.matmul(m.expand(a, [6, 140]), m.expand(b, [140, 9])), a, b)

@@ -80,6 +80,16 @@ graph = checks.build(network, checks.noise(1, 8, 9, 9))[1]
     assert listing == "simd_gemm simd_fold simd_fold simd_map"
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_matrix_is_not_packed_for_one_row(python, transposed):
+    source = python(f"""
+def layer(b, x):
+    return b.gemm(x, b.constant(checks.noise(256, 256)), b_transpose={transposed})
+checks.build(layer, checks.noise(1, 256))[1].inspect()[0].source
+""")
+    assert source.startswith("simd_gemv(")
+
+
 def test_an_engine_without_relaxed_simd_multiplies_and_adds_apart(python, restarted):
     with restarted("WebAssembly", "validate", "() => false") as warning:
         assert not warning

@@ -52,7 +52,7 @@ def _product(tape: Tape, a: Ref, b: Ref, kept: int) -> Ref:
         if len(columns) > 1 and _nearly_dense(b, *columns[-2:]):
             return _across_rows(tape, a, b, kept, *columns[-2:])
     out = tape.new(shape, np.float32, batch + rows + columns)
-    if not simd.try_gemm(tape, a, b, roles, out):
+    if not (simd.try_gemv(tape, a, b, roles, out) or simd.try_gemm(tape, a, b, roles, out)):
         blas.multiply(tape, a, b, roles, out)
     return out
 

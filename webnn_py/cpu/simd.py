@@ -55,6 +55,27 @@ def try_fold(tape: Tape, op: str, sources: Sequence[Ref], taps: Sequence[int], o
     return True
 
 
+def try_gemv(tape: Tape, a: Ref, b: Ref, roles: Roles, out: Ref) -> bool:
+    """As `try_gemm`, where `a` has one row and `b` is dense one way, in whole vectors."""
+    kernels = wasm.kernels()
+    if not kernels or roles.rows:
+        return False
+    summed = b.in_memory_order(roles.summed)
+    groups = [
+        merged_axes(a.transposed(roles.batch), b.transposed(roles.batch)) or [(1, 0, 0)],
+        merged_axes(b.transposed(roles.columns)) or [(1, 0)],
+        merged_axes(a.transposed(summed), b.transposed(summed)),
+    ]
+    if any(len(group) != 1 for group in groups):
+        return False
+    [(stack, a_stride, b_stride)], [(columns, across)], [(steps, along, down)] = groups
+    if along != 1 or not (columns % 4 == steps % 4 == 0 if across == 1 else down == 1 and steps % 8 == 0):
+        return False
+    layout = stack, a_stride * _ITEM, b_stride * _ITEM, columns, across * _ITEM, steps, down * _ITEM
+    tape.call(kernels.gemv, Address(out), Address(a), Address(b), *layout)
+    return True
+
+
 def try_gemm(tape: Tape, a: Ref, b: Ref, roles: Roles, out: Ref) -> bool:
     """Write the product to `out`, which is dense in the order of batch, rows and columns."""
     kernels = wasm.kernels()

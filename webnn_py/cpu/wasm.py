@@ -4,11 +4,11 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import shipped
 from . import special
 from .packing import Array
 from .tape import address
@@ -27,6 +27,7 @@ class Kernels(NamedTuple):
     """The modules' exports. Each is described where it is defined."""
 
     gemm: Callable[..., None]
+    gemv: Callable[..., None]
     map: Callable[..., None]
     fold: Callable[..., None]
     fused: bool  # whether gemm has the engine's fused multiply-add
@@ -64,18 +65,17 @@ def start() -> Kernels:
 
     def instantiate(name: str, **modules: Any) -> Any:
         imports = to_js({"python": python, **modules}, dict_converter=Object.fromEntries)
-        return WebAssembly.Instance.new(WebAssembly.Module.new(to_js(binary(name))), imports).exports
+        return WebAssembly.Instance.new(WebAssembly.Module.new(to_js(_binary(name))), imports).exports
 
-    fused = bool(WebAssembly.validate(to_js(binary("strip_fused"))))
+    fused = bool(WebAssembly.validate(to_js(_binary("strip_fused"))))
     products = instantiate("gemm", strip=instantiate("strip_fused" if fused else "strip"))
     rows = instantiate("rows", functions=instantiate("functions"))
-    return Kernels(_named(products, "gemm"), _named(rows, "map"), _named(rows, "fold"), fused, list(arrays.values()))
+    exports = _named(products, "gemm"), _named(instantiate("gemv"), "gemv"), _named(rows, "map"), _named(rows, "fold")
+    return Kernels(*exports, fused, list(arrays.values()))
 
 
-def binary(name: str) -> bytes:
-    """Read a module through the importer, since the package may be in a zip."""
-    loader: Any = __spec__.loader
-    return bytes(loader.get_data(str(Path(__file__).with_name(f"{name}.wasm"))))
+def _binary(name: str) -> bytes:
+    return shipped.read(f"cpu/{name}.wasm")
 
 
 def _named(exports: Any, name: str) -> Callable[..., None]:
