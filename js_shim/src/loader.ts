@@ -14,6 +14,8 @@ interface Archive {
   manifest: Manifest;
 }
 
+const PACKAGE_PATH = "/lib/webnn_py.zip";
+
 /** NumPy's archives that are on their way or not yet unpacked, by assets folder. */
 const numpyDownloads = new Map<string, Promise<Archive>>();
 
@@ -24,14 +26,18 @@ export async function loadPython(options: LoadOptions): Promise<PyodideInterface
     options.pyodide ?? startInterpreter(assets),
     download(assets, "webnn_py.zip"),
   ]);
-  unpack(python, archive, "webnn_py");
+  if (canImport(python, "webnn_py")) return python;
+  // Importing from the archive is quicker than unpacking it.
+  python.FS.writeFile(PACKAGE_PATH, contentsFor(python, archive));
+  python.runPython(`__import__('sys').path.append('${PACKAGE_PATH}')`);
   return python;
 }
 
 /** Makes `numpy` importable. An interpreter that has its own keeps it. */
 export async function loadNumpy(python: PyodideInterface, options: LoadOptions): Promise<void> {
   if (canImport(python, "numpy")) return;
-  unpack(python, await downloadNumpy(options), "numpy");
+  const archive = await downloadNumpy(options);
+  if (!canImport(python, "numpy")) unpack(python, archive);
   numpyDownloads.delete(options.assets.href);
 }
 
@@ -55,15 +61,19 @@ async function download(assets: Assets, file: string): Promise<Archive> {
   return { bytes: await assets.bytes(file), manifest: await assets.manifest };
 }
 
-function unpack(python: PyodideInterface, { bytes, manifest }: Archive, module: string): void {
-  if (canImport(python, module)) return;
+function contentsFor(python: PyodideInterface, { bytes, manifest }: Archive): Uint8Array {
   // Pyodide's major version is Python's, which fixes both the bytecode and the extension modules' ABI.
   const [needed] = manifest.pyodide.split(".");
   if (python.version.split(".")[0] !== needed) {
     throw new Error(`The "pyodide" option has Pyodide ${python.version}, but webnn-py needs Pyodide ${needed}.`);
   }
+  return bytes;
+}
+
+/** Extension modules cannot be imported from an archive. */
+function unpack(python: PyodideInterface, archive: Archive): void {
   const extractDir = python.runPython("__import__('site').getsitepackages()[0]");
-  python.unpackArchive(bytes, "zip", { extractDir });
+  python.unpackArchive(contentsFor(python, archive), "zip", { extractDir });
   // Unlike importlib.invalidate_caches(), this imports nothing and leaves the standard library's index alone.
   python.runPython(`__import__('sys').path_importer_cache.pop('${extractDir}', None);`);
 }

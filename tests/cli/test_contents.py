@@ -51,3 +51,17 @@ def test_every_shipped_module_and_every_import_of_the_package_loads_in_a_page(bu
     stages = [("webnn_py.zip", ["webnn_py", *sorted(without_numpy)]), ("numpy.zip", sorted(with_numpy))]
     failures = open_page().evaluate(IMPORT_IN_STAGES, stages)
     assert not failures, "\n".join(["amend the lists in webnn_py/cli/contents.py:", *failures])
+
+
+def test_modules_that_the_boot_does_not_use_load_on_first_use(open_page):
+    script = """async (code) => {
+      const { loadPyodide } = await import("/webnn/pyodide.mjs");
+      return (await loadPyodide({ lockFileURL: "/npm/pyodide/pyodide-lock.json" })).runPython(code).toJs();
+    }"""
+    code = """
+import locale, sys, traceback
+def loaded():
+    return [hasattr(sys.modules[name], "__file__") for name in ("_colorize", "locale")]
+[loaded(), traceback.format_exception(ValueError("odd")), locale.atof("1.5"), locale.atoi("2"), loaded()]
+"""
+    assert open_page().evaluate(script, code) == [[False, False], ["ValueError: odd\n"], 1.5, 2, [True, True]]

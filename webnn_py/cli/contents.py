@@ -36,7 +36,8 @@ _UNUSED_NUMPY = """
 def standard_library(stdlib: Files) -> Files:
     """Return the modules that every page needs. Others, such as `os`, are frozen into the interpreter."""
     encodings = " ".join(f"encodings/{name}" for name in _ENCODINGS.split())
-    return _without(_only(stdlib, f"{_FOR_PYODIDE} {_FOR_OP_SETS} {encodings}"), _UNUSED_STDLIB)
+    needed = _without(_only(stdlib, f"{_FOR_PYODIDE} {_FOR_OP_SETS} {encodings}"), _UNUSED_STDLIB)
+    return needed | {"sitecustomize.py": Path(__file__).with_name("sitecustomize.py").read_bytes()}
 
 
 def numpy(wheel: Files, stdlib: Files) -> Files:

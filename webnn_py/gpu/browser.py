@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 from weakref import WeakSet, ref
 
 from pyodide.ffi import create_once_callable, to_js
 
+from .. import shipped
 from ..backend import Bytes, PageBytes
 from ..errors import InvalidStateError, NotSupportedError, OperationError
 from ..page import from_js, js_bytes
@@ -29,7 +29,7 @@ async def _javascript() -> Any:
     if _module is None:
         from pyodide.code import run_js
 
-        source = Path(__file__).with_name("driver.js").read_text()
+        source = shipped.read("gpu/driver.js").decode()
         load = run_js("(source) => import('data:text/javascript,' + encodeURIComponent(source))")
         use_module(await from_js(load(source)))
     return _module

@@ -2,7 +2,8 @@
 
 import re
 from functools import cache
-from pathlib import Path
+
+from .. import shipped
 
 _CALL = re.compile(r"\b(\w+)\(")
 _FUNCTION = re.compile(r"^fn (\w+)\(.*?^}\n", re.MULTILINE | re.DOTALL)
@@ -10,8 +11,8 @@ _FUNCTION = re.compile(r"^fn (\w+)\(.*?^}\n", re.MULTILINE | re.DOTALL)
 
 @cache
 def _functions() -> dict[str, str]:
-    files = sorted(Path(__file__).with_name("lib").iterdir())
-    return {match[1]: match[0] for file in files for match in _FUNCTION.finditer(file.read_text())}
+    source = "".join(shipped.read(f"wgsl/lib/{name}.wgsl").decode() for name in ("float", "integer", "math"))
+    return {match[1]: match[0] for match in _FUNCTION.finditer(source)}
 
 
 def functions_for(body: str) -> str:

@@ -1,0 +1,23 @@
+"""Ships in a bundle's standard library, where it runs before Pyodide boots.
+
+The boot imports two slow modules that it never uses. Each gets a stand-in, which loads it on first use.
+"""
+
+import sys
+
+
+def _defer(name: str) -> None:
+    def load(attribute: str) -> object:
+        if attribute.startswith("__"):  # Code that inspects every module is no reason to load this one.
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+        return getattr(__import__(name), attribute)
+
+    stand_in = sys.modules[name] = type(sys)(name)
+    vars(stand_in)["__getattr__"] = load
+
+
+if __name__ == "sitecustomize":
+    _defer("_colorize")
+    _defer("locale")
