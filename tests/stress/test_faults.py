@@ -7,6 +7,7 @@ import webnn_py as webnn
 from tests.graphs import build, evaluate, gpu_context
 from tests.stress.isolated import run_isolated
 from webnn_py.wgsl import emit
+from webnn_py.wgsl.library import functions_for
 
 ONES = np.ones(4, np.float32)
 
@@ -42,6 +43,16 @@ def test_a_shader_that_does_not_compile_fails_the_build_by_label(monkeypatch):
         build(context, negate, ONES)
     monkeypatch.undo()
     assert evaluate(context, negate, ONES).tolist() == [-1] * 4
+
+
+def test_a_build_that_fails_leaves_none_of_its_pipelines_cached(monkeypatch):
+    context = gpu_context()
+    cached = set(context._backend.driver._pipelines)
+    libraries = iter(["// a shader that no other graph has\n"])
+    monkeypatch.setattr(emit, "functions_for", lambda body: functions_for(body) + next(libraries, "not WGSL"))
+    with pytest.raises(webnn.OperationError, match="did not compile"):
+        build(context, lambda builder, x: builder.cumulative_sum(builder.cumulative_sum(x, 0), 1), ONES.reshape(2, 2))
+    assert set(context._backend.driver._pipelines) == cached
 
 
 @pytest.mark.parametrize("moment", ["create_buffer", "create_compute_pipeline", "create_command_encoder"])

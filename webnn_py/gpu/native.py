@@ -198,7 +198,7 @@ class NativeDriver(Driver):
 
     def _pipelines_for(self, plan: Plan) -> list[tuple[Any, Any]]:
         """Return each shader's pipeline and layout. wgpu compiles without the GIL, so new ones are made in parallel."""
-        cached = self._pipelines
+        cached = dict(self._pipelines)  # A build that fails leaves the cache as it was.
         users = {plan.shaders[step.shader]: step for step in reversed(plan.steps)}
         missing = [shader for shader in plan.shaders if shader not in cached]
         with ThreadPoolExecutor(os.cpu_count(), "webnn-compile") as pool:
