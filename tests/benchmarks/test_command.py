@@ -32,6 +32,7 @@ def quantities(section):
     return [figure["quantity"] for figure in section["figures"]]
 
 
+@pytest.mark.slow
 def test_a_native_path_needs_no_download_and_no_browser(tmp_path):
     for module in ["playwright", "huggingface_hub", "safetensors"]:
         (tmp_path / f"{module}.py").write_text("raise ImportError")
@@ -43,6 +44,7 @@ def test_a_native_path_needs_no_download_and_no_browser(tmp_path):
         assert len(chart.getcolors(2**16)) > 2
 
 
+@pytest.mark.slow
 def test_each_tuning_can_be_forced(tmp_path):
     sections = benchmark(
         tmp_path, "--paths", "native-gpu", "--subjects", "layer-norm", "--no-peer", "--tunings", *TUNINGS
