@@ -27,8 +27,9 @@ export async function loadPython(options: LoadOptions): Promise<PyodideInterface
     download(assets, "webnn_py.zip"),
   ]);
   if (canImport(python, "webnn_py")) return python;
+  checkVersion(python, archive);
   // Importing from the archive is quicker than unpacking it.
-  python.FS.writeFile(PACKAGE_PATH, contentsFor(python, archive));
+  python.FS.writeFile(PACKAGE_PATH, archive.bytes);
   python.runPython(`__import__('sys').path.append('${PACKAGE_PATH}')`);
   return python;
 }
@@ -61,19 +62,19 @@ async function download(assets: Assets, file: string): Promise<Archive> {
   return { bytes: await assets.bytes(file), manifest: await assets.manifest };
 }
 
-function contentsFor(python: PyodideInterface, { bytes, manifest }: Archive): Uint8Array {
+function checkVersion(python: PyodideInterface, { manifest }: Archive): void {
   // Pyodide's major version is Python's, which fixes both the bytecode and the extension modules' ABI.
   const [needed] = manifest.pyodide.split(".");
   if (python.version.split(".")[0] !== needed) {
     throw new Error(`The "pyodide" option has Pyodide ${python.version}, but webnn-py needs Pyodide ${needed}.`);
   }
-  return bytes;
 }
 
 /** Extension modules cannot be imported from an archive. */
 function unpack(python: PyodideInterface, archive: Archive): void {
+  checkVersion(python, archive);
   const extractDir = python.runPython("__import__('site').getsitepackages()[0]");
-  python.unpackArchive(contentsFor(python, archive), "zip", { extractDir });
+  python.unpackArchive(archive.bytes, "zip", { extractDir });
   // Unlike importlib.invalidate_caches(), this imports nothing and leaves the standard library's index alone.
   python.runPython(`__import__('sys').path_importer_cache.pop('${extractDir}', None);`);
 }
