@@ -188,3 +188,10 @@ def test_a_page_calls_the_set(page_with_the_set, device):
         "ranks": {"min": 1, "max": 1},
         "refusal": "TypeError: [norm] rmsNorm: scale [5, 8] has rank 2, but must have rank 1",
     }
+
+
+def test_rms_norm_is_right_where_the_squares_pass_float32(context):
+    x = normal(3, 40) * np.float32([[1], [1e15], [1e30]])
+    builder = TransformerBuilder(context)
+    graph = builder.build({"y": builder.rms_norm(builder.input("x", data_type="float32", shape=x.shape))})
+    np.testing.assert_allclose(context.compute(graph, {"x": x})["y"], rms_norm(x.astype(float)), rtol=1e-6)

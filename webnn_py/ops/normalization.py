@@ -8,7 +8,7 @@ from ..ir.pointwise import sqrt
 from .checks import check_axes, check_axis, check_shape
 from .declare import OpSet, operator
 from .limits import FLOATS
-from .reductions import mean
+from .reductions import mean, scale_for_squaring
 from .windows import Layout, spatial_axes
 
 _VECTOR = FLOATS.rank(1)
@@ -68,7 +68,9 @@ class NormalizationOps(OpSet):
 
 def _standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:
     deviation = x - mean(x, axes)
-    return deviation / sqrt(mean(deviation * deviation, axes) + epsilon)
+    scale = scale_for_squaring(deviation, axes, beside=epsilon)
+    scaled = deviation * scale
+    return scaled / sqrt(mean(scaled * scaled, axes) + epsilon * scale * scale)
 
 
 def _affine(x: Node, scale: Node | None, bias: Node | None, axes: Sequence[int]) -> Node:

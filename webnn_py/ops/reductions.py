@@ -182,10 +182,17 @@ def mean(x: Node, axes: Sequence[int]) -> Node:
     return _sum(x, axes) / prod(x.shape[axis] for axis in axes)
 
 
+def scale_for_squaring(x: Node, axes: Sequence[int], beside: float = 0) -> Node:
+    """A power of two, which costs no precision, that keeps the squares of `x`, and the term `beside` them, in range."""
+    largest, scale = reduce("max", abs(x), axes), scalar(1, x.data_type)
+    if abs(beside) < 2.0**-90:
+        scale = select(largest < 2.0**-45, 2.0**90, scale)
+    return select(largest > 2.0**45, 2.0**-85, scale)
+
+
 def norm(x: Node, axes: Sequence[int]) -> Node:
-    """The Euclidean norm. A power of two, which costs no precision, keeps the squares in range."""
-    largest = reduce("max", abs(x), axes)
-    scale = select(largest > 2.0**45, 2.0**-85, select(largest < 2.0**-45, 2.0**90, scalar(1, x.data_type)))
+    """The Euclidean norm."""
+    scale = scale_for_squaring(x, axes)
     scaled = x * scale
     return sqrt(_sum(scaled * scaled, axes)) / scale
 
