@@ -69,7 +69,9 @@ def try_gemv(tape: Tape, a: Ref, b: Ref, roles: Roles, out: Ref) -> bool:
     if any(len(group) != 1 for group in groups):
         return False
     [(stack, a_stride, b_stride)], [(columns, across)], [(steps, along, down)] = groups
-    if along != 1 or not (columns % 4 == steps % 4 == 0 if across == 1 else down == 1 and steps % 8 == 0):
+    by_rows = across == 1 and columns % 4 == 0 and steps % 4 == 0
+    by_columns = across != 1 and down == 1 and steps % 8 == 0
+    if along != 1 or not (by_rows or by_columns):
         return False
     layout = stack, a_stride * _ITEM, b_stride * _ITEM, columns, across * _ITEM, steps, down * _ITEM
     tape.call(kernels.gemv, Address(out), Address(a), Address(b), *layout)
