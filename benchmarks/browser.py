@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from harness import models_page
-from harness.models import Arrays
+from harness.models import page as models_page
+from harness.models.catalog import Arrays
 
 from .contender import Contender
 from .serving import browsing, describe_adapter

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, ClassVar
 
-from harness.models import Arrays
+from harness.models.catalog import Arrays
 
 from .memory import PeakMemory
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 import webnn_py as webnn
-from harness.models import Arrays, data_type_of
+from harness.models.catalog import Arrays, data_type_of
 from webnn_py.gpu.backend import GpuBackend
 
 from .contender import Contender, stopwatch

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser
 
-from harness.models_operators import matmul
+from harness.models.operators import matmul
 from webnn_py.cli.server import StaticServer
 
 from .figures import Figure, Section

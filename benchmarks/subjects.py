@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import models
-from harness.models import Arrays, Model
-from harness.models_operators import OPERATORS
+from harness.models import catalog
+from harness.models.catalog import Arrays, Model
+from harness.models.operators import OPERATORS
 
 MODELS = ("minilm", "resnet18", "depthwise")
 GROUPS = {"models": MODELS, "operators": tuple(OPERATORS)}
@@ -24,16 +24,16 @@ class Subject(NamedTuple):
 
     def load(self) -> Model:
         if self.name == "minilm":
-            return models.minilm(self.seeded)
+            return catalog.minilm(self.seeded)
         if self.name == "resnet18":
-            return models.resnet18(self.seeded)
-        return models.depthwise() if self.name == "depthwise" else OPERATORS[self.name]()
+            return catalog.resnet18(self.seeded)
+        return catalog.depthwise() if self.name == "depthwise" else OPERATORS[self.name]()
 
 
 @cache
 def expected(subject: Subject) -> Arrays:
     model = subject.load()
-    return models.reference(model.onnx, model.inputs)
+    return catalog.reference(model.onnx, model.inputs)
 
 
 def check(found: Arrays, wanted: Arrays) -> None:

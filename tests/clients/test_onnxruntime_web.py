@@ -3,12 +3,12 @@ import onnx
 import pytest
 
 from examples.common import model_file
-from harness import models
-from harness.models import Model
-from harness.models_onnx import record
-from harness.models_operators import int4_matmul
-from harness.models_page import load_model, on_webnn, outputs
-from harness.models_seeded import Seeded
+from harness.models import catalog
+from harness.models.catalog import Model
+from harness.models.operators import int4_matmul
+from harness.models.page import load_model, on_webnn, outputs
+from harness.models.recording import record
+from harness.models.seeded import Seeded
 
 WASM = {"executionProviders": ["wasm"]}
 
@@ -36,7 +36,7 @@ def run(site, model, *sessions):
     return results
 
 
-@pytest.mark.parametrize("make", [models.minilm, models.resnet18])
+@pytest.mark.parametrize("make", [catalog.minilm, catalog.resnet18])
 def test_a_whole_model_matches_the_wasm_provider(default_build, make, device):
     found, expected = run(default_build, make(), on_webnn(device), WASM)
     default_build.assert_work(device)
@@ -71,14 +71,14 @@ def test_a_float16_model(default_build, device):
 
 @pytest.mark.slow
 def test_the_quantised_minilm_runs_in_25_partitions(default_build, device):
-    model = models.minilm(length=32)
-    quantised = model._replace(onnx=model_file(models.MINILM_ONNX, "onnx/model_quantized.onnx"))
+    model = catalog.minilm(length=32)
+    quantised = model._replace(onnx=model_file(catalog.MINILM_ONNX, "onnx/model_quantized.onnx"))
     with_fallback = {"executionProviders": on_webnn(device)["executionProviders"]}
     found, expected = run(default_build, quantised, with_fallback, WASM)
     default_build.assert_work(device, graphs=25, dispatches=25)
     # One last bit moves an activation to the next of its 256 levels, so no two runtimes agree closely.
     # The yardstick is the error that quantisation itself brings.
-    (exact,) = models.reference(model.onnx, model.inputs).values()
+    (exact,) = catalog.reference(model.onnx, model.inputs).values()
     inherent = np.linalg.norm(expected - exact)
     assert np.linalg.norm(found - expected) < inherent
     assert np.linalg.norm(found - exact) < 1.2 * inherent
@@ -88,6 +88,6 @@ def test_the_quantised_minilm_runs_in_25_partitions(default_build, device):
 @pytest.mark.parametrize("build", ["ort.jspi.min.js", "ort.webgpu.min.js"])
 def test_the_other_builds(site, build, device):
     site.open(script_tag(build))
-    found, expected = run(site, models.minilm(length=32), on_webnn(device), WASM)
+    found, expected = run(site, catalog.minilm(length=32), on_webnn(device), WASM)
     site.assert_work(device)
     np.testing.assert_allclose(found, expected, atol=1e-3, rtol=0)

@@ -6,10 +6,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from examples import minilm
 from examples.common import model_file
-from harness import models
-from harness.models_operators import matmul
-from harness.models_seeded import Seeded
-from harness.models_tflite import classifier
+from harness.models import catalog
+from harness.models.operators import matmul
+from harness.models.seeded import Seeded
+from harness.models.tflite import classifier
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +24,7 @@ def product(site):
     """Serve a square matrix product as /model.onnx, and return its input and a reference for it."""
     model = matmul(8, 64, 64)
     site.server.mount("/model.onnx", model.onnx)
-    return model.inputs["x"], lambda x: models.reference(model.onnx, {"x": x})["y"]
+    return model.inputs["x"], lambda x: catalog.reference(model.onnx, {"x": x})["y"]
 
 
 def test_onnxruntime_web(site, product, device):
@@ -53,13 +53,13 @@ def test_onnxruntime_web_in_its_proxy_worker(site, product, device):
 
 def test_transformers_js(site, device):
     for name in ["config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model.onnx"]:
-        site.server.mount(f"/models/{models.MINILM_ONNX}/{name}", model_file(models.MINILM_ONNX, name))
+        site.server.mount(f"/models/{catalog.MINILM_ONNX}/{name}", model_file(catalog.MINILM_ONNX, name))
     text = "The polyfill is written in Python."
     found = site.load_recipe("transformers.js", device).evaluate(
         "async (recipe, text) => [...await recipe.embed(text)]", text
     )
     site.assert_work(device)
-    (states,) = models.reference(model_file(models.MINILM_ONNX, "onnx/model.onnx"), minilm.tokenize([text])).values()
+    (states,) = catalog.reference(model_file(catalog.MINILM_ONNX, "onnx/model.onnx"), minilm.tokenize([text])).values()
     mean = states[0].mean(axis=0)
     np.testing.assert_allclose(found, mean / np.linalg.norm(mean), atol=1e-4, rtol=0)
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import webnn_py as webnn
-from harness import models
+from harness.models import catalog
 from webnn_py.cpu import tape
 
 
 @pytest.mark.parametrize(
     ("model", "most_megabytes"),
-    [(lambda: models.minilm(True), 1.5), (lambda: models.resnet18(True), 9), (models.depthwise, 11)],
+    [(lambda: catalog.minilm(True), 1.5), (lambda: catalog.resnet18(True), 9), (catalog.depthwise, 11)],
     ids=["minilm", "resnet18", "depthwise"],
 )
 def test_the_pool_is_little_more_than_the_largest_live_set(model, most_megabytes, monkeypatch):

@@ -8,7 +8,7 @@ from safetensors.numpy import save_file
 import webnn_py as webnn
 from examples import minilm, resnet18
 from examples.common import model_file
-from harness import models
+from harness.models import catalog
 
 PORTRAIT = Path(get_sample_data("grace_hopper.jpg", asfileobj=False))
 BOW_TIE, MILITARY_UNIFORM, SUIT = 457, 652, 834
@@ -17,14 +17,14 @@ SENTENCES = ["A man is eating food.", "Someone has a meal, with some bread on th
 
 def test_resnet18_matches_onnxruntime(context):
     image = resnet18.read_picture(PORTRAIT)
-    expected = models.reference(models.resnet18().onnx, {"image": image})["logits"]
+    expected = catalog.reference(catalog.resnet18().onnx, {"image": image})["logits"]
     np.testing.assert_allclose(resnet18.classify(context, resnet18.load(), image), expected, atol=1e-3, rtol=0)
 
 
 def test_minilm_matches_the_published_onnx_file_on_a_padded_batch(context):
     tokens = minilm.tokenize(SENTENCES)
     assert not tokens["attention_mask"].all()
-    expected = models.reference(model_file(models.MINILM_ONNX, "onnx/model.onnx"), tokens)
+    expected = catalog.reference(model_file(catalog.MINILM_ONNX, "onnx/model.onnx"), tokens)
     builder = webnn.MLGraphBuilder(context)
     graph = builder.build(minilm.network(builder, minilm.load(), *tokens["input_ids"].shape))
     found = context.compute(graph, tokens)
@@ -33,8 +33,8 @@ def test_minilm_matches_the_published_onnx_file_on_a_padded_batch(context):
 
 @pytest.mark.slow
 def test_the_depthwise_network_matches_onnxruntime(context):
-    model = models.depthwise()
-    expected = models.reference(model.onnx, model.inputs)["logits"]
+    model = catalog.depthwise()
+    expected = catalog.reference(model.onnx, model.inputs)["logits"]
     builder = webnn.MLGraphBuilder(context)
     found = context.compute(builder.build(model.network(builder)), model.inputs)["logits"]
     assert expected.std() > 0.5

@@ -9,7 +9,7 @@ from PIL import Image
 
 from examples import resnet18
 from examples.common import model_file
-from harness import models
+from harness.models import catalog
 
 DROP = """async (name) => {
   const dataTransfer = new DataTransfer();
@@ -33,7 +33,7 @@ def cat(site, tmp_path_factory):
     picture.save(path)
     image = (np.asarray(picture) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     inputs = {"image": image.transpose(2, 0, 1)[np.newaxis].astype(np.float32)}
-    odds = np.exp(models.reference(models.resnet18().onnx, inputs)["logits"][0])
+    odds = np.exp(catalog.reference(catalog.resnet18().onnx, inputs)["logits"][0])
     names = json.loads((site / "vendor/imagenet.json").read_text())
     return path, {names[index]: odds[index] / odds.sum() for index in np.argsort(-odds)[:5]}
 

@@ -5,7 +5,7 @@ import pytest
 
 from examples import minilm
 from examples.common import model_file
-from harness import models
+from harness.models import catalog
 
 QUERY = "an animal that purrs"
 PASSAGES = ["Shares fell on Monday.", "<i>The cat sleeps</i> on the sofa."]
@@ -14,8 +14,8 @@ PASSAGES = ["Shares fell on Monday.", "<i>The cat sleeps</i> on the sofa."]
 @pytest.fixture(scope="module")
 def expected():
     """Each passage's score by the native tokenizer and onnxruntime, best first."""
-    tokens = minilm.tokenize([QUERY, *PASSAGES], models.MINILM_ONNX)
-    states = models.reference(model_file(models.MINILM_ONNX, "onnx/model.onnx"), tokens)["last_hidden_state"]
+    tokens = minilm.tokenize([QUERY, *PASSAGES], catalog.MINILM_ONNX)
+    states = catalog.reference(model_file(catalog.MINILM_ONNX, "onnx/model.onnx"), tokens)["last_hidden_state"]
     sums = (states * tokens["attention_mask"][..., np.newaxis]).sum(axis=1)
     query, *vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
     return dict(sorted(zip(PASSAGES, vectors @ query, strict=True), key=lambda entry: -entry[1]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import webnn_py as webnn
-from harness import models
+from harness.models import catalog
 from tests.graphs import gpu_context
 from webnn_py.ir.graph import Graph, ordered
 from webnn_py.wgsl.compiler import compile_graph
@@ -116,7 +116,7 @@ def test_int4_weights_stay_int4():
 
 @pytest.mark.parametrize(
     ("model", "most_kernels", "most_shaders"),
-    [(lambda: models.minilm(True), 70, 11), (lambda: models.resnet18(True), 23, 20), (models.depthwise, 54, 32)],
+    [(lambda: catalog.minilm(True), 70, 11), (lambda: catalog.resnet18(True), 23, 20), (catalog.depthwise, 54, 32)],
     ids=["minilm", "resnet18", "depthwise"],
 )
 def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_shaders, monkeypatch):

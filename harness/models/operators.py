@@ -8,9 +8,9 @@ import numpy as np
 from onnx import ModelProto, helper, numpy_helper
 
 from examples.common import Array
-from harness.models import Model, cached, data_type_of, recorded
-from harness.models_onnx import Network, as_model, edge
-from harness.models_seeded import Seeded
+from harness.models.catalog import Model, cached, data_type_of, recorded
+from harness.models.recording import Network, as_model, edge
+from harness.models.seeded import Seeded
 from webnn_py import MLGraphBuilder, MLOperand
 
 Step = Callable[[MLGraphBuilder, MLOperand], MLOperand]

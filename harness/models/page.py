@@ -1,4 +1,4 @@
-"""Run a model in a page with onnxruntime-web: the Python end of models_page.mjs."""
+"""Run a model in a page with onnxruntime-web: the Python end of page.mjs."""
 
 import base64
 from pathlib import Path
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from playwright.sync_api import JSHandle, Page
 
-from harness.models import Arrays, Model
+from harness.models.catalog import Arrays, Model
 from webnn_py.cli.server import StaticServer
 
-_SCRIPT = "/harness/models_page.mjs"
+_SCRIPT = "/harness/page.mjs"
 
 
 def load_model(page: Page, server: StaticServer, model: Model) -> JSHandle:

@@ -1,4 +1,4 @@
-// Runs a model with onnxruntime-web, which the page has loaded as the global `ort`. See models_page.py.
+// Runs a model with onnxruntime-web, which the page has loaded as the global `ort`. See page.py.
 
 const VIEWS = { float32: Float32Array, float16: Uint16Array, int64: BigInt64Array };
 

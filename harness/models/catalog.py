@@ -14,8 +14,8 @@ import onnxruntime
 from examples import minilm as minilm_example
 from examples import resnet18 as resnet18_example
 from examples.common import Array, model_file
-from harness.models_onnx import Network, record
-from harness.models_seeded import Depthwise, Seeded, minilm_weights, resnet18_weights
+from harness.models.recording import Network, record
+from harness.models.seeded import Depthwise, Seeded, minilm_weights, resnet18_weights
 from webnn_py.cli.cache import cache_folder
 from webnn_py.ir.types import DataType
 
@@ -62,7 +62,7 @@ def recorded(name: str, network: Network, inputs: Arrays) -> Model:
 
 def cached(name: str, make: Callable[[], onnx.ModelProto]) -> Path:
     """Return an ONNX file in the user's cache, written anew when the code of any model changes."""
-    sources = sorted(Path(__file__).parent.glob("models*.py"))
+    sources = sorted(Path(__file__).parent.glob("*.py"))
     sources += [Path(str(example.__file__)) for example in (minilm_example, resnet18_example)]
     version = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
     path = cache_folder() / "models" / name / f"{version}.onnx"

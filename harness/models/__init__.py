@@ -1,0 +1,1 @@
+"""The models that tests and benchmarks run, and the ways to write and run them."""
