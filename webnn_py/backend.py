@@ -16,6 +16,7 @@ from .errors import InvalidStateError, UnknownError
 from .ir.folding import fingerprint, foldable
 from .ir.graph import Graph, ordered, rewrite
 from .ir.node import Node
+from .ir.precision import round_where_seen
 from .promise import Promise, eager, resolved
 
 T = TypeVar("T")
@@ -199,7 +200,7 @@ class Backend(ABC):
         self._last_fold, buffers = turn, dict(constants)
         try:
             await previous
-            graph = await self._fold(self._prepare(graph), buffers)
+            graph = await self._fold(self._prepare(round_where_seen(graph)), buffers)
         finally:
             turn.resolve(None)
         return await self._load_used(graph, buffers)

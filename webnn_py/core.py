@@ -20,6 +20,7 @@ from .ir.reductions import contract, matmul, reduce, scan
 from .ops.arguments import MLNumber, Signed
 from .ops.declare import operator
 from .ops.limits import ANY, BOOLEAN, FLOATS, INDICES, Operand
+from .ops.reductions import over_root_mean_square
 
 __all__ = [
     "ANY",
@@ -45,6 +46,7 @@ __all__ = [
     "minimum",
     "narrow",
     "operator",
+    "over_root_mean_square",
     "pad",
     "pointwise",
     "reduce",

@@ -29,7 +29,8 @@ TYPES = {
 TABLE = """
 argMin argMax: input = any 1-8; output = position;
 batchNormalization: input output = float 1-8; mean variance scale bias = float 1;
-cast clamp expand identity pad reduceMax reduceMin reshape reverse slice tile transpose: input output = any;
+cast clamp expand identity pad reduceMax reduceMin reverse slice tile transpose: input output = any;
+reshape: input output = storable;
 concat: inputs output = any 1-8;
 conv2d convTranspose2d: input filter output = float 4; bias = float 1;
 cumulativeSum: input output = summable 1-8;

@@ -58,6 +58,8 @@ def _node(op: str, data_type: DataType, *sources: Node) -> Node:
 
 def pointwise(op: str, *operands: Node | float) -> Node:
     """Apply an arithmetic op, a float function or a comparison, which gives uint8."""
+    if op not in COMPARISONS | ARITHMETIC | FUNCTIONS:
+        raise TypeError(f"there is no pointwise op {op!r}")
     sources = _as_nodes(*operands)
     data_type = sources[0].data_type
     if BITS[data_type] < 8 or (op in FUNCTIONS and not is_float(data_type)):
@@ -65,11 +67,13 @@ def pointwise(op: str, *operands: Node | float) -> Node:
     sources = [widen(source) for source in sources]
     if op in COMPARISONS:
         return _node(op, "uint8", *sources)
-    return cast(_node(op, sources[0].data_type, *sources), data_type)
+    return labelled_as(_node(op, sources[0].data_type, *sources), data_type)
 
 
 def cast(x: Node, data_type: DataType) -> Node:
     """Convert. Floats round to nearest; float to integer truncates and saturates; integers keep their low bits."""
+    if x.op == "unrounded" or data_type == x.data_type == "float16":
+        x = widen(x)  # so that a cast to float16 always rounds
     if x.data_type == data_type:
         return x
     if x.op == "scalar" and is_float(x.data_type):
@@ -79,7 +83,14 @@ def cast(x: Node, data_type: DataType) -> Node:
 
 def widen(x: Node) -> Node:
     """Cast float16 to float32, and leave other types alone."""
+    if x.op == "unrounded":
+        return x.sources[0]
     return cast(x, "float32") if x.data_type == "float16" else x
+
+
+def labelled_as(x: Node, data_type: DataType) -> Node:
+    """Undo `widen` in name only: a float32 result counts as float16, and keeps its precision."""
+    return x if x.data_type == data_type else Node("unrounded", data_type, x.shape, (x,))
 
 
 def copy(x: Node) -> Node:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from .movement import reshape, transpose
 from .node import Node
-from .pointwise import broadcast_shape, cast, widen
+from .pointwise import broadcast_shape, labelled_as, widen
 from .types import BITS, DataType, bounds, is_float
 
 Combiner = Literal["add", "mul", "max", "min"]
@@ -24,13 +24,13 @@ def reduce(combiner: Combiner, x: Node, axes: Iterable[int]) -> Node:
         return x
     source = widen(x)
     shape = tuple(1 if axis in reduced else size for axis, size in enumerate(x.shape))
-    return cast(Node("reduce", source.data_type, shape, (source,), (combiner, reduced)), x.data_type)
+    return labelled_as(Node("reduce", source.data_type, shape, (source,), (combiner, reduced)), x.data_type)
 
 
 def scan(x: Node, axis: int) -> Node:
     """The running sum along `axis`, each element included."""
     source = widen(x)
-    return cast(Node("scan", source.data_type, x.shape, (source,), (_checked(x, axis),)), x.data_type)
+    return labelled_as(Node("scan", source.data_type, x.shape, (source,), (_checked(x, axis),)), x.data_type)
 
 
 def contract(a: Node, b: Node, depth: int) -> Node:
@@ -40,7 +40,7 @@ def contract(a: Node, b: Node, depth: int) -> Node:
     if a.data_type != b.data_type or not is_float(a.data_type):
         raise TypeError(f"cannot contract {a.data_type} with {b.data_type}")
     shape = broadcast_shape(a.shape[:-depth], b.shape[:-depth])
-    return cast(Node("contract", "float32", shape, (widen(a), widen(b)), (depth,)), a.data_type)
+    return labelled_as(Node("contract", "float32", shape, (widen(a), widen(b)), (depth,)), a.data_type)
 
 
 def matmul(a: Node, b: Node) -> Node:

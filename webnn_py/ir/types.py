@@ -30,6 +30,10 @@ def is_signed_integer(data_type: DataType) -> bool:
     return data_type.startswith("int")
 
 
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
 def byte_length(data_type: DataType, count: int) -> int:
     """Return the size of `count` packed elements."""
     return (count * BITS[data_type] + 7) // 8

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ..ir.movement import along, flip, narrow, pad_axis, reshape, resized, view
+from ..ir.movement import along, pad_axis, reshape, resized, view
 from ..ir.node import Node
 from ..ir.reductions import contract
 from .checks import check_length, check_shape, positive
 from .declare import OpSet, operator
-from .limits import FLOATS
+from .limits import FLOATS, MAX_ELEMENTS
+from .transposed import Line, convolve_transposed
 from .windows import Layout, Window, padding_pairs, spatial_axes
 
 
@@ -36,7 +37,8 @@ class ConvolutionOps(OpSet):
         if outputs % groups:
             raise TypeError(f"filter has {outputs} output channels, which {groups} groups do not divide")
         window = Window.over(input, input_layout, sizes, padding, strides, dilations)
-        return _convolve(input, _grouped(filter, filter_layout, "o", groups), window, input_layout, bias)
+        result = _convolve(input, _grouped(filter, filter_layout, "o", groups), window, input_layout)
+        return _biased(result, bias, input_layout)
 
     @operator(input=FLOATS.rank(4), filter=FLOATS.rank(4), bias=FLOATS.rank(1))
     def conv_transpose2d(
@@ -55,7 +57,7 @@ class ConvolutionOps(OpSet):
         bias: Node | None = None,
         label: str = "",
     ) -> Node:
-        """Stamp a filter at each pixel: convolve the input, spread out by the strides, with the filter flipped."""
+        """Stamp a filter at each pixel."""
         inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "ihw")
         channels = input.shape[input_layout.index("c")]
         if inputs != channels:
@@ -69,6 +71,7 @@ class ConvolutionOps(OpSet):
         strides, dilations = positive(strides, "strides", 2), positive(dilations, "dilations", 2)
         output_padding = (0, 0) if output_padding is None else output_padding
         check_length(output_padding, "output_padding", 2)
+        lines = []
         for i, axis in enumerate(spatial_axes(input_layout)):
             reach = (sizes[i] - 1) * dilations[i]
             least = (input.shape[axis] - 1) * strides[i] + reach + 1 - before[i] - after[i]
@@ -80,11 +83,11 @@ class ConvolutionOps(OpSet):
                     f"output_padding or output_sizes makes axis {axis} {size} long, "
                     f"but with stride {strides[i]} it must be {least} to {least + strides[i] - 1}"
                 )
-            spread = pad_axis(_spread(input, axis, strides[i]), axis, reach, reach)
-            input = narrow(spread, axis, before[i], size + reach)
-        window = Window.over(input, input_layout, sizes, None, None, dilations)
-        flipped = flip(_grouped(filter, filter_layout, "i", groups), [2, 3])
-        return _convolve(input, flipped, window, input_layout, bias)
+            if size > MAX_ELEMENTS:
+                raise TypeError(f"the output has {size} elements along axis {axis}, but the limit is {MAX_ELEMENTS}")
+            lines.append(Line.of(input.shape[axis], sizes[i], strides[i], dilations[i], before[i], size))
+        result = convolve_transposed(input, _grouped(filter, filter_layout, "i", groups), lines, input_layout)
+        return _biased(result, bias, input_layout)
 
 
 def _grouped(filter: Node, layout: str, shared: str, groups: int) -> Node:
@@ -96,20 +99,18 @@ def _grouped(filter: Node, layout: str, shared: str, groups: int) -> Node:
     return view(filter, [groups, *(sizes[letter] for letter in "ohwi")], moves)
 
 
-def _spread(x: Node, axis: int, stride: int) -> Node:
-    """Follow each element along an axis with `stride - 1` zeros."""
-    columns = reshape(x, resized(x.shape, axis, x.shape[axis], 1))
-    return reshape(pad_axis(columns, axis + 1, 0, stride - 1), resized(x.shape, axis, x.shape[axis] * stride))
-
-
-def _convolve(x: Node, filter: Node, window: Window, layout: Layout, bias: Node | None) -> Node:
+def _convolve(x: Node, filter: Node, window: Window, layout: Layout) -> Node:
     groups, outputs, height, width, inputs = filter.shape
-    check_shape(bias, "bias", groups * outputs)
     channel, windows = layout.index("c"), window.slide(x)
     # Both become [the image's axes, with the channel split into group and output; height, width, input].
     image, moves = windows.shape[:4], [(axis, 1) for axis in range(6)]
     moves[channel : channel + 1] = [(channel, inputs), (0, 0)]
     windows = view(windows, [*resized(image, channel, groups, 1), height, width, inputs], [*moves, (channel, 1)])
     filter = reshape(filter, [*resized((1,) * 4, channel, groups, outputs), height, width, inputs])
-    result = reshape(contract(windows, filter, 3), resized(image, channel, groups * outputs))
-    return result if bias is None else result + along(bias, channel, result.shape)
+    return reshape(contract(windows, filter, 3), resized(image, channel, groups * outputs))
+
+
+def _biased(x: Node, bias: Node | None, layout: Layout) -> Node:
+    channel = layout.index("c")
+    check_shape(bias, "bias", x.shape[channel])
+    return x if bias is None else x + along(bias, channel, x.shape)

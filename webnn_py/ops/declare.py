@@ -102,7 +102,7 @@ class Declaration:
 
             def finish(node: Node) -> Node:
                 if narrow and node.data_type == "float32":
-                    node = pointwise.cast(node, "float16")
+                    node = pointwise.labelled_as(node, "float16")
                 if outermost:
                     check_size(node.data_type, node.shape, builder._max_bytes, "the output")
                     if node in builder._operands:

@@ -8,7 +8,7 @@ from ..ir.pointwise import sqrt
 from .checks import check_axes, check_axis, check_shape
 from .declare import OpSet, operator
 from .limits import FLOATS
-from .reductions import mean, scale_for_squaring
+from .reductions import mean, over_root_mean_square
 from .windows import Layout, spatial_axes
 
 _VECTOR = FLOATS.rank(1)
@@ -67,10 +67,7 @@ class NormalizationOps(OpSet):
 
 
 def _standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:
-    deviation = x - mean(x, axes)
-    scale = scale_for_squaring(deviation, axes, beside=epsilon)
-    scaled = deviation * scale
-    return scaled / sqrt(mean(scaled * scaled, axes) + epsilon * scale * scale)
+    return over_root_mean_square(x - mean(x, axes), axes, epsilon)
 
 
 def _affine(x: Node, scale: Node | None, bias: Node | None, axes: Sequence[int]) -> Node:

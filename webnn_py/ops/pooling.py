@@ -5,12 +5,12 @@ from typing import Literal
 
 from ..ir.movement import reshape, scalar
 from ..ir.node import Node
-from ..ir.pointwise import maximum, select
+from ..ir.pointwise import maximum, select, sqrt
 from ..ir.reductions import neutral, reduce
 from .checks import positive
 from .declare import OpSet, operator
 from .limits import ANY, FLOATS
-from .reductions import norm
+from .reductions import GROW, SHRINK, SQUARE_OVERFLOWS, SQUARE_UNDERFLOWS
 from .windows import Layout, Window, spatial_axes
 
 Rounding = Literal["floor", "ceil"]
@@ -106,7 +106,14 @@ def _average(x: Node, window: Window) -> Node:
 
 
 def _l2(x: Node, window: Window) -> Node:
-    return _image(norm(window.slide(x), _WITHIN))
+    """Square the image at each scale that a window may need, rather than each window at its own."""
+
+    def norm_at(scale: float) -> Node:
+        scaled = x * scale
+        return sqrt(_image(reduce("add", window.slide(scaled * scaled), _WITHIN))) / scale
+
+    plain = norm_at(1)
+    return select(plain > SQUARE_OVERFLOWS, norm_at(SHRINK), select(plain < SQUARE_UNDERFLOWS, norm_at(GROW), plain))
 
 
 def _max(x: Node, window: Window) -> Node:

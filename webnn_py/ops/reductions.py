@@ -17,6 +17,10 @@ from .limits import ANY, FLOATS, SUMMABLE, Operand
 _POSITIONS = Operand(("int32", "int64"))
 _sum = partial(reduce, "add")
 
+# Magnitudes past which a sum of squares may leave float32's normal range, and the exact factors that bring it back.
+SQUARE_OVERFLOWS, SHRINK = 2.0**45, 2.0**-85
+SQUARE_UNDERFLOWS, GROW = 2.0**-45, 2.0**90
+
 
 class ReductionOps(OpSet):
     @operator(input=ANY.ranks(1), output=_POSITIONS)
@@ -67,7 +71,7 @@ class ReductionOps(OpSet):
         label: str = "",
     ) -> Node:
         """Take the Euclidean norm."""
-        return _reduced(input, axes, keep_dimensions, norm)
+        return _reduced(input, axes, keep_dimensions, _norm)
 
     @operator(input=FLOATS)
     def reduce_log_sum(
@@ -182,17 +186,23 @@ def mean(x: Node, axes: Sequence[int]) -> Node:
     return _sum(x, axes) / prod(x.shape[axis] for axis in axes)
 
 
-def scale_for_squaring(x: Node, axes: Sequence[int], beside: float = 0) -> Node:
-    """A power of two, which costs no precision, that keeps the squares of `x`, and the term `beside` them, in range."""
+def _scale_for_squaring(x: Node, axes: Sequence[int], beside: float = 0) -> Node:
+    """A power of two that keeps the squares of `x`, and the term `beside` them, in range."""
     largest, scale = reduce("max", abs(x), axes), scalar(1, x.data_type)
-    if abs(beside) < 2.0**-90:
-        scale = select(largest < 2.0**-45, 2.0**90, scale)
-    return select(largest > 2.0**45, 2.0**-85, scale)
+    if abs(beside) < SQUARE_UNDERFLOWS**2:
+        scale = select(largest < SQUARE_UNDERFLOWS, GROW, scale)
+    return select(largest > SQUARE_OVERFLOWS, SHRINK, scale)
 
 
-def norm(x: Node, axes: Sequence[int]) -> Node:
-    """The Euclidean norm."""
-    scale = scale_for_squaring(x, axes)
+def over_root_mean_square(x: Node, axes: Sequence[int], epsilon: float) -> Node:
+    """Compute x / sqrt(mean(x²) + epsilon) along `axes`, even where the squares would overflow or underflow."""
+    scale = _scale_for_squaring(x, axes, beside=epsilon)
+    scaled = x * scale
+    return scaled / sqrt(mean(scaled * scaled, axes) + epsilon * scale * scale)
+
+
+def _norm(x: Node, axes: Sequence[int]) -> Node:
+    scale = _scale_for_squaring(x, axes)
     scaled = x * scale
     return sqrt(_sum(scaled * scaled, axes)) / scale
 

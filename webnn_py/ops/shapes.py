@@ -8,10 +8,11 @@ from ..ir import movement
 from ..ir.movement import broadcast, flip, iota, narrow, reshape, take, view
 from ..ir.node import Node
 from ..ir.pointwise import select
+from ..ir.types import ceil_div
 from .arguments import MLNumber, Signed
 from .checks import check_axes, check_axis, check_length, number_of_type, positive
 from .declare import OpSet, operator
-from .limits import ANY, MAX_TENSOR_COUNT
+from .limits import ANY, MAX_TENSOR_COUNT, STORABLE
 
 
 class ShapeOps(OpSet):
@@ -57,7 +58,7 @@ class ShapeOps(OpSet):
                 input = take(input, position, axis)
         return input
 
-    @operator(input=ANY, widen=False)
+    @operator(input=STORABLE, widen=False)
     def reshape(self, input: Node, new_shape: Sequence[int], *, label: str = "") -> Node:
         """Give the elements another shape."""
         return reshape(input, new_shape)
@@ -85,7 +86,7 @@ class ShapeOps(OpSet):
         strides = positive(strides, "strides", input.rank)
         if any(start + size > limit for start, size, limit in zip(starts, sizes, input.shape, strict=True)):
             raise TypeError(f"starts {list(starts)} and sizes {list(sizes)} reach past input {list(input.shape)}")
-        shape = [-(-size // stride) for size, stride in zip(sizes, strides, strict=True)]
+        shape = [ceil_div(size, stride) for size, stride in zip(sizes, strides, strict=True)]
         return view(input, shape, list(enumerate(strides)), starts)
 
     @operator(input=ANY.ranks(1), outputs=ANY.ranks(1), widen=False)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from ..ir.movement import pad, view
 from ..ir.node import Node
+from ..ir.types import ceil_div
 from .checks import check_length, positive
 from .limits import MAX_ELEMENTS
 
@@ -46,16 +47,17 @@ class Window(NamedTuple):
         """Check an operator's options, and fit the window to `x`."""
         axes, (before, after) = spatial_axes(layout), padding_pairs(padding)
         strides, dilations = positive(strides, "strides", 2), positive(dilations, "dilations", 2)
-        floor, ceiling = [], []
+        floor, ceiling, steps = [], [], []
         for i, axis in enumerate(axes):
             padded, span = before[i] + x.shape[axis] + after[i], (sizes[i] - 1) * dilations[i] + 1
             if span > padded:
                 raise TypeError(f"the window spans {span} elements of axis {axis}, which has {padded} when padded")
-            if (reach := padded + strides[i] - 1) > MAX_ELEMENTS:
-                raise TypeError(f"padding and stride reach {reach} along axis {axis}; the limit is {MAX_ELEMENTS}")
+            if padded > MAX_ELEMENTS:
+                raise TypeError(f"axis {axis} has {padded} elements when padded, but the limit is {MAX_ELEMENTS}")
             floor.append((padded - span) // strides[i] + 1)
-            ceiling.append((reach - span) // strides[i] + 1)
-        return cls(axes, sizes, strides, dilations, before, tuple(floor), tuple(ceiling))
+            ceiling.append(ceil_div(padded - span, strides[i]) + 1)
+            steps.append(min(strides[i], padded))  # Any longer stride leaves the image just the same.
+        return cls(axes, sizes, steps, dilations, before, tuple(floor), tuple(ceiling))
 
     def slide(self, x: Node, fill: float = 0) -> Node:
         """View `x` with the window's positions on its spatial axes, and the window's elements on two more."""

@@ -24,12 +24,7 @@ class TransformerBuilder(MLGraphBuilder):
             raise TypeError(f"scale has shape {list(scale.shape)}, but must have shape [{width}]")
         if epsilon < 0:
             raise TypeError(f"epsilon must not be negative, but is {epsilon}")
-        last = [input.rank - 1]
-        # Scale down a row whose squares could overflow. Beside those, epsilon is nothing.
-        huge = core.reduce("max", abs(input), last) > 2.0**45
-        row = core.select(huge, input * 2.0**-85, input)
-        mean_square = core.reduce("add", row * row, last) / width
-        normalized = row / core.sqrt(core.select(huge, mean_square, mean_square + epsilon))
+        normalized = core.over_root_mean_square(input, [input.rank - 1], epsilon)
         return normalized if scale is None else normalized * scale
 
     @operator(input=_MATRICES, positions=INDICES.ranks(0, 7))
