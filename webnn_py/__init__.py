@@ -5,9 +5,11 @@ from .api.context import MLContext, MLContextLostInfo
 from .api.graph import MLGraph
 from .api.ml import ML
 from .api.tensor import GPULoan, MLTensor
-from .backend import BackendInfo, Kernel, MemoryUsage
 from .errors import DOMException, InvalidStateError, NotSupportedError, OperationError, UnknownError
 from .ir.node import Node as MLOperand
+from .runtime.backend import BackendInfo
+from .runtime.ledger import MemoryUsage
+from .runtime.player import Kernel
 
 ml = ML()
 

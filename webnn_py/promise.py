@@ -7,67 +7,121 @@ that await Promises, and only the public methods choose how to wait.
 
 import asyncio
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from concurrent import futures
-from contextlib import suppress
 from functools import wraps
 from traceback import clear_frames
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 T = TypeVar("T")
 P = ParamSpec("P")
 
+_settling = threading.RLock()
 
-class Promise(futures.Future[T]):
-    """A Future that cannot be cancelled, and for which the first outcome counts."""
+
+class _Callbacks(threading.local):
+    """The callbacks that are due on this thread. They run in a loop, so a long chain of promises needs no stack."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.set_running_or_notify_cancel()
+        self.due: deque[tuple[Callable[[Any], object], Promise[Any]]] = deque()
+        self.running = False
+
+    def run(self) -> None:
+        nested, self.running = self.running, True
+        try:
+            while self.due:
+                callback, promise = self.due.popleft()
+                callback(promise)
+        finally:
+            self.running = nested
+
+
+_callbacks = _Callbacks()
+
+
+class Promise(Generic[T]):
+    """The first outcome counts. Any thread may settle it, and then runs its callbacks."""
+
+    __slots__ = ("_value", "_waiting", "done", "error")
+
+    def __init__(self) -> None:
+        self.done = False
+        self.error: BaseException | None = None
+        self._value: T | None = None
+        self._waiting: list[Callable[[Promise[T]], object]] = []
 
     def resolve(self, value: T) -> None:
-        with suppress(futures.InvalidStateError):
-            self.set_result(value)
+        self._settle(value, None)
 
     def reject(self, error: BaseException) -> None:
-        with suppress(futures.InvalidStateError):
-            self.set_exception(error)
+        self._settle(None, error)
 
-    def follow(self, other: futures.Future[T]) -> "Promise[T]":
-        """Take the outcome of another future, unless this one settles first."""
+    def adopt(self, settled: "Promise[T]") -> None:
+        """Take the outcome of another promise."""
+        self._settle(settled._value, settled.error)
 
-        def settle(done: Any) -> None:
-            if error := done.exception():
-                self.reject(error)
-            else:
-                self.resolve(done.result())
+    def then(self, callback: Callable[["Promise[T]"], object]) -> None:
+        """Call back with this promise, once it has settled."""
+        with _settling:
+            if not self.done:
+                self._waiting.append(callback)
+                return
+        callback(self)
 
-        other.add_done_callback(settle)
-        return self
+    def result(self) -> T:
+        """Return the value of a settled promise, or raise its error."""
+        if self.error is not None:
+            raise self.error
+        return cast(T, self._value)
 
     def __await__(self) -> Generator[Any, None, T]:
         """Suspend an `@eager` coroutine. Under asyncio, use `awaited`."""
-        if not self.done():
+        if not self.done:
             yield self
         return self.result()
 
     async def awaited(self) -> T:
         """Wait under asyncio."""
-        return await asyncio.wrap_future(self)
+        await asyncio.wrap_future(self._settled())
+        return self.result()
 
     def wait(self) -> T:
         """Block until settled."""
-        if sys.platform == "emscripten" and not self.done():
+        _callbacks.run()  # in case this is called from one of them
+        if self.done:
+            return self.result()
+        if sys.platform == "emscripten":
             from pyodide.ffi import can_run_sync, run_sync
 
             if not can_run_sync():
                 raise RuntimeError("this call cannot block in this browser: await its _async twin instead")
             run_sync(self.awaited())
+        else:
+            self._settled().result()
         return self.result()
+
+    def _settled(self) -> futures.Future[None]:
+        future: futures.Future[None] = futures.Future()
+        future.set_running_or_notify_cancel()
+        self.then(lambda _: future.set_result(None))
+        return future
+
+    def _settle(self, value: T | None, error: BaseException | None) -> None:
+        with _settling:
+            if self.done:
+                return
+            self._value, self.error, self.done = value, error, True
+        if self._waiting:
+            _callbacks.due.extend([(callback, self) for callback in self._waiting])
+            self._waiting.clear()
+            if not _callbacks.running:
+                _callbacks.run()
 
 
 def resolved(value: T) -> Promise[T]:
-    promise = Promise[T]()
+    promise: Promise[T] = Promise()
     promise.resolve(value)
     return promise
 
@@ -88,13 +142,14 @@ def _advance(coroutine: Coroutine[Any, Any, T], promise: Promise[T]) -> None:
     try:
         awaited = coroutine.send(None)
     except StopIteration as stop:
-        promise.resolve(stop.value)
+        value = stop.value
     except Exception as error:
         # A traceback is in a cycle with its promise, and its frames would keep a destroyed tensor's memory.
         clear_frames(error.__traceback__)
-        promise.reject(error)
+        return promise.reject(error)
+    except BaseException as interruption:  # Ctrl-C goes up the stack, and leaves nobody waiting.
+        promise.reject(interruption)
+        raise
     else:
-        # A future keeps its callbacks. This one lets go of the result when it has run, so that memory
-        # is released by reference count and does not wait for the cycle collector.
-        state = [(coroutine, promise)]
-        awaited.add_done_callback(lambda _: _advance(*state.pop()))
+        return awaited.then(lambda _: _advance(coroutine, promise))  # type: ignore[no-any-return]
+    return promise.resolve(value)

@@ -1,21 +1,22 @@
 """MLGraphBuilder: the leaves of a graph, and `build`. The operators are in `webnn_py.ops`."""
 
+from collections import Counter
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any
 
-from ..backend import Buffer
 from ..errors import InvalidStateError
-from ..ir.graph import Graph, ordered, spread_labels
+from ..ir.graph import Graph
 from ..ir.movement import scalar
-from ..ir.node import Node
-from ..ir.types import DataType, from_bytes
+from ..ir.node import Constant, Input, Node
+from ..ir.types import DataType, Descriptor, from_bytes
 from ..ops import StandardOps, arguments
 from ..ops.checks import number_of_type
 from ..ops.declare import blame
-from ..ops.limits import STORABLE
-from ..promise import eager
+from ..ops.limits import ANY
+from ..promise import Promise, eager, resolved
+from ..runtime.ledger import Buffer
 from .context import MLContext
-from .data import Descriptor, constant_data, describe
+from .data import constant_data, describe
 from .graph import MLGraph
 from .tensor import MLTensor
 
@@ -26,10 +27,10 @@ class MLGraphBuilder(StandardOps):
     def __init__(self, context: MLContext) -> None:
         arguments.instance(MLContext, "an MLContext")(context, "MLGraphBuilder: context")
         context._backend.check_alive()
-        super().__init__(context._backend.max_tensor_bytes)
-        self._context, self._backend = context, context._backend
-        self._inputs: dict[Node, str] = {}
-        self._constants: dict[Node, Buffer | MLTensor] = {}
+        super().__init__()
+        self._context = context
+        self._input_names: Counter[str] = Counter()
+        self._constants: list[Promise[Buffer] | MLTensor] = []
         self._built = False
 
     def input(self, name: str, *, data_type: DataType, shape: Sequence[int]) -> Node:
@@ -38,9 +39,9 @@ class MLGraphBuilder(StandardOps):
         with blame(f"input {name!r}"):
             if not arguments.text(name, "name"):
                 raise TypeError("the name must not be empty")
-            node = Node("input", *describe(data_type, shape, self._max_bytes))
-        self._inputs[node] = name
-        return self._leaf(node)
+            node = Input(*describe(data_type, shape), (), name)
+        self._input_names[name] += 1
+        return self._hand_out(node)
 
     def constant(
         self,
@@ -54,21 +55,25 @@ class MLGraphBuilder(StandardOps):
         """Add a constant: `constant(array)`, `constant(tensor)` or `constant("float32", 0.5)`.
 
         An array is copied now. Lists need `data_type`, and bytes need `shape` too. A tensor is never copied.
+        A number fills `shape`, which by default is that of a scalar.
         """
         self._check_open()
         with blame("constant"):
             if isinstance(source, str):
-                named = arguments.one_of(source, "data_type", STORABLE.data_types)
-                return self._leaf(scalar(number_of_type(arguments.number(value, "value"), "value", named), named))
+                descriptor = describe(arguments.one_of(source, "data_type", ANY.data_types), _given(shape, ()))
+                _check_keywords(descriptor, data_type, shape)
+                number = number_of_type(arguments.number(value, "value"), "value", descriptor.data_type)
+                return self._hand_out(scalar(number, *descriptor))
             if value is not None:
                 raise TypeError("data_type and shape must be given by keyword")
             if isinstance(source, MLTensor):
                 self._context._own(source)._use(usage="constant", gone=TypeError)
+                _check_keywords(source._descriptor, data_type, shape)
                 return self._stored(source._descriptor, source)
-            descriptor, data = constant_data(source, data_type, shape, self._max_bytes)
-            if all(size == 1 for size in descriptor.shape):
-                return self._leaf(scalar(from_bytes(bytes(data), descriptor.data_type), *descriptor))
-            return self._stored(descriptor, self._backend.allocate(len(data), "constants", data))
+            descriptor, data = constant_data(source, data_type, shape)
+            if max(descriptor.shape, default=1) == 1:
+                return self._hand_out(scalar(from_bytes(bytes(data), descriptor.data_type), *descriptor))
+            return self._stored(descriptor, self._context._backend.constant(data))
 
     def build(self, outputs: Mapping[str, Node]) -> MLGraph:
         """Compile the graph that computes `outputs`. Unless this raises TypeError, the builder is used up."""
@@ -82,48 +87,60 @@ class MLGraphBuilder(StandardOps):
     async def _build(self, outputs: Mapping[str, Node]) -> MLGraph:
         self._check_open()
         with blame("build"):
-            self._check_outputs(outputs)
-            order = ordered(outputs.values())
-            inputs: dict[str, Node] = {}
-            for node in order:
-                if node in self._inputs and inputs.setdefault(self._inputs[node], node) is not node:
-                    raise TypeError(f"two inputs that the outputs depend on are both named {self._inputs[node]!r}")
-            constants = {node: self._memory(node) for node in order if node in self._constants}
-        labels = spread_labels(order, {node: label for node, label in self._operands.items() if label})
-        graph = Graph(list(inputs.values()), [], list(outputs.values()), labels)
-        signature = _descriptors(inputs), _descriptors(outputs), set(self._inputs.values()) - set(inputs)
-        self._built, self._operands, self._inputs, self._constants = True, {}, {}, {}
-        with blame("build"):
-            return MLGraph(await self._context._unless_lost(self._backend.compile(graph, constants)), *signature)
+            results = self._checked_outputs(outputs)
+            self._check_leaves(results)
+            uploads, names, context = self._uploads(), set(self._input_names), self._context
+            self._built, self._constants = True, []
+            plan = await context._unless_lost(context._backend.compile(results))
+            program = await context._unless_lost(context._backend.load(plan, uploads))
+        return MLGraph(context._backend, program, plan.inputs, plan.outputs, names - plan.inputs.keys())
 
     def _check_open(self) -> None:
         if self._built:
             raise InvalidStateError("this builder has already built its graph: make another")
-        self._backend.check_alive()
+        self._context._backend.check_alive()
 
-    def _check_outputs(self, outputs: Mapping[str, Node]) -> None:
+    def _checked_outputs(self, outputs: Mapping[str, Node]) -> dict[str, Node]:
         if not isinstance(outputs, Mapping) or not outputs:
             raise TypeError("outputs must map at least one name to an operand")
-        for name, node in outputs.items():
+        for name, operand in outputs.items():
             if not arguments.text(name, "an output's name"):
                 raise TypeError("an output's name must not be empty")
-            self._check_own(arguments.operand(node, f"output {name!r}"), f"output {name!r}")
-            if not self._operands[node]:
+            self._take_in(arguments.operand(operand, f"output {name!r}"), f"output {name!r}")
+            if not operand.label:
                 raise TypeError(f"output {name!r} is an input or a constant: pass it through identity()")
+        return {name: operand.source for name, operand in outputs.items()}
 
-    def _leaf(self, node: Node) -> Node:
-        self._operands[node] = ""
-        return node
+    def _check_leaves(self, results: Mapping[str, Node]) -> None:
+        """Repeated names and destroyed tensors matter only if an output depends on them."""
+        tensors = {number: held for number, held in enumerate(self._constants) if isinstance(held, MLTensor)}
+        if max(self._input_names.values(), default=1) == 1 and not any(each._destroyed for each in tensors.values()):
+            return
+        graph = Graph.of(results.values())
+        for name, count in Counter(node.name for node in graph.inputs).items():
+            if count > 1:
+                raise TypeError(f"two inputs that the outputs depend on are both named {name!r}")
+        for node in graph.constants:
+            if node.number in tensors:
+                tensors[node.number]._use("a constant tensor", gone=TypeError)
 
-    def _stored(self, descriptor: Descriptor, memory: Buffer | MLTensor) -> Node:
-        node = Node("constant", *descriptor)
-        self._constants[node] = memory
-        return self._leaf(node)
+    def _uploads(self) -> dict[int, Promise[Buffer]]:
+        return {
+            number: resolved(held._use()) if isinstance(held, MLTensor) else held
+            for number, held in enumerate(self._constants)
+            if not (isinstance(held, MLTensor) and held._destroyed)
+        }
 
-    def _memory(self, node: Node) -> Buffer:
-        memory = self._constants[node]
-        return memory._use("a constant tensor", gone=TypeError) if isinstance(memory, MLTensor) else memory
+    def _stored(self, descriptor: Descriptor, held: Promise[Buffer] | MLTensor) -> Node:
+        self._constants.append(held)
+        return self._hand_out(Constant(*descriptor, (), len(self._constants) - 1))
 
 
-def _descriptors(nodes: Mapping[str, Node]) -> dict[str, Descriptor]:
-    return {name: Descriptor(node.data_type, node.shape) for name, node in nodes.items()}
+def _given(shape: Sequence[int] | None, default: Sequence[int]) -> Sequence[int]:
+    return default if shape is None else shape
+
+
+def _check_keywords(descriptor: Descriptor, data_type: DataType | None, shape: Sequence[int] | None) -> None:
+    wanted = describe(data_type or descriptor.data_type, _given(shape, descriptor.shape))
+    if wanted != descriptor:
+        raise TypeError(f"data_type and shape say {wanted}, but the constant is {descriptor}")

@@ -1,17 +1,20 @@
 """MLContext: tensors, and the timeline on which they are written, computed and read."""
 
 from collections.abc import Coroutine, Generator, Mapping, Sequence
+from concurrent import futures
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ..backend import Backend, BackendInfo, Buffer, Bytes, MemoryUsage, Program
 from ..errors import InvalidStateError, NotSupportedError
-from ..gpu.backend import GpuBackend
-from ..ir.types import DataType
+from ..ir.types import DataType, Descriptor
 from ..ops import StandardOps, arguments
 from ..ops.declare import OpSet, blame, declarations
-from ..ops.limits import STORABLE
+from ..ops.limits import MAX_BYTES, STORABLE
 from ..promise import Promise, eager
-from .data import Descriptor, constant_data, copy_into, describe, destination, pack, unpack
+from ..runtime.backend import Backend, BackendInfo, Program
+from ..runtime.data import Bytes
+from ..runtime.gpu import GpuPlayer
+from ..runtime.ledger import Buffer, MemoryUsage
+from .data import constant_data, copy_into, describe, destination, pack, unpack
 from .graph import MLGraph
 from .tensor import GPULoan, MLTensor
 
@@ -27,11 +30,17 @@ class MLContextLostInfo(NamedTuple):
     message: str
 
 
-class Lost(Promise[MLContextLostInfo]):
+class Lost(futures.Future[MLContextLostInfo]):
     """A concurrent.futures.Future that asyncio can await too."""
 
+    def __init__(self, loss: Promise[MLContextLostInfo]) -> None:
+        super().__init__()
+        self._loss = loss
+        self.set_running_or_notify_cancel()
+        loss.then(lambda settled: self.set_result(settled.result()))
+
     def __await__(self) -> Generator[Any, None, MLContextLostInfo]:
-        return self.awaited().__await__()
+        return self._loss.awaited().__await__()
 
 
 class MLContext:
@@ -43,13 +52,13 @@ class MLContext:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._pending: set[Promise[Any]] = set()
-        self._lost = Lost()
-        _announce_loss(backend.lost, self._lost, self._pending)
+        self._loss = _announce_loss(backend.ledger.lost, self._pending)
+        self._lost = Lost(self._loss)
 
     @property
     def accelerated(self) -> bool:
         """Whether graphs run on WebGPU."""
-        return self._backend.accelerated
+        return self._backend.info.backend == "wgsl"
 
     @property
     def backend_info(self) -> BackendInfo:
@@ -63,7 +72,7 @@ class MLContext:
 
     def destroy(self) -> None:
         """Reject pending calls, and release all tensors and graphs. Other contexts are not affected."""
-        self._backend.lose("it was destroyed")
+        self._backend.ledger.lose("it was destroyed")
 
     def memory_usage(self) -> MemoryUsage:
         """Count the bytes held."""
@@ -73,7 +82,7 @@ class MLContext:
         """Give the data types and ranks of each operand of each operator, of the standard set or another builder."""
         return {
             "preferred_input_layout": "nchw",
-            "max_tensor_byte_length": self._backend.max_tensor_bytes,
+            "max_tensor_byte_length": MAX_BYTES,
             **{edge: STORABLE.describe() for edge in ("input", "constant", "output")},
             **{
                 name: {operand: limits.describe() for operand, limits in declaration.limits.items()}
@@ -175,17 +184,16 @@ class MLContext:
     async def _create_tensor(self, *, data_type: DataType, shape: Sequence[int], **usage: bool) -> MLTensor:
         self._backend.check_alive()
         with blame("createExportableTensor" if "exportable" in usage else "createTensor"):
-            descriptor = describe(data_type, shape, self._backend.max_tensor_bytes)
+            descriptor = describe(data_type, shape)
             allowed = {name for name, wanted in usage.items() if arguments.boolean(wanted, name)}
-        buffer = self._backend.allocate(descriptor.byte_length, "tensors")
-        await self._unless_lost(buffer.ready)
-        return MLTensor(buffer, descriptor, allowed)
+        buffer = await self._unless_lost(self._backend.allocate(descriptor.byte_length, "tensors"))
+        return MLTensor(self._backend, buffer, descriptor, allowed)
 
     @eager
     async def _create_exportable_tensor(self, gpu_device: Any, **descriptor: Any) -> MLTensor:
         self._backend.check_alive()
         with blame("createExportableTensor"):
-            if not self._gpu().driver.drives(gpu_device):
+            if not self._gpu().drives(gpu_device):
                 raise NotSupportedError("this is not the context's device: create the context from that GPUDevice")
         return await self._create_tensor(exportable=True, **descriptor)
 
@@ -195,10 +203,9 @@ class MLContext:
     ) -> MLTensor:
         self._backend.check_alive()
         with blame("createConstantTensor"):
-            descriptor, data = constant_data(input_data, data_type, shape, self._backend.max_tensor_bytes)
-        buffer = self._backend.allocate(len(data), "constants", data)
-        await self._unless_lost(buffer.ready)
-        return MLTensor(buffer, descriptor, {"constant"})
+            descriptor, data = constant_data(input_data, data_type, shape)
+        buffer = await self._unless_lost(self._backend.constant(data))
+        return MLTensor(self._backend, buffer, descriptor, {"constant"})
 
     @eager
     async def _read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Bytes | None:
@@ -226,31 +233,31 @@ class MLContext:
         with blame("compute"):
             program = self._own(graph, MLGraph, "the graph")._use()
             _check_names(inputs, graph._inputs, "input", graph._unused_inputs)
-            buffers = []
+            allocations = []
             for name, descriptor in graph._inputs.items():
                 with blame(f"input {name!r}"):
-                    buffers.append(
-                        self._backend.allocate(descriptor.byte_length, "tensors", pack(inputs[name], descriptor))
-                    )
-        results = [self._backend.allocate(output.byte_length, "tensors") for output in graph._outputs.values()]
-        for buffer in buffers + results:
-            await self._unless_lost(buffer.ready)
-        self._backend.run(program, buffers + results)
-        reads = [self._unless_lost(self._backend.read(result)) for result in results]
+                    data = pack(inputs[name], descriptor)
+                allocations.append(self._backend.allocate(len(data), "tensors", data))
+        allocations += [self._backend.allocate(output.byte_length, "tensors") for output in graph._outputs.values()]
+        buffers = [await self._unless_lost(allocation) for allocation in allocations]
+        self._backend.run(program, buffers)
+        reads = [self._unless_lost(self._backend.read(result)) for result in buffers[len(graph._inputs) :]]
         return {
             name: unpack(await read, graph._outputs[name]) for name, read in zip(graph._outputs, reads, strict=True)
         }
 
     def _own(self, thing: T, kind: type[MLTensor | MLGraph] = MLTensor, name: str = "the tensor") -> T:
-        if arguments.instance(kind, f"an {kind.__name__}")(thing, name)._backend is not self._backend:
+        if not isinstance(thing, kind):
+            raise TypeError(f"{name} must be an {kind.__name__}, not {type(thing).__name__}")
+        if thing._backend is not self._backend:
             raise TypeError(f"{name} belongs to another context")
         self._backend.check_alive()
         return thing
 
-    def _gpu(self) -> GpuBackend:
-        if not isinstance(self._backend, GpuBackend):
+    def _gpu(self) -> GpuPlayer:
+        if not isinstance(self._backend.player, GpuPlayer):
             raise NotSupportedError("this context computes on the CPU: create one from the GPUDevice")
-        return self._backend
+        return self._backend.player
 
     def _unless_lost(self, work: Promise[T]) -> Promise[T]:
         """Follow the work, but reject as soon as the context is lost."""
@@ -286,7 +293,10 @@ class MLContext:
 
 
 def _check_names(given: Mapping[str, Any], wanted: Mapping[str, Descriptor], side: str, optional: set[str]) -> None:
-    arguments.instance(Mapping, "a mapping from names")(given, f"{side}s")
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{side}s must be a mapping from names, not {type(given).__name__}")
+    if given.keys() == wanted.keys():
+        return
     if missing := [name for name in wanted if name not in given]:
         raise TypeError(f"{side} {missing[0]!r} is missing: the graph has {list(wanted)}")
     if unknown := [name for name in given if name not in wanted and name not in optional]:
@@ -295,15 +305,18 @@ def _check_names(given: Mapping[str, Any], wanted: Mapping[str, Descriptor], sid
 
 def _tracked(work: Promise[T], pending: set[Promise[Any]]) -> Promise[T]:
     """Follow the work with a promise that is in `pending`, where it can be rejected early, until it settles."""
+    if work.done:
+        return work
     outcome: Promise[T] = Promise()
     pending.add(outcome)
-    outcome.add_done_callback(pending.discard)
-    return outcome.follow(work)
+    outcome.then(pending.discard)
+    work.then(outcome.adopt)
+    return outcome
 
 
 @eager
-async def _announce_loss(cause: Promise[str], lost: Lost, pending: set[Promise[Any]]) -> None:
+async def _announce_loss(cause: Promise[str], pending: set[Promise[Any]]) -> MLContextLostInfo:
     message = f"the context is lost: {await cause}"
     for promise in list(pending):
         promise.reject(InvalidStateError(message))
-    lost.resolve(MLContextLostInfo(message))
+    return MLContextLostInfo(message)

@@ -5,12 +5,12 @@ NumPy is imported only when an array is really at hand, since a GPU context in a
 
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ..backend import Bytes, PageBytes
-from ..ir.types import BITS, DataType, Shape, bounds, byte_length, is_float
+from ..ir.types import BITS, DataType, Descriptor, bounds, is_float
 from ..ops import arguments
 from ..ops.limits import STORABLE, check_size
+from ..runtime.data import Bytes, PageBytes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,31 +18,17 @@ if TYPE_CHECKING:
 _RAW = (bytes, bytearray, memoryview, PageBytes)
 
 
-class Descriptor(NamedTuple):
-    data_type: DataType
-    shape: Shape
-
-    def __str__(self) -> str:
-        return f"{self.data_type} {list(self.shape)}"
-
-    @property
-    def byte_length(self) -> int:
-        return byte_length(self.data_type, prod(self.shape))
-
-
-def describe(data_type: object, shape: object, max_bytes: int) -> Descriptor:
+def describe(data_type: object, shape: object) -> Descriptor:
     """Check a caller's type and shape."""
     descriptor = Descriptor(
         arguments.one_of(data_type, "data_type", STORABLE.data_types),
         arguments.sequence(shape, "shape", arguments.unsigned),
     )
-    check_size(*descriptor, max_bytes, "the tensor")
+    check_size(*descriptor, "the tensor")
     return descriptor
 
 
-def constant_data(
-    data: Any, data_type: str | None, shape: Sequence[int] | None, max_bytes: int
-) -> tuple[Descriptor, Bytes]:
+def constant_data(data: Any, data_type: str | None, shape: Sequence[int] | None) -> tuple[Descriptor, Bytes]:
     """Pack a constant. An array can supply its own type and shape."""
     if isinstance(data, _RAW):
         if data_type is None or shape is None:
@@ -55,7 +41,7 @@ def constant_data(
                 f"the data is {found}, which is no WebNN type: pass an array of {', '.join(list(BITS)[:8])}"
             )
         data_type, shape = data_type or array.dtype.name, array.shape if shape is None else shape
-    descriptor = describe(data_type, shape, max_bytes)
+    descriptor = describe(data_type, shape)
     if isinstance(data, PageBytes):
         _check_view(data.view, descriptor.data_type)
     return descriptor, pack(data, descriptor)

@@ -1,8 +1,9 @@
 """MLGraph."""
 
-from ..backend import Kernel, Program
 from ..errors import InvalidStateError
-from .data import Descriptor
+from ..ir.types import Descriptor
+from ..runtime.backend import Backend, Program
+from ..runtime.player import Kernel
 
 
 class MLGraph:
@@ -10,27 +11,23 @@ class MLGraph:
 
     def __init__(
         self,
+        backend: Backend,
         program: Program,
         inputs: dict[str, Descriptor],
         outputs: dict[str, Descriptor],
         unused: set[str],
     ) -> None:
-        self._backend, self._inputs, self._outputs, self._unused_inputs = (
-            program.backend,
-            inputs,
-            outputs,
-            unused,
-        )
+        self._backend, self._inputs, self._outputs, self._unused_inputs = backend, inputs, outputs, unused
         self._program: Program | None = program
 
     @property
     def devices(self) -> tuple[str, ...]:
         """Where the graph runs: ("gpu",) or ("cpu",)."""
-        return ("gpu" if self._backend.accelerated else "cpu",)
+        return ("gpu" if self._backend.info.backend == "wgsl" else "cpu",)
 
     def inspect(self) -> list[Kernel]:
         """List the kernels that a dispatch runs, in order."""
-        return list(self._use().kernels)
+        return self._backend.player.kernels(self._use().routine)
 
     def destroy(self) -> None:
         """Release the intermediates, and the constants that nothing else uses. Earlier dispatches still finish."""

@@ -1,41 +1,40 @@
 """ML: the choice of a backend, made once for each context."""
 
+import sys
 import warnings
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from typing import Any, Literal, get_args
 
-from .. import gpu
-from ..backend import Backend, BackendInfo
-from ..gpu.backend import GpuBackend
 from ..ops import arguments
 from ..ops.declare import blame
 from ..promise import Promise, eager, resolved
+from ..runtime import adapters
+from ..runtime.backend import Backend, BackendName
+from ..runtime.gpu import GpuPlayer
 from .context import MLContext
 
 DeviceType = Literal["cpu", "gpu", "npu"]
 PowerPreference = Literal["default", "high-performance", "low-power"]
 
 
-def _numpy_here(reason: str) -> Promise[Backend]:
-    from ..cpu.backend import CpuBackend
+class Environment:
+    """What the choice of a backend needs from its surroundings. The shim has its own."""
 
-    return resolved(CpuBackend(reason))
+    backend: BackendName | None = None  # the one that every context is to get
 
+    def load_numpy(self) -> Promise[None]:
+        """Make NumPy importable."""
+        return resolved(None)
 
-def _warn(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=8)  # at the caller of create_context
+    def warn(self, message: str) -> None:
+        warnings.warn(message, RuntimeWarning, stacklevel=8)  # at the caller of create_context
 
 
 class ML:
     """The entry point, as `navigator.ml` is in a page. Use the instance `webnn_py.ml`."""
 
-    def __init__(
-        self,
-        _open_cpu: Callable[[str], Promise[Backend]] = _numpy_here,
-        _override: DeviceType | None = None,
-        _warn: Callable[[str], None] = _warn,
-    ) -> None:
-        self._open_cpu, self._override, self._warn = _open_cpu, _override, _warn
+    def __init__(self, _environment: Environment | None = None) -> None:
+        self._environment = _environment or Environment()
         self._warned = False
 
     def create_context(
@@ -48,8 +47,8 @@ class ML:
     ) -> MLContext:
         """Make a context on the given WebGPU device, or choose one.
 
-        `device_type="gpu"` takes any adapter. `"cpu"` and `accelerated=False` take NumPy. Otherwise a hardware
-        adapter is preferred to NumPy, and NumPy to a software adapter, which is far slower.
+        `device_type="gpu"` takes any adapter. `"cpu"` and `accelerated=False` take the CPU. Otherwise a hardware
+        adapter is preferred to the CPU, and the CPU to a software adapter, which is far slower.
         """
         return self._create_context(gpu_device, device_type, power_preference, accelerated).wait()
 
@@ -80,24 +79,39 @@ class ML:
                 return MLContext(await self._choose(device_type, power_preference, accelerated))
             if device_type == "cpu" or not accelerated:
                 raise TypeError("a GPUDevice cannot be combined with a request for the CPU")
-            return MLContext(_on_gpu(await gpu.adopt(gpu_device), "the application gave its own device"))
+            return MLContext(_on_gpu(await adapters.adopt(gpu_device), "the application gave its own device"))
 
     async def _choose(self, device_type: DeviceType | None, power: PowerPreference, accelerated: bool) -> Backend:
         if not accelerated:
-            return await self._open_cpu("acceleration was turned off")
-        wanted, asker = (self._override, "install()") if self._override else (device_type, "the application")
+            return await self._on_cpu("acceleration was turned off")
+        wanted, asker = device_type, "the application"
+        if forced := self._environment.backend:
+            wanted, asker = "gpu" if forced == "wgsl" else "cpu", "install()"
         if wanted == "cpu":
-            return await self._open_cpu(f"{asker} asked for the CPU")
-        driver = await gpu.shared(power, software=wanted == "gpu")
-        if not isinstance(driver, str):
-            return _on_gpu(driver, f"{asker} asked for the GPU" if wanted == "gpu" else "there is a hardware adapter")
+            return await self._on_cpu(f"{asker} asked for the CPU")
+        player = await adapters.shared(power, software=wanted == "gpu")
+        if not isinstance(player, str):
+            return _on_gpu(player, f"{asker} asked for the GPU" if wanted == "gpu" else "there is a hardware adapter")
         if wanted == "gpu" and not self._warned:
             self._warned = True
-            self._warn(f"webnn-py: {driver}, so GPU contexts compute on the CPU")
-        return await self._open_cpu(driver)
+            self._environment.warn(f"webnn-py: {player}, so GPU contexts compute on the CPU")
+        return await self._on_cpu(player)
+
+    async def _on_cpu(self, reason: str) -> Backend:
+        if sys.platform == "emscripten" and self._environment.backend != "numpy":
+            from ..runtime import wasm_player
+
+            player = await wasm_player.shared()
+            if not isinstance(player, str):
+                return Backend("wasm", player, reason)
+            reason = f"{reason}, and {player}"
+        await self._environment.load_numpy()
+        from ..cpu.player import NumpyPlayer
+
+        return Backend("numpy", NumpyPlayer(), reason)
 
 
-def _on_gpu(driver: gpu.Driver, reason: str) -> Backend:
-    backend = GpuBackend(BackendInfo("wgsl", driver.adapter, reason), driver)
+def _on_gpu(player: GpuPlayer, reason: str) -> Backend:
+    backend = Backend("wgsl", player, reason)
     backend.check_alive()
     return backend

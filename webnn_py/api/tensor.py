@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..backend import Buffer
 from ..errors import InvalidStateError
-from ..ir.types import DataType, Shape
+from ..ir.types import DataType, Descriptor, Shape
 from ..promise import Promise
-from .data import Descriptor
+from ..runtime.backend import Backend
+from ..runtime.ledger import Buffer
 
 
 class MLTensor:
     """Memory on a context's device. `MLContext.create_tensor` makes one."""
 
-    def __init__(self, buffer: Buffer, descriptor: Descriptor, usage: set[str]) -> None:
-        self._backend, self._descriptor, self._usage = buffer.backend, descriptor, usage
+    def __init__(self, backend: Backend, buffer: Buffer, descriptor: Descriptor, usage: set[str]) -> None:
+        self._backend, self._descriptor, self._usage = backend, descriptor, usage
         self._buffer: Buffer | None = buffer
         self._reads: set[Promise[Any]] = set()
 
@@ -47,6 +47,10 @@ class MLTensor:
         for read in list(self._reads):
             read.reject(InvalidStateError("the tensor was destroyed during the read"))
 
+    @property
+    def _destroyed(self) -> bool:
+        return self._buffer is None
+
     def _use(self, name: str = "the tensor", usage: str = "", gone: type[Exception] = InvalidStateError) -> Buffer:
         """Return the memory, if the tensor is fit for this use."""
         buffer = self._buffer
@@ -62,9 +66,9 @@ class MLTensor:
 class GPULoan:
     """A tensor's own GPU buffer, until `release()` or the end of a `with` block, which gives the buffer."""
 
-    def __init__(self, memory: Buffer, lend: Callable[[Buffer, Callable[[], None]], Any]) -> None:
+    def __init__(self, memory: Buffer, lend: Callable[[Any, Callable[[], None]], Any]) -> None:
         self._memory: Buffer | None = memory
-        self.buffer = lend(memory, self.release)
+        self.buffer = lend(memory.handle, self.release)
         memory.lent = True
 
     def release(self) -> None:
@@ -72,7 +76,7 @@ class GPULoan:
         memory, self._memory = self._memory, None
         if memory is not None:
             memory.lent = False
-            if memory.backend.lost.done():
+            if memory.ledger.lost.done:
                 memory.free()
 
     def __enter__(self) -> Any:

@@ -1,4 +1,4 @@
-"""Matrix products and convolutions: the choice among SIMD kernels, BLAS and einsum."""
+"""Matrix products and convolutions: the choice between BLAS and einsum."""
 
 from math import prod
 from string import ascii_letters
@@ -6,8 +6,8 @@ from string import ascii_letters
 import numpy as np
 
 from ..ir.movement import resized
-from ..ir.reductions import Roles
-from . import blas, simd
+from ..ir.reductions import roles as sort_axes
+from . import blas
 from .packing import Array
 from .refs import Ref, filled, slabs
 from .tape import Tape
@@ -35,35 +35,25 @@ def contract(tape: Tape, a: Ref, b: Ref, depth: int) -> Ref:
 
 def _product(tape: Tape, a: Ref, b: Ref, kept: int) -> Ref:
     """Return an array with the operands' axes, of which all after the first `kept` have size 1."""
-    roles = _roles(a, b, kept)
+    depth = len(a.shape) - kept
+    roles = sort_axes(a.shape, b.shape, depth)
     if roles.rows and (not roles.columns or roles.rows[-1] > roles.columns[-1]):
-        a, b, roles = b, a, _roles(b, a, kept)  # since the result's last axis should be a column
+        a, b, roles = b, a, sort_axes(b.shape, a.shape, depth)  # since the result's last axis should be a column
     batch, rows, columns, summed = roles
     both = tuple(map(max, a.shape, b.shape))
     shape = [size if axis < kept else 1 for axis, size in enumerate(both)]
 
     if not rows and prod(a.shape[kept:]) <= _FEW_TAPS:  # as in a depthwise convolution
         order = b.in_memory_order(batch + columns)
-        channels_last = bool(order) and order[-1] in batch
-        if channels_last or (order and simd.available()):
+        if order and order[-1] in batch:  # the channels are last
             out = tape.new(shape, np.float32, order)
             _sum_taps(tape, a, b, out, order, summed)
             return out
         if len(columns) > 1 and _nearly_dense(b, *columns[-2:]):
             return _across_rows(tape, a, b, kept, *columns[-2:])
     out = tape.new(shape, np.float32, batch + rows + columns)
-    if not (simd.try_gemv(tape, a, b, roles, out) or simd.try_gemm(tape, a, b, roles, out)):
-        blas.multiply(tape, a, b, roles, out)
+    blas.multiply(tape, a, b, roles, out)
     return out
-
-
-def _roles(a: Ref, b: Ref, kept: int) -> Roles:
-    varying = [(a.shape[axis] > 1, b.shape[axis] > 1) for axis in range(kept)]
-    batch, rows, columns = (
-        [axis for axis, found in enumerate(varying) if found == wanted]
-        for wanted in [(True, True), (True, False), (False, True)]
-    )
-    return Roles(batch, rows, columns, [axis for axis in range(kept, len(a.shape)) if a.shape[axis] > 1])
 
 
 def _nearly_dense(x: Ref, down: int, across: int) -> bool:
@@ -82,17 +72,15 @@ def _across_rows(tape: Tape, filter: Ref, windows: Ref, kept: int, down: int, ac
 def _sum_taps(tape: Tape, filter: Ref, windows: Ref, out: Ref, order: list[int], summed: list[int]) -> None:
     """Add up one product of whole rows for each tap, along the result's innermost axis."""
     filter, windows, out = (x.transposed(summed + order) for x in (filter, windows, out))
-    taps = range(len(summed))
     if filter.shape[-1] > 1:
-        # Make the filter's rows dense. NumPy's overhead is per row, so for it they repeat to span the image.
-        repeats = not simd.available() and len(order) > 2 and filter.shape[-3:-1] == (1, 1)
+        # Make the filter's rows dense. NumPy's overhead is per row, so they repeat to span the image.
+        repeats = len(order) > 2 and filter.shape[-3:-1] == (1, 1)
         wide = (*filter.shape[:-2], *windows.shape[-2:]) if repeats else filter.shape
         filter = tape.dense(filter.broadcast(wide))
     filter = filter.broadcast(windows.shape)
-    if not simd.try_fold(tape, "dot", [windows, filter], taps, out):
-        axes = ascii_letters[: len(out.shape)]
-        result = out.transposed(range(len(summed), len(axes))[::-1])
-        tape.call(einsum, f"{axes},{axes}->{axes[len(summed) :][::-1]}", windows, filter, result)
+    axes = ascii_letters[: len(out.shape)]
+    result = out.transposed(range(len(summed), len(axes))[::-1])
+    tape.call(einsum, f"{axes},{axes}->{axes[len(summed) :][::-1]}", windows, filter, result)
 
 
 def einsum(subscripts: str, a: Array, b: Array, out: Array) -> None:

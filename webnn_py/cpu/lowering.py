@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..ir.node import Node
-from ..ir.pointwise import POINTWISE
+from ..ir.node import Concat, Contract, Iota, Node, Pad, Pointwise, Reduce, Reshape, Scalar, Scan, Scatter, Take, View
 from .contraction import contract
 from .packing import Array, numpy_type
 from .pointwise import assign, lower_pointwise
@@ -16,41 +15,41 @@ from .tape import Tape
 
 def lower(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
     """Record the calls that compute a node, and return where its values will be."""
-    if node.op in POINTWISE or node.op == "clip":
-        return lower_pointwise(tape, node, sources)
     dtype = numpy_type(node.data_type)
-    match node.op, sources, node.attributes:
-        case "scalar", _, (value,):
-            return filled(value, dtype, node.shape)
-        case "iota", _, _:
+    match node, sources:
+        case Pointwise(), _:
+            return lower_pointwise(tape, node, sources)
+        case Scalar(), _:
+            return filled(node.value, dtype, node.shape)
+        case Iota(), _:
             return existing(np.arange(node.size, dtype=dtype))
-        case "reshape", (x,), _:
+        case Reshape(), (x,):
             return tape.reshape(x, node.shape)
-        case "view", (x,), (moves, starts):
-            strides = tuple(step and step * x.strides[axis] for axis, step in moves)
-            return x.box(starts, x.shape)._replace(shape=node.shape, strides=strides)
-        case "contract", (a, b), (depth,):
-            return contract(tape, a, b, depth)
-        case "reduce", (x,), (combiner, axes):
-            return reduce(tape, combiner, x, axes)
-        case "pad", (x,), (before, value):
-            return _pad(tape, x, before, filled(value, dtype, node.shape))
+        case View(), (x,):
+            strides = tuple(step and step * x.strides[axis] for axis, step in node.moves)
+            return x.box(node.starts, x.shape)._replace(shape=node.shape, strides=strides)
+        case Contract(), (a, b):
+            return contract(tape, a, b, node.depth)
+        case Reduce(), (x,):
+            return reduce(tape, node.combiner, x, node.axes)
+        case Pad(), (x,):
+            return _pad(tape, x, node.before, filled(node.fill, dtype, node.shape))
 
     out = tape.new(node.shape, dtype)
-    match node.op, sources, node.attributes:
-        case "concat", parts, (axis,):
+    match node, sources:
+        case Concat(), parts:
             start = 0
             for part in parts:
-                assign(tape, part, out.cut([axis], [slice(start, start + part.shape[axis])]))
-                start += part.shape[axis]
-        case "take", (x, indices), (axis,):
-            tape.call(np.take, tape.dense(x), indices, axis, out, "clip")
-        case "scatter", _, _:
+                assign(tape, part, out.cut([node.axis], [slice(start, start + part.shape[node.axis])]))
+                start += part.shape[node.axis]
+        case Take(), (x, indices):
+            tape.call(np.take, tape.dense(x), indices, node.axis, out, "clip")
+        case Scatter(), _:
             tape.call(scatter, *sources, out)
-        case "scan", (x,), (axis,):
-            tape.call(scan, x, axis, out)
+        case Scan(), (x,):
+            tape.call(scan, x, node.axis, out)
         case _:
-            raise NotImplementedError(f"{node.op} is not a core op")
+            raise AssertionError(f"{node} is not a core op")
     return out
 
 

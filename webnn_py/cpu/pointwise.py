@@ -5,10 +5,10 @@ from functools import wraps
 
 import numpy as np
 
-from ..ir.node import Node
+from ..ir.node import Node, Pointwise
 from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, is_float
-from . import simd, special
+from . import special
 from .packing import Array, numpy_type
 from .refs import Ref, merged_axes, slabs
 from .tape import Tape
@@ -17,7 +17,7 @@ _SLAB = 2**16  # elements that a function of many passes takes at once, so that 
 _SHORT_ROW = 32  # elements up to which NumPy spends longer on reaching a row than on copying it
 
 
-def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
+def lower_pointwise(tape: Tape, node: Pointwise, sources: Sequence[Ref]) -> Ref:
     whole = [x for x in sources if all(s or n == 1 for n, s in zip(x.shape, x.strides, strict=True))]
     order = whole[0].in_memory_order() if whole else [axis for axis, size in enumerate(node.shape) if size > 1]
     result = tape.new(node.shape, numpy_type(node.data_type), order)
@@ -30,10 +30,7 @@ def lower_pointwise(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
     if node.op in COMPARISONS:
         tape.call(_FUNCTIONS[node.op], *operands, out._replace(dtype=np.dtype(bool)))
         return result
-    if node.op in _INTEGER and not from_float:
-        tape.call(_INTEGER[node.op], *operands, out)
-    elif not simd.try_map(tape, node.op, operands, out, *node.attributes):
-        tape.call(_FUNCTIONS[node.op], *operands, *map(np.float32, node.attributes), out)
+    tape.call((_FUNCTIONS if from_float else _FOR_INTEGERS)[node.op], *operands, out)
     tape.allow_in_place(result, sources)
     return result
 
@@ -42,8 +39,6 @@ def assign(tape: Tape, x: Ref, out: Ref) -> None:
     """Copy `x` into an array of the same type and shape."""
     order = out.in_memory_order()
     x, out = x.transposed(order), out.transposed(order)
-    if simd.try_map(tape, "copy", [x], out):
-        return
     axes = merged_axes(out, x)
     if len(axes) > 2 and axes[-1][1:] == (1, 1) and axes[-1][0] <= _SHORT_ROW:
         shape, out_strides, strides = zip(*axes, strict=True)
@@ -141,10 +136,10 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "round": np.rint,
     "max": maximum,
     "min": minimum,
-    "clip": np.ndarray.clip,
+    "clamp": np.ndarray.clip,
     "copy": copy,
     "select": select,
     "erf": in_slabs(special.erf),
     "gelu": in_slabs(special.gelu),
 }
-_INTEGER = {"div": divide_integers, "pow": power_integers}
+_FOR_INTEGERS = _FUNCTIONS | {"div": divide_integers, "pow": power_integers}

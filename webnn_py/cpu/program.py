@@ -2,57 +2,88 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Kernel
-from ..ir.collector import uncollected
-from ..ir.graph import Graph, ordered
+from ..errors import NotSupportedError
+from ..ir.graph import Graph
 from ..ir.node import Node
+from ..ir.pacing import paced
 from ..ir.types import BITS
+from ..runtime.player import Kernel
 from .lowering import lower
 from .packing import Array, numpy_type, pack_nibbles, unpack_nibbles
 from .pointwise import assign
 from .refs import Block, Ref, row_major
-from .tape import Call, Tape, refs_in
+from .tape import Call, Tape, refs_in, with_arrays
 
 # A ufunc copies rows shorter than its buffer in order to join them. By measurement, that pays only up to here.
 _UFUNC_BUFFER = 1024
 
 
-class NumpyProgram:
-    """Runs on the packed bytes of its inputs and outputs, where they lie."""
+class Step(NamedTuple):
+    """The calls that compute one node."""
 
-    @uncollected()
-    def __init__(self, graph: Graph, constants: Sequence[Array]) -> None:
-        self.kernels: list[Kernel] = []
-        self._spans: list[slice] = []
-        self._tape = tape = Tape()
+    name: str
+    operator: str
+    calls: list[Call]
+
+
+class NumpyRoutine(NamedTuple):
+    """Its buffers are numbered in this order: the scratch ones, then the graph's constants, inputs and outputs."""
+
+    steps: list[Step]
+    scratch: list[int]
+
+    def kernels(self) -> list[Kernel]:
+        return [Kernel(name, (operator,), _listing(calls)) for name, operator, calls in self.steps]
+
+
+class NumpyTarget:
+    constant_growth = 2  # float16 weights are widened once, since NumPy converts slowly. Quantised ones stay small.
+
+    def prepare(self, graph: Graph) -> Graph:
+        return graph
+
+    def lower(self, graph: Graph) -> NumpyRoutine:
+        tape, steps = Tape(), []
         values: dict[Node, Ref] = {}
-        leaves = {node: Block(node.byte_length, slot=slot) for slot, node in enumerate(graph.inputs)}
-        for node, memory in zip(graph.constants, constants, strict=True):
-            leaves[node] = Block(node.byte_length, memory)
-        results: dict[Node, list[int]] = {}
-        for slot, node in enumerate(graph.outputs, len(graph.inputs)):
-            results.setdefault(node, []).append(slot)
-
-        for node in ordered(graph.outputs):
+        given: list[Node] = [*graph.constants, *graph.inputs]
+        leaves = {node: tape.external(node.byte_length) for node in given}
+        results: dict[Node, list[Block]] = {}
+        for node in graph.outputs:
+            results.setdefault(node, []).append(tape.external(node.byte_length))
+        for node in paced(graph.nodes):
             start = len(tape.calls)
-            if node in leaves:
-                values[node] = _load(tape, node, leaves[node])
-            else:
-                values[node] = lower(tape, node, [values[source] for source in node.sources])
-            for slot in results.get(node, []):
-                _store(tape, node, values[node], slot)
+            try:
+                if node in leaves:
+                    values[node] = _load(tape, node, leaves[node])
+                else:
+                    values[node] = lower(tape, node, [values[source] for source in node.sources])
+                for block in results.get(node, []):
+                    _store(tape, node, values[node], block)
+            except NotSupportedError as error:
+                raise NotSupportedError(f"{node.label}: {error}") from None
             if calls := tape.calls[start:]:
-                self._spans.append(slice(start, len(tape.calls)))
-                self.kernels.append(Kernel(node.op, (graph.labels.get(node, ""),), _listing(calls)))
-        self.pooled_bytes = tape.allocate()
+                steps.append(Step(node.op, node.label, calls))
+        return NumpyRoutine(steps, tape.number_buffers())
 
-    def run(self, buffers: Sequence[Array], only: int | None = None) -> None:
+
+class NumpyProgram:
+    """A routine whose views are made, but for those of a dispatch's tensors."""
+
+    def __init__(self, routine: NumpyRoutine, buffers: Sequence[Array]) -> None:
+        self._buffers = buffers
+        self._steps = [[with_arrays(call, buffers) for call in step.calls] for step in routine.steps]
+        self._all = [call for calls in self._steps for call in calls]
+
+    def run(self, tensors: Sequence[Array], only: int | None) -> None:
+        buffers = [*self._buffers, *tensors]
         with np.errstate(all="ignore"):  # which also restores the buffer's size
             np.setbufsize(_UFUNC_BUFFER)
-            self._tape.play(buffers, slice(None) if only is None else self._spans[only])
+            for call in self._all if only is None else self._steps[only]:
+                call.function(*(with_arrays(call, buffers) if call.late else call).arguments)
 
 
 def _tensor(node: Node, block: Block) -> Ref:
@@ -70,12 +101,12 @@ def _load(tape: Tape, node: Node, block: Block) -> Ref:
     return tape.reshape(unpacked, node.shape)
 
 
-def _store(tape: Tape, node: Node, x: Ref, slot: int) -> None:
-    tensor = _tensor(node, Block(node.byte_length, slot=slot))
+def _store(tape: Tape, node: Node, x: Ref, block: Block) -> None:
+    tensor = _tensor(node, block)
     if BITS[node.data_type] == 4:
         tape.call(pack_nibbles, tape.dense(tape.reshape(x, [x.size])), tensor)
     elif x.block.pooled and x.block.size == node.byte_length and x.contiguous:
-        x.block.slot = slot  # so it is computed in the tensor
+        x.block.host = block  # so it is computed in the tensor
     else:
         assign(tape, x, tensor)
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from . import simd
 from .packing import Array
 from .refs import Ref, slabs
 from .tape import Tape
@@ -28,8 +27,6 @@ def reduce(tape: Tape, combiner: str, x: Ref, axes: Sequence[int]) -> Ref:
     along_rows = x.contiguous and axes[0] == len(order) - len(axes)
 
     pairwise = float_sum and along_rows and count > _SMALL_WINDOW
-    if not pairwise and count <= _SERIAL_SUM and simd.try_fold(tape, combiner, [x], axes, out):
-        return result
     if count <= _SMALL_WINDOW < out.size:  # NumPy's own inner loop would run along the window
         total, *others = (x.cut(axes, place) for place in slabs([x.shape[axis] for axis in axes], 1))
         for other in others:
@@ -39,7 +36,7 @@ def reduce(tape: Tape, combiner: str, x: Ref, axes: Sequence[int]) -> Ref:
         total = tape.new(out.shape, np.float64)
         tape.call(function.reduce, x, axes, np.float64, total, True)
         tape.call(np.copyto, out, total, "same_kind")
-    elif pairwise and count <= _SHORT_ROW and not simd.available():
+    elif pairwise and count <= _SHORT_ROW:
         tape.call(sum_rows, tape.reshape(x, [out.size, count]), tape.reshape(out, [out.size]))
     else:
         tape.call(function.reduce, x, axes, out.dtype, out, True)

@@ -7,20 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ir.types import Shape
+from ..ir.types import Shape, ceil_div
 from .packing import Array
 
 
 class Block:
-    """Bytes that exist already, or are the tensor in a slot of each dispatch, or else are pooled."""
+    """Bytes that exist already, or are one of a routine's buffers, or lie where another block does."""
 
-    def __init__(self, size: int, memory: Array | None = None, slot: int | None = None) -> None:
-        self.size, self.memory, self.slot = size, memory, slot
+    def __init__(self, size: int, memory: Array | None = None, external: bool = False) -> None:
+        self.size, self.memory, self.external = size, memory, external
+        self.host: Block | None = None
+        self.buffer = -1  # its number, once the tape is complete
         self.first = self.last = -1  # the calls between which it is in use
 
     @property
     def pooled(self) -> bool:
-        return self.memory is None and self.slot is None
+        return self.memory is None and not self.external and self.host is None
 
 
 class Ref(NamedTuple):
@@ -112,6 +114,6 @@ def slabs(shape: Sequence[int], limit: int) -> Iterator[tuple[slice, ...]]:
     """Cut a shape into even boxes of at most `limit` elements, each of them one stretch in row-major order."""
     ranges = []
     for size, inner in zip(shape, row_major(shape), strict=True):
-        count = -(-size // max(1, limit // inner))
+        count = ceil_div(size, max(1, limit // inner))
         ranges.append([slice(size * i // count, size * (i + 1) // count) for i in range(count)])
     return product(*ranges)

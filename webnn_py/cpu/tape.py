@@ -3,21 +3,19 @@
 Shapes are static, so a view is made once, here, and a run is a flat loop of calls that write through `out`.
 """
 
+import sys
 from collections.abc import Callable, Sequence
+from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ir.pool import Lifetime, assign_buffers
+from ..compiler.buffers import Lifetime, assign_buffers
+from ..errors import NotSupportedError
+from .heap import LARGEST_ARRAY
 from .packing import Array
 from .refs import Block, Ref, row_major
-
-
-class Address(NamedTuple):
-    """An argument that will be the address of an array's first element."""
-
-    of: Ref
 
 
 class Call(NamedTuple):
@@ -30,12 +28,21 @@ class Tape:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self._pooled: list[Block] = []
-        self._held: set[Block] = set()  # since an address keeps no memory alive
+        self._external: list[Block] = []
         self._offers: list[tuple[int, Block, Block]] = []
+
+    def external(self, size: int) -> Block:
+        """Declare the next of the constants, inputs and outputs."""
+        self._external.append(Block(size, external=True))
+        return self._external[-1]
 
     def new(self, shape: Sequence[int], dtype: Any, order: Sequence[int] | None = None) -> Ref:
         """Make a dense array, with no values until a call writes them. `order` lists axes, outermost first."""
         block = Block(prod(shape) * np.dtype(dtype).itemsize)
+        if block.size > LARGEST_ARRAY:
+            raise NotSupportedError(
+                f"an intermediate result takes {block.size} bytes, but the limit is {LARGEST_ARRAY}"
+            )
         self._pooled.append(block)
         order = range(len(shape)) if order is None else order
         strides = dict(zip(order, row_major([shape[axis] for axis in order]), strict=True))
@@ -46,7 +53,8 @@ class Tape:
         for ref in refs_in(arguments):
             block = ref.block
             block.first, block.last = len(self.calls) if block.first < 0 else block.first, len(self.calls)
-            self._held.add(block)
+            if (span := ref.size * ref.dtype.itemsize) > sys.maxsize:
+                raise NotSupportedError(f"a view spans {span} bytes, but NumPy's limit here is {sys.maxsize}")
         self.calls.append(Call(function, arguments))
 
     def allow_in_place(self, out: Ref, sources: Sequence[Ref]) -> None:
@@ -68,8 +76,8 @@ class Tape:
         """Reshape, through a copy if need be."""
         return x.reshaped(shape) or self.dense(x)._replace(shape=tuple(shape), strides=row_major(shape))
 
-    def allocate(self) -> int:
-        """Put arrays in the place of the calls' Refs, and return the bytes that took."""
+    def number_buffers(self) -> list[int]:
+        """Give each block its buffer, and return the sizes of the scratch ones."""
         hosts: dict[Block, Block] = {}  # for a block that is written in place, the first of its line
         for call, source, out in self._offers:
             if source.last == call and source.pooled and out.pooled and out not in hosts:
@@ -77,41 +85,27 @@ class Tape:
         ends = {host: block.last for block, host in hosts.items()}
         used = [block for block in self._pooled if block.pooled and block.first >= 0 and block not in hosts]
         chosen, sizes = assign_buffers([Lifetime(b.size, b.first, ends.get(b, b.last)) for b in used])
-        buffers = [np.empty(size, np.uint8) for size in sizes]
-        for block, buffer in zip(used, chosen, strict=True):
-            block.memory = buffers[buffer]
-        for block, host in hosts.items():
-            block.memory = host.memory
-        for index, (function, arguments, _) in enumerate(self.calls):
-            resolved = _resolved(arguments, ())
-            self.calls[index] = Call(function, resolved, bool(refs_in(resolved)))
-        self._pooled, self._offers = [], []
-        return sum(sizes)
-
-    def play(self, tensors: Sequence[Array], span: slice) -> None:
-        """Make some of the calls."""
-        for function, arguments, late in self.calls[span]:
-            function(*(_resolved(arguments, tensors) if late else arguments))
+        for block, buffer in [*zip(used, chosen, strict=True), *zip(self._external, count(len(sizes)))]:
+            block.buffer = buffer
+        for block in self._pooled:
+            if host := hosts.get(block, block.host):
+                block.buffer = host.buffer
+        return sizes
 
 
 def refs_in(arguments: Sequence[Any]) -> list[Ref]:
-    return [x.of if type(x) is Address else x for x in arguments if type(x) in (Ref, Address)]
+    return [x for x in arguments if type(x) is Ref]
 
 
-def address(memory: Array) -> int:
-    return int(memory.__array_interface__["data"][0])
-
-
-def _resolved(arguments: Sequence[Any], tensors: Sequence[Array]) -> tuple[Any, ...]:
-    """Replace each Ref and Address whose memory is known."""
-    resolved = list(arguments)
-    for index, argument in enumerate(arguments):
-        ref = argument.of if type(argument) is Address else argument
+def with_arrays(call: Call, buffers: Sequence[Array]) -> Call:
+    """Put an array in the place of each Ref whose memory is known."""
+    arguments, late = list(call.arguments), False
+    for index, ref in enumerate(arguments):
         if type(ref) is Ref:
-            block = ref.block
-            memory = tensors[block.slot] if tensors and block.slot is not None else block.memory
-            if memory is not None and ref is argument:
-                resolved[index] = ref.array(memory)
-            elif memory is not None:
-                resolved[index] = address(memory) + ref.offset * ref.dtype.itemsize
-    return tuple(resolved)
+            if ref.block.memory is not None:
+                arguments[index] = ref.array(ref.block.memory)
+            elif ref.block.buffer < len(buffers):
+                arguments[index] = ref.array(buffers[ref.block.buffer])
+            else:
+                late = True
+    return Call(call.function, tuple(arguments), late)

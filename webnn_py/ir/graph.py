@@ -1,96 +1,73 @@
-"""Whole graphs, and walks over them. No walk recurses: unrolled networks are deeper than Python's stack."""
+"""Whole graphs, and walks over them. No walk recurses: unrolled networks are deeper than any stack."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from .collector import uncollected
-from .node import Node
+from .node import Constant, Input, Node
+from .pacing import paced
 
 
 class Graph(NamedTuple):
-    """What a backend compiles. Buffers are bound to inputs, constants and outputs by position."""
+    """The nodes that some outputs depend on. A program's buffers are its constants, inputs and outputs, in order."""
 
-    inputs: list[Node]
-    constants: list[Node]  # listed only once they are folded
+    nodes: list[Node]  # sources first
+    constants: list[Constant]
+    inputs: list[Input]
     outputs: list[Node]
-    labels: dict[Node, str]  # the operator that each node belongs to, as in "[stem] conv2d"
+
+    @classmethod
+    def of(cls, outputs: Iterable[Node]) -> "Graph":
+        roots = list(outputs)
+        nodes = ordered(roots)
+        constants = [node for node in nodes if isinstance(node, Constant)]
+        return cls(nodes, constants, [node for node in nodes if isinstance(node, Input)], roots)
+
+    def readers(self) -> dict[Node, list[Node]]:
+        """Map each node to the nodes that read it."""
+        readers: dict[Node, list[Node]] = {}
+        for node in paced(self.nodes):
+            readers[node] = []
+            for source in dict.fromkeys(node.sources):
+                readers[source].append(node)
+        return readers
+
+    def rewritten(self, rule: Callable[[Node, Node], Node]) -> "Graph":
+        """Replace each node, sources first, by `rule(the node on its new sources, the node as it was)`."""
+        replaced: dict[Node, Node] = {}
+        changed = False
+        for node in paced(self.nodes):
+            sources = tuple([replaced[source] for source in node.sources])
+            new = replaced[node] = rule(node if sources == node.sources else node.with_sources(sources), node)
+            if new is not node:
+                changed = True
+                label(new, node.label)
+        return Graph.of(replaced[node] for node in self.outputs) if changed else self
 
 
-def ordered(roots: Iterable[Node]) -> list[Node]:
-    """List the roots and all that they depend on, sources first."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        node, ready = stack.pop()
-        if ready:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            stack += [(source, False) for source in reversed(node.sources)]
-    return order
+def ordered(roots: Sequence[Node], within: Callable[[Node], bool] | None = None) -> list[Node]:
+    """List the roots and all that they depend on, sources first. Only the sources of a node `within` are followed."""
+
+    def walk() -> Iterator[Node]:
+        seen: set[Node] = set()
+        stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+        while stack:
+            for source in stack[-1][1]:
+                if source not in seen:
+                    seen.add(source)
+                    stack.append((source, iter(source.sources if within is None or within(source) else ())))
+                    break
+            else:
+                if (finished := stack.pop()[0]) is not None:
+                    yield finished
+
+    return list(paced(walk()))
 
 
-def consumers(order: list[Node]) -> dict[Node, list[Node]]:
-    """Map each node to the nodes that read it."""
-    readers: dict[Node, list[Node]] = {node: [] for node in order}
-    for node in order:
-        for source in dict.fromkeys(node.sources):
-            readers[source].append(node)
-    return readers
-
-
-def spread_labels(order: list[Node], known: dict[Node, str]) -> dict[Node, str]:
-    """Give each node without a label that of a node that reads it."""
-    labels = {node: known[node] for node in order if node in known}
-    for node in reversed(order):
-        for source in node.sources:
-            labels.setdefault(source, labels.get(node, ""))
-    return labels
-
-
-@uncollected()
-def rewrite(graph: Graph, rule: Callable[[Node], Node], given: Mapping[Node, Node] = {}) -> Graph:
-    """Replace each node, sources first, by what `rule` makes of it, or by what is `given` for it."""
-    replaced = dict(given)
-    labels: dict[Node, str] = {}
-    for node in ordered(graph.outputs):
-        if node not in replaced:
-            replaced[node] = rule(node.with_sources(tuple(replaced[source] for source in node.sources)))
-        labels.setdefault(replaced[node], graph.labels.get(node, ""))
-    outputs = [replaced[node] for node in graph.outputs]
-    return graph._replace(outputs=outputs, labels=spread_labels(ordered(outputs), labels))
-
-
-def flatten(graph: Graph) -> list[Any]:
-    """Write a graph as flat lists that JSON can carry."""
-    order = ordered([*graph.inputs, *graph.outputs])
-    number = {node: index for index, node in enumerate(order)}
-    rows = [
-        [
-            node.op,
-            node.data_type,
-            node.shape,
-            [number[source] for source in node.sources],
-            node.attributes,
-            graph.labels.get(node, ""),
-        ]
-        for node in order
-    ]
-    return [rows, *([number[node] for node in nodes] for nodes in graph[:3])]
-
-
-def unflatten(flat: list[Any]) -> Graph:
-    """Undo `flatten`."""
-
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    nodes: list[Node] = []
-    labels = {}
-    for op, data_type, shape, sources, attributes, label in flat[0]:
-        nodes.append(Node(op, data_type, tuple(shape), tuple(nodes[index] for index in sources), frozen(attributes)))
-        labels[nodes[-1]] = label
-    inputs, constants, outputs = ([nodes[index] for index in indices] for indices in flat[1:])
-    return Graph(inputs, constants, outputs, labels)
+def label(result: Node, title: str) -> None:
+    """Say which builder call the new nodes behind a result belong to."""
+    pending = [result] if title else []
+    while pending:
+        node = pending.pop()
+        if not node.label and node.sources:
+            node.label = title
+            pending += node.sources

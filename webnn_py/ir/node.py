@@ -1,30 +1,50 @@
-"""The one node class. Its arithmetic operators build pointwise nodes, so that formulas read as formulas."""
+"""The core ops: a closed set of node classes. The functions of the modules beside this one check and make them."""
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any
+from typing import Any, Literal, Self
 
 from .types import DataType, Shape, byte_length
 
+Combiner = Literal["add", "mul", "max", "min"]
+Move = tuple[int, int]  # an axis of the source, and how far to step along it
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
-    """A tensor that a core op computes from its sources. Nodes compare and hash by identity."""
+    """A tensor that a core op computes from its sources. Nodes compare and hash by identity.
 
-    op: str
+    The arithmetic operators build pointwise nodes, so that formulas read as formulas.
+    """
+
     data_type: DataType
     shape: Shape
-    sources: tuple[Node, ...] = ()
-    attributes: tuple[Any, ...] = ()
+    sources: tuple[Node, ...]
     size: int = field(init=False)
+    label: str = field(init=False)  # the builder call that it belongs to, as in "[stem] conv2d"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "size", prod(self.shape))
+        self.size, self.label = prod(self.shape), ""
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.data_type}{list(self.shape)}>"
+
+    @property
+    def op(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def attributes(self) -> tuple[Any, ...]:
+        """The fields that the op's class adds."""
+        names: tuple[str, ...] = self.__match_args__
+        return tuple([getattr(self, name) for name in names[3:]])
+
+    @property
+    def source(self) -> Node:
+        return self.sources[0]
 
     @property
     def rank(self) -> int:
@@ -34,56 +54,163 @@ class Node:
     def byte_length(self) -> int:
         return byte_length(self.data_type, self.size)
 
-    def with_sources(self, sources: tuple[Node, ...]) -> Node:
-        """Return the same op on other sources of the same types and shapes."""
-        if sources == self.sources:
-            return self
-        return Node(self.op, self.data_type, self.shape, sources, self.attributes)
+    def with_sources(self, sources: tuple[Node, ...], data_type: DataType | None = None) -> Self:
+        """Return the same op on other sources of the same shapes."""
+        node = type(self)(data_type or self.data_type, self.shape, sources, *self.attributes)
+        node.label = self.label
+        return node
 
     def __neg__(self) -> Node:
-        return _pointwise("neg", self)
+        return self._apply("neg", self)
 
     def __abs__(self) -> Node:
-        return _pointwise("abs", self)
+        return self._apply("abs", self)
 
     def __add__(self, other: Node | float) -> Node:
-        return _pointwise("add", self, other)
+        return self._apply("add", self, other)
 
     def __radd__(self, other: float) -> Node:
-        return _pointwise("add", other, self)
+        return self._apply("add", other, self)
 
     def __sub__(self, other: Node | float) -> Node:
-        return _pointwise("sub", self, other)
+        return self._apply("sub", self, other)
 
     def __rsub__(self, other: float) -> Node:
-        return _pointwise("sub", other, self)
+        return self._apply("sub", other, self)
 
     def __mul__(self, other: Node | float) -> Node:
-        return _pointwise("mul", self, other)
+        return self._apply("mul", self, other)
 
     def __rmul__(self, other: float) -> Node:
-        return _pointwise("mul", other, self)
+        return self._apply("mul", other, self)
 
     def __truediv__(self, other: Node | float) -> Node:
-        return _pointwise("div", self, other)
+        return self._apply("div", self, other)
 
     def __rtruediv__(self, other: float) -> Node:
-        return _pointwise("div", other, self)
+        return self._apply("div", other, self)
 
     def __lt__(self, other: Node | float) -> Node:
-        return _pointwise("less", self, other)
+        return self._apply("less", self, other)
 
     def __le__(self, other: Node | float) -> Node:
-        return _pointwise("less_equal", self, other)
+        return self._apply("less_equal", self, other)
 
     def __gt__(self, other: Node | float) -> Node:
-        return _pointwise("less", other, self)
+        return self._apply("less", other, self)
 
     def __ge__(self, other: Node | float) -> Node:
-        return _pointwise("less_equal", other, self)
+        return self._apply("less_equal", other, self)
+
+    def _apply(self, function: str, *operands: Node | float) -> Node:
+        from .pointwise import pointwise  # which imports this module
+
+        return pointwise(function, *operands)
+
+    if sys.platform == "emscripten":
+
+        def __del__(self) -> None:
+            """Free a chain of nodes in a loop. Pyodide's own way recurses, and overflows the engine's stack."""
+            _orphans.append(self.sources)
+            self.sources = ()
+            if len(_orphans) == 1:
+                _orphans.insert(0, ())  # The list stays occupied until this loop ends, so no other starts.
+                while _orphans:
+                    _orphans.pop()
 
 
-def _pointwise(op: str, *operands: Node | float) -> Node:
-    from .pointwise import pointwise  # which imports this module
+_orphans: list[tuple[Node, ...]] = []
 
-    return pointwise(op, *operands)
+
+@dataclass(slots=True, eq=False, repr=False)
+class Input(Node):
+    name: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Constant(Node):
+    number: int  # which of the graph's constants holds its bytes
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Scalar(Node):
+    """One value, in every element."""
+
+    value: float
+
+
+class Iota(Node):
+    """The vector 0, 1, 2, ..."""
+
+    __slots__ = ()
+
+
+class Reshape(Node):
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class View(Node):
+    moves: tuple[Move, ...]  # one for each of its own axes
+    starts: Shape
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Pad(Node):
+    before: Shape
+    fill: float
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Concat(Node):
+    axis: int
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Take(Node):
+    """Its sources are the tensor and the indices."""
+
+    axis: int
+
+
+class Scatter(Node):
+    """Its sources are the matrix, the indices and the new rows."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Pointwise(Node):
+    """Its sources have its shape."""
+
+    function: str
+
+    @property
+    def op(self) -> str:
+        return self.function
+
+
+class Unrounded(Node):
+    """A float32 result that counts as float16. `simplify` decides where it is rounded, so no backend sees one."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Reduce(Node):
+    combiner: Combiner
+    axes: tuple[int, ...]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Scan(Node):
+    axis: int
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Contract(Node):
+    depth: int  # how many of its sources' last axes are summed
+
+
+# The ops that only change which element is read.
+REINDEXING = (Reshape, View, Pad)

@@ -1,40 +1,29 @@
 """Core ops that compute each element from the same element of their sources.
 
-Operands broadcast, and a Python number takes the type of the node beside it. float16 is a storage format:
-arithmetic on it is float32 arithmetic between two casts, so no backend has to do any.
+Operands broadcast, and a Python number takes the type of the node beside it. Arithmetic on float16 is done in float32,
+so no backend has to do any.
 """
 
 from itertools import zip_longest
 
-from .movement import broadcast, scalar
-from .node import Node
+from .movement import broadcast, checked_type, scalar
+from .node import Node, Pointwise, Scalar, Unrounded
 from .types import BITS, DataType, Shape, is_float
 
-COMPARISONS = frozenset({"equal", "less", "less_equal"})
-ARITHMETIC = frozenset({"neg", "abs", "add", "sub", "mul", "div", "pow", "max", "min"})
-FUNCTIONS = frozenset(
-    {
-        "floor",
-        "ceil",
-        "round",
-        "sqrt",
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "sin",
-        "cos",
-        "tan",
-        "tanh",
-        "erf",
-        "gelu",
-    }
+# What `pointwise` can apply, with the number of operands of each.
+COMPARISONS = dict.fromkeys(["equal", "less", "less_equal"], 2)
+ARITHMETIC = {"neg": 1, "abs": 1} | dict.fromkeys(["add", "sub", "mul", "div", "pow", "max", "min"], 2)
+_ROUNDINGS = ["floor", "ceil", "round"]
+FUNCTIONS = dict.fromkeys(
+    [*_ROUNDINGS, "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "erf", "gelu"], 1
 )
-POINTWISE = COMPARISONS | ARITHMETIC | FUNCTIONS | {"cast", "copy", "select"}
+_OPERAND_COUNTS = COMPARISONS | ARITHMETIC | FUNCTIONS
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:
     """Return the shape that all of `shapes` broadcast to."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
         if len({*sizes, 1}) > 2:
@@ -51,46 +40,54 @@ def _as_nodes(*operands: Node | float) -> list[Node]:
     return [operand if isinstance(operand, Node) else scalar(operand, data_type) for operand in operands]
 
 
-def _node(op: str, data_type: DataType, *sources: Node) -> Node:
-    shape = broadcast_shape(*(source.shape for source in sources))
-    return Node(op, data_type, shape, tuple(broadcast(source, shape) for source in sources))
+def _node(function: str, data_type: DataType, *sources: Node) -> Node:
+    shape = broadcast_shape(*[source.shape for source in sources])
+    return Pointwise(data_type, shape, tuple([broadcast(source, shape) for source in sources]), function)
 
 
 def pointwise(op: str, *operands: Node | float) -> Node:
     """Apply an arithmetic op, a float function or a comparison, which gives uint8."""
-    if op not in COMPARISONS | ARITHMETIC | FUNCTIONS:
-        raise TypeError(f"there is no pointwise op {op!r}")
+    if op not in _OPERAND_COUNTS:
+        raise TypeError(f"there is no pointwise op {op!r}, only {', '.join(_OPERAND_COUNTS)}")
+    if len(operands) != _OPERAND_COUNTS[op]:
+        raise TypeError(f"{op} takes {_OPERAND_COUNTS[op]} operands, not {len(operands)}")
     sources = _as_nodes(*operands)
     data_type = sources[0].data_type
     if BITS[data_type] < 8 or (op in FUNCTIONS and not is_float(data_type)):
         raise TypeError(f"{op} is not defined on {data_type}")
-    sources = [widen(source) for source in sources]
+    if data_type == "float16":
+        sources = [widen(source) for source in sources]
     if op in COMPARISONS:
         return _node(op, "uint8", *sources)
     return labelled_as(_node(op, sources[0].data_type, *sources), data_type)
 
 
+def term(a: Node, b: Node) -> Node:
+    """Multiply float32 for a sum of products. Unlike `mul`, this may flush subnormals and fuse with the addition."""
+    return _node("term", "float32", a, b)
+
+
 def cast(x: Node, data_type: DataType) -> Node:
     """Convert. Floats round to nearest; float to integer truncates and saturates; integers keep their low bits."""
-    if x.op == "unrounded" or data_type == x.data_type == "float16":
+    if isinstance(x, Unrounded) or data_type == x.data_type == "float16":
         x = widen(x)  # so that a cast to float16 always rounds
-    if x.data_type == data_type:
+    if x.data_type == checked_type(data_type):
         return x
-    if x.op == "scalar" and is_float(x.data_type):
-        return scalar(x.attributes[0], data_type, x.shape)
+    if isinstance(x, Scalar) and is_float(x.data_type):
+        return scalar(x.value, data_type, x.shape)
     return _node("cast", data_type, x)
 
 
 def widen(x: Node) -> Node:
     """Cast float16 to float32, and leave other types alone."""
-    if x.op == "unrounded":
-        return x.sources[0]
+    if isinstance(x, Unrounded):
+        return x.source
     return cast(x, "float32") if x.data_type == "float16" else x
 
 
 def labelled_as(x: Node, data_type: DataType) -> Node:
     """Undo `widen` in name only: a float32 result counts as float16, and keeps its precision."""
-    return x if x.data_type == data_type else Node("unrounded", data_type, x.shape, (x,))
+    return x if x.data_type == data_type else Unrounded(data_type, x.shape, (x,))
 
 
 def copy(x: Node) -> Node:

@@ -1,14 +1,12 @@
 """Core ops that combine many elements. Like pointwise ops, they compute float16 in float32."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple, get_args
 
-from .movement import reshape, transpose
-from .node import Node
+from .movement import checked_axis, reshape, transpose
+from .node import Combiner, Contract, Node, Reduce, Scan
 from .pointwise import broadcast_shape, labelled_as, widen
-from .types import BITS, DataType, bounds, is_float
-
-Combiner = Literal["add", "mul", "max", "min"]
+from .types import BITS, DataType, Shape, bounds, is_float
 
 
 def neutral(combiner: Combiner, data_type: DataType) -> float:
@@ -19,18 +17,20 @@ def neutral(combiner: Combiner, data_type: DataType) -> float:
 
 def reduce(combiner: Combiner, x: Node, axes: Iterable[int]) -> Node:
     """Combine the elements along `axes`, which stay in the shape with size 1."""
-    reduced = tuple(sorted(axis for axis in axes if x.shape[_checked(x, axis)] > 1))
+    if combiner not in get_args(Combiner):
+        raise TypeError(f"a combiner must be one of {', '.join(get_args(Combiner))}, not {combiner!r}")
+    reduced = tuple(sorted({axis for axis in axes if x.shape[_checked(x, axis)] > 1}))
     if not reduced:
         return x
     source = widen(x)
     shape = tuple(1 if axis in reduced else size for axis, size in enumerate(x.shape))
-    return labelled_as(Node("reduce", source.data_type, shape, (source,), (combiner, reduced)), x.data_type)
+    return labelled_as(Reduce(source.data_type, shape, (source,), combiner, reduced), x.data_type)
 
 
 def scan(x: Node, axis: int) -> Node:
     """The running sum along `axis`, each element included."""
     source = widen(x)
-    return labelled_as(Node("scan", source.data_type, x.shape, (source,), (_checked(x, axis),)), x.data_type)
+    return labelled_as(Scan(source.data_type, x.shape, (source,), _checked(x, axis)), x.data_type)
 
 
 def contract(a: Node, b: Node, depth: int) -> Node:
@@ -40,11 +40,13 @@ def contract(a: Node, b: Node, depth: int) -> Node:
     if a.data_type != b.data_type or not is_float(a.data_type):
         raise TypeError(f"cannot contract {a.data_type} with {b.data_type}")
     shape = broadcast_shape(a.shape[:-depth], b.shape[:-depth])
-    return labelled_as(Node("contract", "float32", shape, (widen(a), widen(b)), (depth,)), a.data_type)
+    return labelled_as(Contract("float32", shape, (widen(a), widen(b)), depth), a.data_type)
 
 
 def matmul(a: Node, b: Node) -> Node:
     """Multiply the matrices in the last two axes. The other axes broadcast."""
+    if min(a.rank, b.rank) < 2:
+        raise TypeError(f"cannot multiply {list(a.shape)} and {list(b.shape)}: each must have rank 2 or more")
     from_a, from_b = a.shape[-1], b.shape[-2]
     if from_a != from_b:
         raise TypeError(f"a {list(a.shape)} has {from_a} columns, but b {list(b.shape)} has {from_b} rows")
@@ -69,19 +71,18 @@ class Roles(NamedTuple):
     summed: list[int]
 
 
-def roles(a: Node, b: Node, depth: int) -> Roles:
-    """Sort the axes of `contract(a, b, depth)`."""
-    varying = [(a.shape[axis] > 1, b.shape[axis] > 1) for axis in range(a.rank - depth)]
+def roles(a: Shape, b: Shape, depth: int) -> Roles:
+    """Sort the axes of a contraction, given its operands' shapes."""
+    kept = len(a) - depth
+    varying = [(a[axis] > 1, b[axis] > 1) for axis in range(kept)]
     batch, rows, columns = (
         [axis for axis, found in enumerate(varying) if found == wanted]
         for wanted in [(True, True), (True, False), (False, True)]
     )
-    return Roles(batch, rows, columns, [axis for axis in range(a.rank - depth, a.rank) if a.shape[axis] > 1])
+    return Roles(batch, rows, columns, [axis for axis in range(kept, len(a)) if a[axis] > 1])
 
 
 def _checked(x: Node, axis: int) -> int:
-    if not 0 <= axis < x.rank:
-        raise TypeError(f"axis {axis} is out of range for rank {x.rank}")
     if BITS[x.data_type] < 8:
         raise TypeError(f"cannot combine {x.data_type} elements")
-    return axis
+    return checked_axis(axis, x.rank)

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from typing import Literal
+from typing import Literal, NamedTuple
 
 DataType = Literal["float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8", "int4", "uint4"]
 Shape = tuple[int, ...]
@@ -20,6 +20,20 @@ BITS: dict[DataType, int] = {
     "uint4": 4,
 }
 _FLOAT_FORMATS = {"float32": "<f", "float16": "<e"}
+
+
+class Descriptor(NamedTuple):
+    """A tensor's type and shape."""
+
+    data_type: DataType
+    shape: Shape
+
+    def __str__(self) -> str:
+        return f"{self.data_type} {list(self.shape)}"
+
+    @property
+    def byte_length(self) -> int:
+        return byte_length(self.data_type, math.prod(self.shape))
 
 
 def is_float(data_type: DataType) -> bool:

@@ -1,7 +1,7 @@
 """Element-wise arithmetic. Binary operators broadcast both ways."""
 
 from ..ir.movement import broadcast
-from ..ir.node import Node
+from ..ir.node import Node, Scalar
 from ..ir.pointwise import broadcast_shape, cast, maximum, minimum, pointwise, select
 from ..ir.types import DataType
 from .arguments import one_of
@@ -44,7 +44,7 @@ class ArithmeticOps(OpSet):
     def pow(self, a: Node, b: Node, *, label: str = "") -> Node:
         """Raise a to the power b."""
         # Exported layer normalisations square this way, and a product is far cheaper than a power.
-        if b.op == "scalar" and b.attributes[0] == 2:
+        if isinstance(b, Scalar) and b.value == 2:
             return broadcast(a * a, broadcast_shape(a.shape, b.shape))
         return pointwise("pow", a, b)
 

@@ -2,16 +2,18 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property, wraps
+from collections.abc import Callable
+from functools import cache, cached_property, wraps
+from types import TracebackType
 from typing import Any, TypeVar, cast, get_type_hints
 
 from ..errors import NotSupportedError
 from ..ir import pointwise
+from ..ir.graph import label
 from ..ir.node import Node
 from ..ir.types import DataType
 from .arguments import Converter, converter
+from .handle import Handle
 from .limits import MAX_OPERATORS, Operand, check_size
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -24,40 +26,51 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04X}", text)
 
 
+@cache
 def camel_case(name: str) -> str:
     """Return the IDL's spelling of a Python name."""
     return re.sub("_(gpu$|nd$|nan$|.)", lambda m: "NaN" if m[1] == "nan" else m[1].upper(), name)
 
 
+@cache
 def snake_case(name: str) -> str:
     """Return Python's spelling of an IDL name."""
     return re.sub("GPU$|ND$|NaN$|[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
-@contextmanager
-def blame(title: str) -> Iterator[None]:
+class blame:  # It reads as a function, but a generator would cost a tenth of a builder call.
     """Start the message of a refusal with the call that caused it."""
-    try:
-        yield
-    except (TypeError, NotSupportedError) as error:
-        raise type(error)(f"{title}: {error}").with_traceback(error.__traceback__) from None
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, (TypeError, NotSupportedError)):
+            raise type(error)(f"{self._title}: {error}").with_traceback(traceback) from None
 
 
 class OpSet:
     """The state that operators need from a builder."""
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self._operands: dict[Node, str] = {}  # what this builder handed out, and the call that made each
+    def __init__(self) -> None:
         self._operator_count = 0
-        self._composing = False
+        self._composing = False  # whether an operator's method is running, which deals in nodes and not in handles
 
     def _check_open(self) -> None:
         raise NotImplementedError
 
-    def _check_own(self, node: Node, name: str) -> None:
-        if node not in self._operands:
-            raise TypeError(f"{name} was not returned by a method of this builder")
+    def _hand_out(self, node: Node, title: str = "") -> Node:
+        return node if self._composing else Handle(node, self, title)
+
+    def _take_in(self, operand: Node, name: str) -> Node:
+        if isinstance(operand, Handle) and operand.builder() is self:
+            return operand.source
+        if self._composing and not isinstance(operand, Handle):
+            return operand
+        raise TypeError(f"{name} was not returned by a method of this builder")
 
     def _count_operators(self, count: int) -> None:
         if self._operator_count + count > MAX_OPERATORS:
@@ -75,65 +88,75 @@ class Declaration:
             self.limits = {**limits, "output": next(iter(limits.values()))}
 
     @cached_property
-    def _signature(self) -> tuple[inspect.Signature, dict[str, Converter]]:
+    def _parameters(self) -> dict[str, Converter]:
         """Read the annotations at first use, which keeps the import quick."""
         hints = get_type_hints(self.method, include_extras=True)
-        signature = inspect.signature(self.method)
-        return signature, {name: converter(hints[name]) for name in list(signature.parameters)[1:]}
+        return {name: converter(hints[name]) for name in list(inspect.signature(self.method).parameters)[1:]}
 
     def call(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         builder._check_open()
-        label = keywords.get("label")
-        title = f"[{printable(label)}] {self.name}" if label and isinstance(label, str) else self.name
-        outermost = not builder._composing
+        given = keywords.get("label")
+        title = f"[{printable(given)}] {self.name}" if given and isinstance(given, str) else self.name
         with blame(title):
-            signature, converters = self._signature
-            given = list(signature.bind(builder, *positional, **keywords).arguments.items())[1:]
-            arguments = {name: converters[name](value, name) for name, value in given}
-            narrow = "float16" in self._check_operands(builder, arguments) and self.widen
-            if narrow:
-                arguments = {name: _map_nodes(pointwise.widen, value) for name, value in arguments.items()}
+            arguments, narrow = self._checked(builder, self._named(builder, positional, keywords))
             builder._count_operators(1)
-            builder._composing = True
+            nested, builder._composing = builder._composing, True
             try:
                 result = self.method(builder, **arguments)
             finally:
-                builder._composing = not outermost
+                builder._composing = nested
 
             def finish(node: Node) -> Node:
+                if isinstance(node, Handle):
+                    node = node.source
                 if narrow and node.data_type == "float32":
                     node = pointwise.labelled_as(node, "float16")
-                if outermost:
-                    check_size(node.data_type, node.shape, builder._max_bytes, "the output")
-                    if node in builder._operands:
-                        node = pointwise.copy(node)
-                    builder._operands[node] = title
-                return node
+                if not nested:
+                    check_size(node.data_type, node.shape, "the output")
+                    label(node, title)
+                return builder._hand_out(node, title)
 
             return _map_nodes(finish, result)
 
-    def _check_operands(self, builder: OpSet, arguments: dict[str, Any]) -> set[DataType]:
-        """Hold each operand to its limits, and return the data types among them."""
-        leaders: dict[tuple[DataType, ...], tuple[str, Node]] = {}
+    def _named(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        """Give each argument its parameter's name, in the parameters' order."""
+        parameters, code = self._parameters, self.method.__code__
+        named = dict(zip(parameters, positional, strict=False))
+        fits = len(positional) == code.co_argcount - 1 and keywords.keys() <= parameters.keys() - named.keys()
+        if fits:
+            return named | {name: keywords[name] for name in parameters if name in keywords} if keywords else named
+        return dict(list(inspect.signature(self.method).bind(builder, *positional, **keywords).arguments.items())[1:])
+
+    def _checked(self, builder: OpSet, given: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """Convert the arguments, hold each operand to its limits, and tell whether float16 ones were widened."""
+        parameters = self._parameters
+        arguments = {name: parameters[name](value, name) for name, value in given.items()}
+        leaders: dict[tuple[DataType, ...], tuple[str, DataType]] = {}
+        narrow = False
+
+        def check(operand: Node) -> Node:
+            nonlocal narrow
+            node, limits = builder._take_in(operand, name), self.limits[name]
+            limits.check(node, name)
+            leader, data_type = leaders.setdefault(limits.data_types, (name, node.data_type))
+            if node.data_type != data_type:
+                raise TypeError(f"{name} is {node.data_type}, but {leader} is {data_type}")
+            if data_type == "float16" and self.widen:
+                narrow = True
+                return pointwise.widen(node)
+            return node
+
         for name, value in arguments.items():
-            for node in value if isinstance(value, tuple) else [value]:
-                if not isinstance(node, Node):
-                    continue
-                if not builder._composing:
-                    builder._check_own(node, name)
-                self.limits[name].check(node, name)
-                leader_name, leader = leaders.setdefault(self.limits[name].data_types, (name, node))
-                if node.data_type != leader.data_type:
-                    raise TypeError(f"{name} is {node.data_type}, but {leader_name} is {leader.data_type}")
-        return {node.data_type for _, node in leaders.values()}
+            arguments[name] = _map_nodes(check, value)
+        return arguments, narrow
 
 
 def operator(*, widen: bool = True, **limits: Operand) -> Callable[[Method], Method]:
     """Declare a builder method, with the limits of each operand by name.
 
     Operands declared with the same set of types must agree in type. The output has the first operand's limits
-    unless `output` says otherwise. The method sees float16 operands as float32, and its float32 results are
-    rounded once at the end; a method that only moves or selects elements turns that off with `widen=False`.
+    unless `output` says otherwise. The method sees float16 operands as float32, and its float32 results
+    count as float16; a method that only moves or selects elements turns that off with `widen=False`.
     """
 
     def declare(method: Method) -> Method:
@@ -156,6 +179,6 @@ def declarations(op_set: type[OpSet]) -> dict[str, Declaration]:
 
 
 def _map_nodes(function: Callable[[Node], Node], value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(_map_nodes(function, item) for item in value)
-    return function(value) if isinstance(value, Node) else value
+    if isinstance(value, Node):
+        return function(value)
+    return type(value)([_map_nodes(function, item) for item in value]) if isinstance(value, (list, tuple)) else value

@@ -8,6 +8,7 @@ from ..ir.types import BITS, DataType, Shape, byte_length
 
 MAX_RANK = 8
 MAX_ELEMENTS = 2**31 - 1
+MAX_BYTES = 2**31 - 1  # of an operand. One that has to be held may meet a lower limit of the device.
 MAX_TENSOR_COUNT = 8192  # inputs of a concat, outputs of a split
 MAX_OPERATORS = 200_000
 OPERATORS_PER_STEP = 20  # what one unrolled step of gru or lstm counts as
@@ -53,14 +54,14 @@ INDICES = Operand(("int32", "uint32", "int64"))
 BOOLEAN = Operand(("uint8",))
 
 
-def check_size(data_type: DataType, shape: Shape, max_bytes: int, name: str) -> None:
+def check_size(data_type: DataType, shape: Shape, name: str) -> None:
     """Refuse a tensor that is empty or too large."""
     if len(shape) > MAX_RANK:
         raise TypeError(f"{name} has rank {len(shape)}, but the limit is {MAX_RANK}")
-    if any(size < 1 for size in shape):
+    if 0 in shape:
         raise TypeError(f"{name} has shape {list(shape)}, but every dimension must be at least 1")
     count = prod(shape)
     if count > MAX_ELEMENTS:
         raise TypeError(f"{name} {list(shape)} has {count} elements, but the limit is {MAX_ELEMENTS}")
-    if (length := byte_length(data_type, count)) > max_bytes:
-        raise TypeError(f"{name} {list(shape)} takes {length} bytes, but the limit is {max_bytes}")
+    if (length := byte_length(data_type, count)) > MAX_BYTES:
+        raise TypeError(f"{name} {list(shape)} takes {length} bytes, but the limit is {MAX_BYTES}")

@@ -8,7 +8,7 @@ from ..ir.node import Node
 from .cells import Activation, Step, Weights, gru_step, lstm_step
 from .checks import check_shape
 from .declare import OpSet, operator
-from .limits import FLOATS, MAX_ELEMENTS, OPERATORS_PER_STEP, check_size
+from .limits import FLOATS, OPERATORS_PER_STEP, check_size
 
 Direction = Literal["forward", "backward", "both"]
 GruLayout = Literal["zrn", "rzn"]
@@ -138,7 +138,7 @@ class RecurrentOps(OpSet):
         weights.check(input_size, shape[0])
         for name, state in initial.items():
             check_shape(state, name, *shape)
-        check_size(x.data_type, (steps, *shape), 8 * MAX_ELEMENTS, "the sequence of hidden states")
+        check_size(x.data_type, (steps, *shape), "the sequence of hidden states")
         self._count_operators(steps * OPERATORS_PER_STEP)
 
         projected = weights.project(reshape(x, [steps * batch, input_size]))

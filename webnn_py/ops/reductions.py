@@ -5,9 +5,9 @@ from functools import partial
 from math import inf, prod
 
 from ..ir.movement import flip, iota, narrow, pad_axis, reshape, scalar
-from ..ir.node import Node
+from ..ir.node import Combiner, Node
 from ..ir.pointwise import cast, equal, exp, log, select, sqrt
-from ..ir.reductions import Combiner, reduce, scan
+from ..ir.reductions import reduce, scan
 from ..ir.types import DataType
 from .arguments import one_of
 from .checks import check_axes, check_axis

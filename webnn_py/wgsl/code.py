@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
 
+from ..compiler.index import ZERO, Atom, Index, of
 from ..errors import NotSupportedError
-from .index import ZERO, Atom, Index, of
 
 
 class Value(NamedTuple):

@@ -7,14 +7,16 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import product
 
-from ..ir.node import Node
+from ..compiler.index import Coordinates, Index, combine, flatten, reshape, unflatten
+from ..compiler.kernel import Body, Stored
+from ..compiler.limits import Limits
+from ..ir.node import Node, Scalar
 from . import expressions
 from .code import Code, Value
-from .index import Coordinates, Index, combine, flatten, reshape, unflatten
 from .library import functions_for
-from .memory import Binding, Memory, Storage
-from .plan import Shader, Target
-from .tuning import TUNINGS
+from .memory import Binding, Memory
+from .shader import Shader
+from .tuning import Tuning
 
 _GRID_WIDTH = 65535  # WebGPU's default limit on workgroups along one axis
 
@@ -22,10 +24,10 @@ _GRID_WIDTH = 65535  # WebGPU's default limit on workgroups along one axis
 class Emitter:
     """Writes one kernel, which computes `root` into its buffer."""
 
-    def __init__(self, root: Node, stored: Mapping[Node, Storage], target: Target, no_quads: set[Node]) -> None:
-        self.root, self.stored, self.tuning = root, stored, TUNINGS[target.tuning]
+    def __init__(self, body: Body, limits: Limits, tuning: Tuning, no_quads: set[Stored]) -> None:
+        self.body, self.root, self.tuning = body, body.root, tuning
         self.code = Code()
-        self.memory = Memory(self.code, target.window_bytes, no_quads)
+        self.memory = Memory(self.code, limits.window_bytes, no_quads)
         self.known: dict[Node, Value] = {}  # what the template has computed for the element or row in hand
         self.shared: list[str] = []
         self.workgroups, self.invocations = (1, 1), 1
@@ -64,15 +66,15 @@ class Emitter:
         return self.value(node, unflatten(position, node.shape))
 
     def store(self, position: Index, values: Sequence[Value]) -> None:
-        self.memory.store(self.stored[self.root], position, values)
+        self.memory.store(self.body.result, position, values)
 
     def value(self, node: Node, at: Coordinates) -> Value:
         if node in self.known:
             return self.known[node]
-        if node in self.stored and node is not self.root:
-            return self.memory.load(self.stored[node], flatten(at, node.shape))
-        if node.op == "scalar":
-            return self.memory.scalar(node.attributes[0], node.data_type)
+        if isinstance(node, Stored):
+            return self.memory.load(node, flatten(at, node.shape))
+        if isinstance(node, Scalar):
+            return self.memory.scalar(node.value, node.data_type)
         return self.code.once((node, at), lambda: self._compute(node, at))
 
     def _compute(self, node: Node, at: Coordinates) -> Value:
@@ -116,7 +118,11 @@ class Emitter:
                 return reduce(lambda total, term: code.let(combiner, step, total, term), terms)
             case "copy", _:
                 return self.value(source, at)
-        return code.let(node.op, expressions.pointwise(node), *(self.value(each, at) for each in node.sources))
+        return code.let(
+            node.op.replace("term", "product"),
+            expressions.pointwise(node),
+            *(self.value(each, at) for each in node.sources),
+        )
 
     def clamped_index(self, index: Value, size: int) -> Index:
         return self.code.bounded(self.code.let("chosen", f"u32(clamp({{}}, 0, {size - 1}))", index), size)

@@ -10,7 +10,7 @@ _FLOAT = {
     # Hidden, or Mesa would turn (x + c) - c into x, and x - x into 0 even for an infinity.
     "add": "hide({0} + {1})",
     "sub": "hide({0} - hide({1}))",
-    "product": "hide({0} * {1})",  # a term of a matrix product, which may flush subnormals
+    "term": "hide({0} * {1})",  # a term of a matrix product, which may flush subnormals
     "round": "round({0})",
     "equal": "u32(equal_f32({0}, {1}))",
     "less": "u32(less_f32({0}, {1}))",
@@ -47,11 +47,6 @@ _CAN_OVERFLOW = {"add", "sub", "mul", "div", "neg", "abs", "pow"}
 
 def wgsl_type(data_type: DataType) -> str:
     return "vec2<u32>" if BITS[data_type] == 64 else _suffix(data_type)
-
-
-def has_loop(node: Node) -> bool:
-    """Tell whether a pointwise op's function loops, which counts against an invocation's budget of iterations."""
-    return not is_float(node.data_type) and (node.op == "pow" or (node.op == "div" and BITS[node.data_type] == 64))
 
 
 def pointwise(node: Node) -> str:

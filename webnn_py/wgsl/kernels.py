@@ -1,22 +1,21 @@
 """The templates for everything but matrix products. Each decides what an invocation does; the emitter does the rest."""
 
-from collections.abc import Sequence
 from math import prod
 
+from ..compiler.index import ZERO, Index, unflatten
+from ..compiler.schedule import reduces_rows
 from ..ir.node import Node
 from ..ir.reductions import neutral
 from ..ir.types import BITS
 from . import expressions
 from .code import Value
 from .emit import Emitter
-from .index import ZERO, Index, unflatten
-from .schedule import reduces_rows
 
 
 def map_kernel(emit: Emitter) -> None:
     """Each invocation computes a few neighbouring elements, which share loads and coordinates."""
     root = emit.root
-    if emit.stored[root].per_word > 1:
+    if emit.body.result.per_word > 1:
         return _pack(emit)
     width = next((size for size in reversed(root.shape) if size > 1), 1)
     counts = [count for count in range(emit.tuning.elements, 0, -1) if width % count == 0]
@@ -27,7 +26,7 @@ def map_kernel(emit: Emitter) -> None:
 
 def _pack(emit: Emitter) -> None:
     """Each invocation writes one whole word, since two that wrote parts of one would lose each other's."""
-    code, root, storage = emit.code, emit.root, emit.stored[emit.root]
+    code, root, storage = emit.code, emit.root, emit.body.result
     word = emit.launch_each(storage.words)
     parts = []
     for i in range(min(storage.per_word, root.size)):
@@ -37,12 +36,6 @@ def _pack(emit: Emitter) -> None:
             bits = f"select(0u, {bits}, {code.named(position)} < {root.size}u)"
         parts.append(code.let("bits", bits, emit.at(root, position), code.here()))
     emit.store(word, [code.here(" | ".join(part.text for part in parts))])
-
-
-def copy_kernel(emit: Emitter) -> None:
-    """The first half of a scatter."""
-    position = emit.launch_each(emit.root.size)
-    emit.store(position, [emit.at(emit.root.sources[0], position)])
 
 
 def scatter_kernel(emit: Emitter) -> None:
@@ -66,12 +59,13 @@ def scan_kernel(emit: Emitter) -> None:
         emit.store(position, [total])
 
 
-def row_kernel(emit: Emitter, reductions: Sequence[Node]) -> None:
+def row_kernel(emit: Emitter) -> None:
     """Some lanes compute each reduction of a row in turn, and then the row of the result.
 
     A plain reduction has rows of one element. Softmax and the normalisations have two reductions and a whole row.
     """
     code, root, tuning = emit.code, emit.root, emit.tuning
+    reductions = [node for node in emit.body.nodes if node.op == "reduce"]
     rows = reductions[0].size
     longest = max(reduction.sources[0].size for reduction in reductions) // rows
     along_memory = all(map(reduces_rows, reductions))

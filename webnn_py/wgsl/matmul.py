@@ -7,23 +7,24 @@ dequantisation happen in the loads, and it hands each sum back to the emitter fo
 from collections.abc import Callable, Sequence
 from math import prod
 
-from ..ir.node import Node
+from ..compiler.index import Index, flatten, unflatten
+from ..compiler.product import Product
+from ..ir.node import Contract, Node
 from .code import Value
+from .contraction import choose_tile, grid
 from .emit import Emitter
-from .index import Index, flatten, unflatten
-from .product import Product
 from .tuning import Tile
 
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
 Sums = list[list[Value]]  # for each row, a vec4 for each four columns
 
 
-def matmul_kernel(emit: Emitter, node: Node) -> None:
-    product = Product(node)
-    tile = product.tile(emit.tuning)
-    grid = product.grid(tile)
-    group, invocation = emit.launch(prod(grid), tile.down * tile.across)
-    matrix, across, down = unflatten(group, grid)
+def matmul_kernel(emit: Emitter) -> None:
+    product = Product(next(node for node in emit.body.nodes if isinstance(node, Contract)))
+    tile = choose_tile(product, emit.tuning)
+    workgroups = grid(product, tile)
+    group, invocation = emit.launch(prod(workgroups), tile.down * tile.across)
+    matrix, across, down = unflatten(group, workgroups)
     # From a literal zero, compilers would turn a b + a c into a (b + c), which is not the same for an infinity.
     zero = emit.code.let("zero", "vec4(hide(0.0))")
     sums = [[emit.code.variable("sum", zero.text) for _ in range(tile.columns // 4)] for _ in range(tile.rows)]

@@ -2,56 +2,28 @@
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from ..ir.node import Node
+from ..compiler.index import Index
+from ..compiler.kernel import Stored
 from ..ir.types import BITS, DataType, is_float
 from . import expressions
 from .code import Code, Value
-from .index import Index
 
 
-class Storage(NamedTuple):
-    """A node's elements in row-major order.
+def word_type(storage: Stored) -> str:
+    return "u32" if storage.per_word > 1 else expressions.wgsl_type(storage.data_type)
 
-    Inputs, constants and outputs pack narrow types as tensors do. An intermediate gives each element a word of its
-    own, so that any kernel can write one without disturbing its neighbours.
-    """
 
-    node: Node
-    packed: bool
-
-    @property
-    def per_word(self) -> int:
-        return max(32 // BITS[self.node.data_type], 1) if self.packed else 1
-
-    @property
-    def word_type(self) -> str:
-        return "u32" if self.per_word > 1 else expressions.wgsl_type(self.node.data_type)
-
-    @property
-    def word_bytes(self) -> int:
-        return max(BITS[self.node.data_type] // 8, 4)
-
-    @property
-    def words(self) -> int:
-        return -(-self.node.size // self.per_word)
-
-    @property
-    def bytes(self) -> int:
-        return self.words * self.word_bytes
-
-    @property
-    def has_quads(self) -> bool:
-        return self.word_bytes == 4 and self.words % 4 == 0
+def has_quads(storage: Stored) -> bool:
+    return storage.word_bytes == 4 and storage.words % 4 == 0
 
 
 class Binding:
     """An array of words, or of quads of them, in one window of a buffer or in two."""
 
-    def __init__(self, storage: Storage, name: str, window_bytes: int, quads: bool) -> None:
+    def __init__(self, storage: Stored, name: str, window_bytes: int, quads: bool) -> None:
         self.storage, self.name, self.quads = storage, name, quads
-        self.element_type = f"vec4<{storage.word_type}>" if quads else storage.word_type
+        self.element_type = f"vec4<{word_type(storage)}>" if quads else word_type(storage)
         self.element_bytes = 16 if quads else storage.word_bytes
         self.length, self.boundary = storage.bytes // self.element_bytes, window_bytes // self.element_bytes
         self.windows = [
@@ -70,9 +42,9 @@ class Binding:
 
 
 class Memory:
-    def __init__(self, code: Code, window_bytes: int, no_quads: set[Node]) -> None:
+    def __init__(self, code: Code, window_bytes: int, no_quads: set[Stored]) -> None:
         self._code, self._window_bytes, self.no_quads = code, window_bytes, no_quads
-        self.reads: dict[Node, Binding] = {}
+        self.reads: dict[Stored, Binding] = {}
         self.result: Binding | None = None
         self.parameters = [0]  # words of the uniform buffer; the first is lib/float.wgsl's hidden_zero
 
@@ -88,13 +60,13 @@ class Memory:
 
         return self._code.once((repr(value), data_type), load)
 
-    def load(self, storage: Storage, position: Index) -> Value:
+    def load(self, storage: Stored, position: Index) -> Value:
         """Read an element. A position out of range gives some other element of the same tensor."""
-        code, node = self._code, storage.node
+        code, node = self._code, storage
         word, part = divmod(position, storage.per_word)
         quad, lane = divmod(word, 4)
         if node not in self.reads:
-            quads = storage.has_quads and node not in self.no_quads and not lane.terms
+            quads = has_quads(storage) and node not in self.no_quads and not lane.terms
             self.reads[node] = Binding(storage, f"source{len(self.reads)}", self._window_bytes, quads)
         binding = self.reads[node]
         value = self._element(binding, quad if binding.quads else word)
@@ -108,10 +80,10 @@ class Memory:
             "element", expressions.extract(node.data_type), value, code.named(bit) if bit.terms else code.index(bit)
         )
 
-    def store(self, storage: Storage, word: Index, values: Sequence[Value]) -> None:
+    def store(self, storage: Stored, word: Index, values: Sequence[Value]) -> None:
         """Write consecutive words. All of a kernel's stores must have the same alignment."""
         quad, lane = divmod(word, 4)
-        quads = storage.has_quads and len(values) % 4 == 0 and lane == Index()
+        quads = has_quads(storage) and len(values) % 4 == 0 and lane == Index()
         self.result = binding = self.result or Binding(storage, "result", self._window_bytes, quads)
         texts = [value.text for value in values]
         if binding.quads:

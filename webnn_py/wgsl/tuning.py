@@ -28,8 +28,3 @@ TUNINGS = {
     # turns their loads into broadcasts.
     "software": Tuning((Tile(16, 4, 1, 32),), Tile(4, 4, 1, 32), 64, 8, 1, 1),
 }
-
-# One invocation's loops must end within 65,535 iterations in all, or lavapipe cuts them short without a word.
-LONGEST_LOOP = 4096
-LONGEST_PRODUCT = 16384
-LONGEST_UNROLLED = 27

@@ -1,4 +1,4 @@
-"""The driver for wgpu-py.
+"""The player for wgpu-py.
 
 wgpu-py aborts the process when it is handed a destroyed object, so nothing here destroys one: a buffer is freed
 when its last reference goes. It also has no `device.lost`, so any failure of the queue counts as a loss.
@@ -8,24 +8,29 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from threading import RLock
+from multiprocessing.pool import ThreadPool
+from threading import RLock, Thread
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from ..backend import Bytes
+from ..compiler.routine import Routine, Step
 from ..errors import InvalidStateError, OperationError
+from ..ir.types import ceil_div
 from ..promise import Promise, eager
-from ..wgsl.plan import Plan, Shader, Step
-from .driver import WANTED_LIMITS, Adapter, Driver
+from ..wgsl.shader import Shader
+from .data import Bytes
+from .gpu import WANTED_LIMITS, Adapter, GpuPlayer
 
-_UPLOAD_CHUNK = 2**25  # wgpu stages each write whole, and loses the device if that fails
+# wgpu keeps the staging copy of each write, and each dropped buffer, until a later submit has finished. It also loses
+# the device if it cannot stage a write. So writes go in pieces, and the queue is flushed for each so many bytes.
+_PENDING_BYTES = 2**25
 _CACHED_PIPELINES = 256
+_IDLE_STAGING = 4  # read-back buffers kept for reuse
 _COMPUTE = 0x4  # GPUShaderStage
 
-_drivers: WeakValueDictionary[int, "NativeDriver"] = WeakValueDictionary()
+_players: WeakValueDictionary[int, "WgpuPlayer"] = WeakValueDictionary()
 _first_process = cache(os.getpid)
 
 
@@ -39,7 +44,7 @@ async def request_adapter(power_preference: str) -> Adapter | str:
     except RuntimeError:
         return "there is no WebGPU adapter (on Linux, install a Vulkan driver)"
 
-    def open_device() -> Promise[Driver]:
+    def open_device() -> Promise[GpuPlayer]:
         limits = {_kebab(name): adapter.limits[_kebab(name)] for name in WANTED_LIMITS}
         return adopt(adapter.request_device_sync(required_limits=limits))
 
@@ -47,10 +52,10 @@ async def request_adapter(power_preference: str) -> Adapter | str:
 
 
 @eager
-async def adopt(device: Any) -> Driver:
+async def adopt(device: Any) -> GpuPlayer:
     if not isinstance(device, _import_wgpu().GPUDevice):
         raise TypeError(f"gpu_device must be a wgpu.GPUDevice, not {type(device).__name__}")
-    return _drivers.get(id(device)) or _drivers.setdefault(id(device), NativeDriver(device))
+    return _players.get(id(device)) or _players.setdefault(id(device), WgpuPlayer(device))
 
 
 def _refuse_after_fork() -> None:
@@ -84,14 +89,21 @@ class _Loaded(NamedTuple):
     group: Any  # None if it binds an input or an output
 
 
-class NativeDriver(Driver):
+class _Program(NamedTuple):
+    steps: list[_Loaded]
+    parameters: Any
+    buffers: Sequence[Any]
+
+
+class WgpuPlayer(GpuPlayer):
     def __init__(self, device: Any) -> None:
         limits = {name: device.limits[_kebab(name)] for name in WANTED_LIMITS}
         super().__init__(*_describe(device.adapter.info), limits)
         self._device, self._error = device, _import_wgpu().GPUError
         self._pipelines: dict[Shader, tuple[Any, Any]] = {}
         self._lock = RLock()
-        self._waiter = ThreadPoolExecutor(1, "webnn-read")
+        self._staging: list[Any] = []
+        self._pending_bytes = 0
 
     def poll(self) -> None:
         _refuse_after_fork()
@@ -102,79 +114,89 @@ class NativeDriver(Driver):
     def drives(self, device: Any) -> bool:
         return device is self._device
 
-    def create(self, size: int, usage: int, data: Bytes | None) -> tuple[Any, Promise[None]]:
+    def create(self, size: int, data: Bytes | None) -> tuple[Any, Promise[None]]:
         created: Promise[None] = Promise()
-        with self._using_queue():
-            try:
-                buffer = self._device.create_buffer(size=size, usage=usage)
-            except self._error as error:
-                if "lost" in str(error):
-                    raise
-                created.reject(MemoryError())
-                return None, created
-            if data is not None:
-                self.write(buffer, data)
+        try:
+            buffer = self._buffer(size, "STORAGE | COPY_SRC | COPY_DST", data)
+        except MemoryError:
+            created.reject(MemoryError())
+            return None, created
         created.resolve(None)
         return buffer, created
 
     def write(self, buffer: Any, data: Bytes) -> None:
         assert isinstance(data, memoryview)
         with self._using_queue() as queue:
-            for start in range(0, len(data), _UPLOAD_CHUNK):
-                if start:
-                    queue.submit([])
-                    queue.on_submitted_work_done_sync()
-                chunk = data[start : start + _UPLOAD_CHUNK]
-                queue.write_buffer(buffer, start, bytes(chunk) + bytes(-len(chunk) % 4) if len(chunk) % 4 else chunk)
+            for start in range(0, len(data), _PENDING_BYTES):
+                piece = data[start : start + _PENDING_BYTES]
+                self._make_room(len(piece))
+                queue.write_buffer(buffer, start, bytes(piece) + bytes(-len(piece) % 4) if len(piece) % 4 else piece)
 
-    def read(self, buffer: Any, staging: Any, size: int) -> Promise[Bytes]:
+    def read(self, buffer: Any, size: int) -> Promise[Bytes]:
+        promise: Promise[Bytes] = Promise()
         with self._using_queue() as queue:
+            staging = self._idle_staging(buffer.size) or self._buffer(size, "MAP_READ | COPY_DST")
             encoder = self._device.create_command_encoder()
             encoder.copy_buffer_to_buffer(buffer, 0, staging, 0, staging.size)
             queue.submit([encoder.finish()])
             mapped = staging.map_async("READ_NOSYNC")
 
-        def collect() -> Bytes:
+        @eager
+        async def collect() -> Bytes:
             with self._as_loss():
                 mapped.sync_wait()
             with self._using_queue():
                 data: memoryview = staging.read_mapped()
                 staging.unmap()
+                self._staging = [*self._staging[1 - _IDLE_STAGING :], staging]
+                self._pending_bytes = 0
             return data[:size]
 
-        return Promise[Bytes]().follow(self._waiter.submit(collect))
+        # Not an executor, which refuses work once the main thread has ended.
+        Thread(target=lambda: collect().then(promise.adopt), name="webnn-read").start()
+        return promise
 
     @eager
-    async def load(self, plan: Plan, buffers: Sequence[Any]) -> Any:
-        program = []
+    async def load(self, routine: Routine[Shader], buffers: Sequence[Any]) -> Any:
+        steps = []
         with self._using_queue():
-            pipelines = self._pipelines_for(plan)
-            for step in plan.steps:
-                pipeline, layout = pipelines[step.shader]
-                fixed = all(slot < len(buffers) for slot, _, _ in step.bindings)
-                program.append(_Loaded(step, pipeline, layout, self._group(step, layout, buffers) if fixed else None))
-        return program, buffers
+            pipelines = self._pipelines_for(routine)
+            parameters = self._buffer(len(routine.parameters), "UNIFORM | COPY_DST", memoryview(routine.parameters))
+            for step in routine.steps:
+                pipeline, layout = pipelines[step.kernel]
+                fixed = all(number < len(buffers) for number, _, _ in step.bindings)
+                group = self._group(step, layout, parameters, buffers) if fixed else None
+                steps.append(_Loaded(step, pipeline, layout, group))
+        return _Program(steps, parameters, buffers)
 
-    def run(self, program: Any, buffers: Sequence[Any], only: int | None) -> None:
-        steps, fixed = program
-        slots = [*fixed, *buffers]
+    def run(self, program: _Program, tensors: Sequence[Any], only: int | None = None) -> None:
+        buffers = [*program.buffers, *tensors]
         with self._using_queue() as queue:
             encoder = self._device.create_command_encoder()
             commands = encoder.begin_compute_pass()
-            for step, pipeline, layout, group in steps if only is None else [steps[only]]:
+            for step, pipeline, layout, group in program.steps if only is None else [program.steps[only]]:
                 commands.set_pipeline(pipeline)
-                commands.set_bind_group(0, group or self._group(step, layout, slots))
-                commands.dispatch_workgroups(*step.workgroups)
+                commands.set_bind_group(0, group or self._group(step, layout, program.parameters, buffers))
+                commands.dispatch_workgroups(*step.grid)
             commands.end()
             queue.submit([encoder.finish()])
 
     @eager
     async def finished(self) -> None:
-        with self._using_queue() as queue:
-            queue.on_submitted_work_done_sync()
+        with self._using_queue():
+            self._flush()
 
     def free(self, handle: Any) -> None:
-        """Dropping the reference does it."""
+        """Dropping the reference does it, at the next flush."""
+        self._pending_bytes += 0 if isinstance(handle, _Program) else handle.size
+
+    def idle_bytes(self) -> int:
+        return sum(staging.size for staging in self._staging)
+
+    def purge(self) -> None:
+        with suppress(InvalidStateError), self._using_queue():
+            self._staging = []
+            self._flush()
 
     def lend(self, buffer: Any, give_back: Callable[[], None]) -> Any:
         buffer.destroy = give_back
@@ -196,17 +218,46 @@ class NativeDriver(Driver):
             self.lose(f"the device failed: {error}")
             raise InvalidStateError(f"the context is lost: {self.loss}") from error
 
-    def _pipelines_for(self, plan: Plan) -> list[tuple[Any, Any]]:
+    def _buffer(self, size: int, usage: str, data: Bytes | None = None) -> Any:
+        with self._using_queue():
+            self._make_room(0)
+            try:
+                buffer = self._device.create_buffer(size=ceil_div(size, 4) * 4, usage=usage)
+            except self._error as error:
+                if "lost" in str(error):
+                    raise
+                raise MemoryError from None
+            if data is not None:
+                self.write(buffer, data)
+        return buffer
+
+    def _idle_staging(self, size: int) -> Any:
+        staging = next((staging for staging in self._staging if staging.size == size), None)
+        self._staging = [other for other in self._staging if other is not staging]
+        return staging
+
+    def _make_room(self, size: int) -> None:
+        if self._pending_bytes + size > _PENDING_BYTES:
+            self._flush()
+        self._pending_bytes += size
+
+    def _flush(self) -> None:
+        self._pending_bytes = 0
+        self._device.queue.submit([])
+        self._device.queue.on_submitted_work_done_sync()
+
+    def _pipelines_for(self, routine: Routine[Shader]) -> list[tuple[Any, Any]]:
         """Return each shader's pipeline and layout. wgpu compiles without the GIL, so new ones are made in parallel."""
         cached = dict(self._pipelines)  # A build that fails leaves the cache as it was.
-        users = {plan.shaders[step.shader]: step for step in reversed(plan.steps)}
-        missing = [shader for shader in plan.shaders if shader not in cached]
-        with ThreadPoolExecutor(os.cpu_count(), "webnn-compile") as pool:
-            cached.update(zip(missing, pool.map(self._compile, missing, [users[s] for s in missing]), strict=True))
-        for shader in plan.shaders:
-            cached[shader] = cached.pop(shader)  # the most recently used go last
+        users = {routine.kernels[step.kernel]: step for step in reversed(routine.steps)}
+        missing = {shader: users[shader] for shader in routine.kernels if shader not in cached}
+        if len(missing) > 1:
+            with ThreadPool(min(len(missing), os.cpu_count() or 1)) as pool:
+                cached.update(zip(missing, pool.starmap(self._compile, missing.items(), 1), strict=True))
+        for shader in routine.kernels:  # the most recently used go last
+            cached[shader] = cached.pop(shader, None) or self._compile(shader, users[shader])
         self._pipelines = dict(list(cached.items())[-_CACHED_PIPELINES:])
-        return [cached[shader] for shader in plan.shaders]
+        return [cached[shader] for shader in routine.kernels]
 
     def _compile(self, shader: Shader, step: Step) -> tuple[Any, Any]:
         device = self._device
@@ -222,9 +273,10 @@ class NativeDriver(Driver):
         except self._error as error:
             raise OperationError(f"the shader of {', '.join(step.operators)} did not compile: {error}") from None
 
-    def _group(self, step: Step, layout: Any, slots: Sequence[Any]) -> Any:
+    def _group(self, step: Step, layout: Any, parameters: Any, buffers: Sequence[Any]) -> Any:
+        bound = [(parameters, *step.parameters), *((buffers[number], *span) for number, *span in step.bindings)]
         entries = [
-            {"binding": index, "resource": {"buffer": slots[slot], "offset": offset, "size": size}}
-            for index, (slot, offset, size) in enumerate(step.bindings)
+            {"binding": index, "resource": {"buffer": buffer, "offset": offset, "size": size}}
+            for index, (buffer, offset, size) in enumerate(bound)
         ]
         return self._device.create_bind_group(layout=layout, entries=entries)

@@ -1,0 +1,60 @@
+"""A compiled graph as a value, and the way to one."""
+
+from collections.abc import Mapping
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from ..ir.graph import Graph
+from ..ir.node import Node
+from ..ir.pacing import uncollected
+from ..ir.simplify import simplify
+from ..ir.types import Descriptor
+from .constants import Derived, split_off_constant_work
+
+R = TypeVar("R", covariant=True)  # a routine: a graph in the form that one kind of player loads
+
+
+class Target(Protocol[R]):
+    """What to compile for."""
+
+    @property
+    def constant_growth(self) -> int:
+        """How many times larger than its constants a result may be, and still be computed once and kept."""
+
+    def prepare(self, graph: Graph) -> Graph:
+        """Rewrite a graph into the ops and sizes that this target does well."""
+
+    def lower(self, graph: Graph) -> R:
+        """Compile a prepared graph."""
+
+
+class Stage(NamedTuple, Generic[R]):
+    """A routine, and the constants that it takes, by number."""
+
+    routine: R
+    constants: list[int]
+
+
+class Plan(NamedTuple, Generic[R]):
+    """All that it takes to run a graph, but for the bytes of its constants."""
+
+    target: Target[R]
+    inputs: dict[str, Descriptor]
+    outputs: dict[str, Descriptor]
+    setup: list[tuple[Stage[R], list[Derived]]]  # each runs once, and its outputs are further constants
+    run: Stage[R]
+
+
+@uncollected()
+def compile_plan(outputs: Mapping[str, Node], target: Target[R]) -> Plan[R]:
+    def stage(graph: Graph) -> Stage[R]:
+        return Stage(target.lower(graph), [constant.number for constant in graph.constants])
+
+    prepared = target.prepare(simplify(outputs.values()))
+    setup, run = split_off_constant_work(prepared, target.constant_growth)
+    return Plan(
+        target,
+        {node.name: Descriptor(node.data_type, node.shape) for node in run.inputs},
+        {name: Descriptor(node.data_type, node.shape) for name, node in outputs.items()},
+        [(stage(graph), results) for graph, results in setup],
+        stage(run),
+    )

@@ -1,0 +1,213 @@
+"""Decide which nodes get a buffer. Each of those is one kernel, and all other nodes are computed where they are read.
+
+A node gets a buffer when it is
+- an output, a scan or a scatter;
+- a reduction or a contraction, unless one kernel reads it in place, which then computes it along with its own ops;
+- work that would otherwise be done more than once, except within one row of a row kernel, or on constants alone;
+- needed to keep a kernel within the limits on bindings and on length.
+"""
+
+from math import prod
+from typing import NamedTuple
+
+from ..ir.graph import Graph
+from ..ir.node import (
+    REINDEXING,
+    Concat,
+    Constant,
+    Contract,
+    Input,
+    Node,
+    Pointwise,
+    Reduce,
+    Reshape,
+    Scan,
+    Scatter,
+    Take,
+    View,
+)
+from ..ir.pacing import paced
+from ..ir.types import BITS, ceil_div, is_float
+from .kernel import Kernel, cut_out, unpacked_bytes
+from .limits import LONGEST_LOOP, Limits
+
+_IN_PLACE = (Pointwise, Reshape)  # these read the element at their own row-major position
+_LONGEST_KERNEL = 96  # nodes
+_REDUCTION_LENGTH = 12  # what one counts for, which keeps a kernel's loops within their budget
+_LONGEST_REPEATED = 32  # nodes of a constant expression that is computed again at every read
+
+
+def schedule(graph: Graph, limits: Limits) -> list[Kernel]:
+    """List the kernels that compute a graph, in order."""
+    decisions = _Decisions(graph)
+    if limits.fuse:
+        decisions.store_what_would_repeat()
+        decisions.merge_rows()
+        while decisions.store_to_fit(limits):
+            pass
+    else:
+        decisions.stored.update(node for node in graph.nodes if not _is_free(node))
+    packed = {*graph.constants, *graph.inputs, *graph.outputs}
+    held = decisions.stored | packed
+    return [kernel for node in paced(graph.nodes) if node in decisions.stored for kernel in cut_out(node, held, packed)]
+
+
+def reduces_rows(node: Node) -> bool:
+    """Tell whether a node reduces runs of neighbouring elements."""
+    return isinstance(node, Reduce) and prod(node.shape[node.axes[0] :]) == 1
+
+
+class _Site(NamedTuple):
+    """Where a node is read: in which kernel, and through which reader if not at the kernel's own position."""
+
+    kernel: Node
+    through: Node | None = None
+
+
+class _Decisions:
+    def __init__(self, graph: Graph) -> None:
+        self.nodes, self.readers, self.outputs = graph.nodes, graph.readers(), set(graph.outputs)
+        self.stored = set(graph.outputs)
+        self.guests: dict[Node, list[Node]] = {}  # the reductions, or the one contraction, that a kernel takes in
+
+    def store_what_would_repeat(self) -> None:
+        """Go from the outputs back, and follow each node into the kernel of its readers, if they agree on one.
+
+        In `relu(matmul(x, w) + exp(b))`, the sum and the product are read in place by relu's kernel, and join it.
+        `exp(b)` is read through a broadcast, once for each row, so it gets a buffer.
+        """
+        cheap = self._short_constant_expressions()
+        sites: dict[Node, _Site | None] = {}  # None where a node is read more than once
+        for node in paced(reversed(self.nodes)):
+            seen = {_site_of_source(reader, sites[reader], node) for reader in self.readers[node]}
+            site = seen.pop() if len(seen) == 1 else None
+            combines = isinstance(node, (Reduce, Contract))
+            if (
+                node in self.stored
+                or isinstance(node, (Scan, Scatter))
+                or _has_loop(node)
+                or (not self._can_join(node, site) if combines else not (site or _is_free(node) or node in cheap))
+            ):
+                site = _Site(node)
+                self.stored.add(node)
+            sites[node] = site
+            if site and combines:
+                self.guests.setdefault(site.kernel, []).append(node)
+
+    def _short_constant_expressions(self) -> set[Node]:
+        length: dict[Node, int] = {}
+        for node in paced(self.nodes):
+            if not isinstance(node, Input) and all(source in length for source in node.sources):
+                total = 1 + sum(length[source] for source in node.sources)
+                if total <= _LONGEST_REPEATED and (_is_free(node) or isinstance(node, Pointwise)):
+                    length[node] = total
+        return set(length)
+
+    def _can_join(self, node: Node, site: _Site | None) -> bool:
+        """Tell whether a kernel can take in a reduction or a contraction: it has room for several, or for one."""
+        if site is None or site.through is not None or self._only_maps(site.kernel):
+            return False
+        return all(isinstance(each, Reduce) for other in self.guests.get(site.kernel, []) for each in (node, other))
+
+    def _only_maps(self, kernel: Node) -> bool:
+        """Only the map template packs narrow types, and has iterations to spare for an op that loops."""
+        return _has_loop(kernel) or (kernel in self.outputs and BITS[kernel.data_type] < 32)
+
+    def merge_rows(self) -> None:
+        """Join kernels in which each row depends only on the same row before it.
+
+        That finds softmax and the normalisations by their structure, however a client has spelled them. In
+        `x - max(x)`, the maximum has a buffer so far, since it is read through a broadcast. But that broadcast only
+        spreads it along its own row, so the kernel of the difference becomes its owner, and computes it first.
+        """
+        per_row: set[Node] = set()  # row reductions, and what is computed from them in place
+        for node in paced(self.nodes):
+            if reduces_rows(node) or (isinstance(node, _IN_PLACE) and not per_row.isdisjoint(node.sources)):
+                per_row.add(node)
+        if not per_row:
+            return
+        owners: dict[Node, Node] = {}
+        rows: dict[Node, int] = {}  # of each owner, once known
+        for node in paced(reversed(self.nodes)):
+            if (count := self._rows_implied(node, per_row)) is None:
+                continue
+            found = {owners.get(reader) for reader in self.readers[node]}
+            owner = found.pop() if len(found) == 1 and node not in self.outputs else None
+            if owner is None or (count and rows.get(owner, count) != count):
+                owner = node if node in self.stored else None
+            if owner is not None:
+                owners[node] = owner
+                if count:
+                    rows[owner] = count
+        reducing = {owner for node, owner in owners.items() if isinstance(node, Reduce)}
+        self.stored -= {node for node, owner in owners.items() if owner is not node and owner in reducing}
+
+    def _rows_implied(self, node: Node, per_row: set[Node]) -> int | None:
+        """Count the rows of any row kernel that computes a node: 0 if any number will do, None if none can."""
+        hosted = self.guests.get(node, [])
+        if not all(map(reduces_rows, hosted)) or self._only_maps(node):
+            return None
+        if hosted or reduces_rows(node):
+            return node.size
+        if isinstance(node, View) and node.source in per_row and _spreads_over_rows(node):
+            return node.source.size
+        return 0 if isinstance(node, _IN_PLACE) else None
+
+    def store_to_fit(self, limits: Limits) -> bool:
+        """Store the largest sources of each node that does not fit one kernel, and tell whether there were any."""
+        stored, before = self.stored, len(self.stored)
+        reads: dict[Node, frozenset[Node]] = {}  # the buffers that a node's kernel would read
+        bodies: dict[Node, frozenset[Node]] = {}  # and the nodes that it would compute
+        reductions = {node for node in self.nodes if isinstance(node, Reduce)}
+        large = {node for node in paced(self.nodes) if node.size * 8 > limits.window_bytes}
+
+        def bindings(buffers: frozenset[Node]) -> int:
+            further = (ceil_div(self._bytes(node), limits.window_bytes) - 1 for node in buffers & large)
+            return len(buffers) + sum(further)
+
+        for node in paced(self.nodes):
+            while not isinstance(node, (Input, Constant)):
+                inlined = [source for source in node.sources if source in reads and source not in stored]
+                reads[node] = frozenset(node.sources).difference(inlined).union(*[reads[each] for each in inlined])
+                bodies[node] = body = frozenset([node]).union(*[bodies[each] for each in inlined])
+                crowded = bindings(reads[node] | {node}) > limits.bindings
+                long = len(body) + _REDUCTION_LENGTH * len(body & reductions) > _LONGEST_KERNEL
+                candidates = [source for source in inlined if source.sources]
+                if not candidates or not (crowded or long):
+                    break
+                needs = reads if crowded else bodies
+                stored.add(max(candidates, key=lambda source: len(needs[source])))
+        return len(stored) > before
+
+    def _bytes(self, node: Node) -> int:
+        packed = isinstance(node, (Input, Constant)) or node in self.outputs
+        return node.byte_length if packed else unpacked_bytes(node)
+
+
+def _is_free(node: Node) -> bool:
+    """Tell whether a node costs no more than the load behind it."""
+    if isinstance(node, Pointwise):
+        widens = node.function == "cast" and BITS[node.source.data_type] < BITS[node.data_type] == 32
+        return widens or node.function == "term"
+    return not node.sources or isinstance(node, REINDEXING)
+
+
+def _has_loop(node: Node) -> bool:
+    """Tell whether a pointwise op loops, which counts against an invocation's budget of iterations."""
+    if not isinstance(node, Pointwise) or is_float(node.data_type):
+        return False
+    return node.function == "pow" or (node.function == "div" and BITS[node.data_type] == 64)
+
+
+def _site_of_source(reader: Node, site: _Site | None, source: Node) -> _Site | None:
+    if site is None or isinstance(reader, _IN_PLACE):
+        return site
+    repeats = isinstance(reader, (Contract, Concat)) or (isinstance(reader, (View, Take)) and reader.size > source.size)
+    return None if repeats else _Site(site.kernel, reader)
+
+
+def _spreads_over_rows(node: View) -> bool:
+    """Tell whether a view repeats each element of its source along one row."""
+    moves = [(size, move) for size, move in zip(node.shape, node.moves, strict=True) if size > 1]
+    whole = [(size, (axis, 1)) for axis, size in enumerate(node.source.shape) if size > 1]
+    return moves[: len(whole)] == whole and node.size <= node.source.size * LONGEST_LOOP

@@ -1,0 +1,59 @@
+"""The NumPy player, on the caller's thread."""
+
+from collections.abc import Sequence
+from threading import RLock
+
+import numpy as np
+
+from ..promise import Promise, eager
+from ..runtime.data import Bytes, PageBytes
+from ..runtime.player import Kernel, Player
+from .heap import LARGEST_ARRAY, zeros
+from .packing import Array
+from .program import NumpyProgram, NumpyRoutine, NumpyTarget
+
+
+class NumpyPlayer(Player[NumpyRoutine]):
+    """Each context has its own, so that contexts on different threads do not wait for each other."""
+
+    def __init__(self) -> None:
+        super().__init__(NumpyTarget(), f"NumPy {np.__version__}", LARGEST_ARRAY)
+        self._timeline = RLock()
+
+    def create(self, size: int, data: Bytes | None) -> tuple[Array | None, Promise[None]]:
+        created: Promise[None] = Promise()
+        try:
+            buffer = zeros(size)
+        except MemoryError:
+            created.reject(MemoryError())
+            return None, created
+        if data is not None:
+            self.write(buffer, data)
+        created.resolve(None)
+        return buffer, created
+
+    def write(self, buffer: Array, data: Bytes) -> None:
+        with self._timeline:
+            if isinstance(data, PageBytes):
+                data.array.assign_to(buffer)
+            else:
+                buffer.data[:] = data
+
+    @eager
+    async def read(self, buffer: Array, size: int) -> Bytes:
+        with self._timeline:
+            return buffer.copy().data
+
+    @eager
+    async def load(self, routine: NumpyRoutine, buffers: Sequence[Array]) -> NumpyProgram:
+        return NumpyProgram(routine, buffers)
+
+    def run(self, program: NumpyProgram, tensors: Sequence[Array], only: int | None = None) -> None:
+        with self._timeline:
+            try:
+                program.run(tensors, only)
+            except MemoryError:  # a dispatch has no other way to say that its outputs are wrong
+                self.lose("it ran out of memory during a dispatch")
+
+    def kernels(self, routine: NumpyRoutine) -> list[Kernel]:
+        return routine.kernels()

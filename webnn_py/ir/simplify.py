@@ -1,0 +1,53 @@
+"""The first pass over a graph, whatever will run it: settle where float16 is rounded, and merge equal nodes.
+
+float16 is only storage. A value is rounded where it can be seen, at an output and at an explicit cast. Elsewhere it
+stays float32, even through the ops that only move it.
+"""
+
+from collections.abc import Hashable, Iterable
+
+from .graph import Graph, label
+from .movement import reshape, view
+from .node import Node, Pad, Reshape, Scalar, Unrounded, View
+from .pointwise import cast, labelled_as, widen
+
+
+def simplify(outputs: Iterable[Node]) -> Graph:
+    known: dict[Hashable, Node] = {}
+
+    def merged(node: Node) -> Node:
+        return known.setdefault((describe(node), node.sources), node)
+
+    def rule(node: Node, _: Node) -> Node:
+        if not any(isinstance(source, Unrounded) for source in node.sources):
+            return merged(_composed(node))
+        if node.op == "cast":
+            return merged(cast(node.source, node.data_type))
+        wide = node.with_sources(tuple([merged(widen(source)) for source in node.sources]), "float32")
+        return merged(labelled_as(merged(_composed(wide)), "float16"))
+
+    roots = list(outputs)
+    results = [_rounded(node) for node in Graph.of(roots).rewritten(rule).outputs]
+    for result, root in zip(results, roots, strict=True):
+        label(result, root.label)
+    return Graph.of(results)
+
+
+def describe(node: Node) -> Hashable:
+    """Return all that tells a node from another on the same sources."""
+    attributes = node.attributes
+    # repr tells -0.0 from 0.0, and makes NaN equal itself.
+    return type(node), node.data_type, node.shape, repr(attributes) if isinstance(node, Scalar | Pad) else attributes
+
+
+def _composed(node: Node) -> Node:
+    """Join a reshape or a view with one below it."""
+    if isinstance(node, Reshape) and (isinstance(node.source, Reshape | Scalar) or node.shape == node.source.shape):
+        return reshape(node.source, node.shape)
+    if isinstance(node, View) and isinstance(node.source, View | Scalar):
+        return view(node.source, node.shape, node.moves, node.starts)
+    return node
+
+
+def _rounded(output: Node) -> Node:
+    return cast(output, "float16") if isinstance(output, Unrounded) else output

@@ -1,0 +1,91 @@
+"""What Python needs to talk to JavaScript. Only for Pyodide."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pyodide.ffi import can_run_sync, run_sync, to_js
+
+from .. import shipped
+from ..ir import pacing
+from ..promise import Promise, eager
+from .data import Bytes, PageBytes
+
+T = TypeVar("T")
+
+HEAP_BYTES = 2**31
+
+_scripts: Any = None
+
+
+def use_scripts(module: Any) -> None:
+    """Take the exports of scripts.js from the shim, which spares a page the script evaluation below."""
+    global _scripts
+    _scripts = module
+
+
+@eager
+async def scripts() -> Any:
+    """Return the exports of scripts.js."""
+    if _scripts is None:
+        from pyodide.code import run_js
+
+        as_url = run_js("(source) => 'data:text/javascript,' + encodeURIComponent(source)")
+
+        def url_of(name: str) -> str:
+            source = shipped.read(f"runtime/{name}").decode()
+            return str(as_url(re.sub(r'from "\./(.+?)"', lambda found: f'from "{url_of(found[1])}"', source)))
+
+        use_scripts(await from_js(run_js("(url) => import(url)")(url_of("scripts.js"))))
+    return _scripts
+
+
+def from_js(thenable: Any) -> Promise[Any]:
+    """Follow a JavaScript promise, or the future that Pyodide makes of one that a call returns."""
+    promise: Promise[Any] = Promise()
+
+    def settle(future: Any) -> None:
+        if error := future.exception():
+            promise.reject(error)
+        else:
+            promise.resolve(future.result())
+
+    if hasattr(thenable, "add_done_callback"):  # its `then` would start a task, which costs far more
+        thenable.add_done_callback(settle)
+    else:
+        thenable.then(promise.resolve, promise.reject)
+    return promise
+
+
+def js_bytes(data: Bytes | None) -> Any:
+    """Return a Uint8Array, which for a page's own bytes is the one that they came in."""
+    return data.array if isinstance(data, PageBytes) else to_js(data)
+
+
+@eager
+async def fingerprint(data: Bytes) -> tuple[str | None, Bytes]:
+    """Return a digest of the bytes, if the page can make one, and the bytes as they were at the call."""
+    if not isinstance(data, PageBytes):
+        data = PageBytes(to_js(data), own=True)
+    return await from_js((await scripts()).digest(data.array)), data
+
+
+def in_turns(work: Callable[[], T]) -> Promise[T]:
+    """Do long work in a task of its own, which an engine with promise integration can suspend now and then."""
+    promise: Promise[T] = Promise()
+
+    @eager
+    async def attempt() -> T:
+        return work()
+
+    asyncio.get_event_loop().call_soon(lambda: attempt().then(promise.adopt))
+    return promise
+
+
+def _give_way() -> None:
+    if can_run_sync():
+        run_sync(asyncio.sleep(0))
+
+
+pacing.pause_with(_give_way)
