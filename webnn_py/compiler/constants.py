@@ -8,7 +8,8 @@ from ..ir.graph import Graph
 from ..ir.node import REINDEXING, Concat, Constant, Input, Node
 from ..ir.pacing import paced
 
-_ALWAYS_WORTH_STORING = 2**16  # bytes: index tables and masks, which come from no constant at all
+_SMALL = 2**12  # bytes of a result that is always worth storing
+_LARGEST_TABLE = 2**16  # bytes of one that comes from next to nothing, as index tables and masks do
 _STAGE_BYTES = 2**26  # of results. A weight is freed after the stage that repacks it, so few are ever held twice.
 _LONGEST_RECIPE = 64  # nodes; naming every longer one would be quadratic
 
@@ -52,11 +53,15 @@ def _foldable(graph: Graph, growth: int) -> list[Node]:
         if node not in wanted:
             continue
         computes = node in weight and node.sources and not isinstance(node, REINDEXING)
-        if computes and node.byte_length <= max(growth * weight[node], _ALWAYS_WORTH_STORING):
+        if computes and node.byte_length <= _worth_storing(weight[node], growth):
             found.append(node)
         else:
             wanted.update(node.sources)
     return found[::-1]
+
+
+def _worth_storing(weight: int, growth: int) -> int:
+    return _LARGEST_TABLE if weight <= _SMALL // 4 else max(growth * weight, _SMALL)
 
 
 def _in_stages(nodes: list[Node]) -> Iterator[list[Node]]:

@@ -1,6 +1,6 @@
 """Symbolic coordinates: a constant plus multiples of bounded atoms.
 
-Every extent is known, so most of the divisions that a reshape implies cancel here and never reach the shader,
+Every extent is known, so most of the divisions that a reshape implies cancel here and never reach the code,
 and the bounds tell which checks are needed and which loads are aligned.
 """
 
@@ -9,16 +9,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import count
 from math import gcd, prod
+from typing import Any
 
 _serials = count()
 
 
 class Atom:
-    """A u32 from 0 to `high`: a shader variable, or the quotient ("/") or remainder ("%") of an index."""
+    """A u32 from 0 to `high`: a value of the code, or the quotient or the remainder of an index."""
 
-    def __init__(self, name: str, high: int, depth: int, dividend: Index | None = None, divisor: int = 0) -> None:
-        self.name, self.high, self.depth, self.dividend, self.divisor = name, high, depth, dividend, divisor
-        self.order = depth, next(_serials)
+    def __init__(
+        self, high: int, depth: int, varies: bool, value: Any = None, dividend: Index | None = None, divisor: int = 0
+    ) -> None:
+        self.high, self.depth, self.value, self.dividend, self.divisor = high, depth, value, dividend, divisor
+        self.varies = varies  # from lane to lane
+        self.order = depth, varies, next(_serials)
         self.divisions: dict[tuple[Index, int], tuple[Atom, Atom]] = {}  # so that equal ones are one object
         self.quotient: Atom | None = None  # of a remainder
 
@@ -48,6 +52,8 @@ class Index:
         return combine([(self, factor)])
 
     def __divmod__(self, divisor: int) -> tuple[Index, Index]:
+        if divisor == 1:
+            return self, ZERO
         whole, rest = self._separate(divisor)
         if rest.high < divisor:
             return whole, rest
@@ -60,8 +66,8 @@ class Index:
         known = rest.terms[0][0].divisions
         if (rest, divisor) not in known:
             pair = known[rest, divisor] = (
-                Atom("/", rest.high // divisor, rest.depth, rest, divisor),
-                Atom("%", divisor - 1, rest.depth, rest, divisor),
+                Atom(rest.high // divisor, rest.depth, rest.varies, None, rest, divisor),
+                Atom(divisor - 1, rest.depth, rest.varies, None, rest, divisor),
             )
             pair[1].quotient = pair[0]
         quotient, remainder = map(of, known[rest, divisor])
@@ -71,6 +77,10 @@ class Index:
     def depth(self) -> int:
         """The innermost scope that this depends on."""
         return self.terms[-1][0].depth if self.terms else 0
+
+    @property
+    def varies(self) -> bool:
+        return any(atom.varies for atom, _ in self.terms)
 
     def _separate(self, divisor: int) -> tuple[Index, Index]:
         """Write this as whole * divisor + rest, where the least value of rest is below the divisor and not negative."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Set
 from dataclasses import dataclass
+from math import prod
 from typing import Literal, NamedTuple
 
 from ..ir.graph import ordered
-from ..ir.node import Contract, Node, Reduce, Scan, Scatter
+from ..ir.node import Contract, Node, Reduce, Reshape, Scan, Scatter, View
 from ..ir.simplify import describe
 from ..ir.types import BITS, ceil_div
 from .limits import LONGEST_UNROLLED
@@ -23,6 +24,7 @@ class Stored(Node):
 
     number: int  # among the kernel's buffers
     packed: bool
+    sliced: bool = False  # whether this is only a stretch of the buffer, whose start is a parameter
 
     @property
     def per_word(self) -> int:
@@ -47,10 +49,16 @@ class Body(NamedTuple):
     template: Template
     nodes: list[Node]  # sources first
     result: Stored
+    slices: list[Stored]
 
     @property
     def root(self) -> Node:
         return self.nodes[-1]
+
+    @property
+    def buffers(self) -> list[Stored]:
+        reads = (node for node in self.nodes if isinstance(node, Stored))
+        return [*sorted(reads, key=lambda stored: stored.number), self.result]
 
     def structure(self) -> Hashable:
         """Return what two bodies have in common if the same code serves both."""
@@ -62,6 +70,7 @@ class Body(NamedTuple):
 class Kernel(NamedTuple):
     body: Body
     buffers: list[Node]  # the graph's node for each Stored of the body. The result's is the last.
+    starts: list[int]  # of the body's slices, in words
     operators: tuple[str, ...]  # the builder calls that it computes
 
 
@@ -69,28 +78,76 @@ def unpacked_bytes(node: Node) -> int:
     return node.size * max(BITS[node.data_type] // 8, 4)
 
 
-def cut_out(root: Node, held: Set[Node], packed: Set[Node]) -> list[Kernel]:
+def cut_out(root: Node, held: Set[Node], packed: Set[Node], largest_sliced: int) -> list[Kernel]:
     """Return the kernels that fill a node's buffer, given the nodes that have one. A scatter starts with a copy."""
-    contents = [root.source, root] if isinstance(root, Scatter) else [root]
-    return [_kernel(node, root, held, packed) for node in contents]
 
-
-def _kernel(computed: Node, result: Node, held: Set[Node], packed: Set[Node]) -> Kernel:
     def is_computed(node: Node) -> bool:
-        return node is result or node not in held
+        return node is root or node not in held
 
-    copies: dict[Node, Node] = {}
-    buffers: list[Node] = []
-    for node in ordered([computed], is_computed):
-        if is_computed(node):
-            copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
-        else:
-            copies[node] = Stored(node.data_type, node.shape, (), len(buffers), node in packed)
-            buffers.append(node)
-    nodes = list(copies.values())
-    written = Stored(result.data_type, result.shape, (), len(buffers), result in packed)
-    operators = dict.fromkeys([*(node.label for node in nodes), result.label])
-    return Kernel(Body(_template(nodes), nodes, written), [*buffers, result], tuple(filter(None, operators)))
+    kernels = []
+    for content in [root.source, root] if isinstance(root, Scatter) else [root]:
+        nodes = ordered([content], is_computed)
+        reads = [node for node in nodes if not is_computed(node)]
+        stored = {
+            node: Stored(node.data_type, node.shape, (), number, node in packed)
+            for number, node in enumerate([*reads, root])
+        }
+        result = stored.pop(root)
+        copies: dict[Node, Node] = dict(stored)
+        starts = _slice([node for node in nodes if node not in stored], stored, copies, largest_sliced)
+        for node in nodes:
+            if node not in copies:
+                copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
+        body = ordered([copies[content]]) if starts else [copies[node] for node in nodes]
+        operators = tuple(filter(None, dict.fromkeys([*(node.label for node in nodes if node not in stored), root.label])))
+        kernel = Body(_template(body), body, result, list(starts))
+        kernels.append(Kernel(kernel, [*reads, root], list(starts.values()), operators))
+    return kernels
+
+
+def _slice(computed: list[Node], stored: dict[Node, Stored], copies: dict[Node, Node], largest: int) -> dict[Stored, int]:
+    """Where only a stretch of a buffer is viewed, put views of a slice in `copies`. Return each slice's start.
+
+    The steps of an unrolled loop differ only in where they read, and so become one kernel with one more parameter.
+    """
+    views: dict[Node, list[View]] = {}
+    whole = {computed[-1]} if computed else set()  # what is read in some other way
+    for node in reversed(computed):
+        if isinstance(node, View):
+            views.setdefault(node.source.source if _reshapes(node.source, stored) else node.source, []).append(node)
+        elif node in whole or not _reshapes(node, stored):
+            whole.update(node.sources)
+    starts = {}
+    for node, buffer in stored.items():
+        if node in whole or node not in views or buffer.bytes > largest:
+            continue
+        flat = {view: _flattened(view) for view in views[node]}
+        ends = [first + sum(reach) for view, (first, steps) in flat.items() for reach in _reaches(view, steps)]
+        unit = 4 * buffer.per_word  # so that loads stay aligned
+        start, stop = min(ends) // unit * unit, min(ceil_div(max(ends) + 1, unit) * unit, node.size)
+        if 2 * (stop - start) <= node.size:
+            part = Stored(node.data_type, (stop - start,), (), buffer.number, buffer.packed, sliced=True)
+            starts[part] = start // buffer.per_word
+            for view, (first, steps) in flat.items():
+                copies[view] = View(view.data_type, view.shape, (part,), tuple((0, s) for s in steps), (first - start,))
+    return starts
+
+
+def _reshapes(node: Node, stored: dict[Node, Stored]) -> bool:
+    return isinstance(node, Reshape) and node not in stored and node.source in stored
+
+
+def _flattened(view: View) -> tuple[int, list[int]]:
+    """Return the row-major position of a view's first element in its source, and its step along each axis."""
+    strides = [prod(view.source.shape[axis + 1 :]) for axis in range(view.source.rank)]
+    first = sum(start * stride for start, stride in zip(view.starts, strides, strict=True))
+    return first, [step and step * strides[axis] for axis, step in view.moves]
+
+
+def _reaches(view: View, steps: list[int]) -> tuple[list[int], list[int]]:
+    """Return how far back, and how far on, a view gets along each axis."""
+    spans = [step * (size - 1) for size, step in zip(view.shape, steps, strict=True)]
+    return [min(span, 0) for span in spans], [max(span, 0) for span in spans]
 
 
 def _template(nodes: list[Node]) -> Template:

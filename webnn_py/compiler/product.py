@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from math import prod
 
-from ..ir.node import Contract, Node, Pad, Pointwise, Reshape, View
+from ..ir.node import Contract, Node
 from ..ir.reductions import roles
 from .index import ZERO, Coordinates, Index, unflatten
+from .kernel import Body
+from .layout import Layout, Probe
 
 FEW = 8  # rows or columns, below which a tile would be mostly padding
 
 
 class Product:
-    """`left` varies along the rows and `right` along the columns, which neighbouring invocations share out."""
+    """`left` varies along the rows and `right` along the columns, which neighbouring invocations or lanes share out."""
 
     def __init__(self, node: Contract) -> None:
         self.node = node
@@ -39,18 +41,13 @@ class Product:
                 at[axis] = index
         return tuple(at)
 
-    def runs_along_terms(self, operand: Node) -> bool:
-        """Guess whether an operand's neighbours in memory are terms of one sum."""
-        axis = self.summed[-1] if self.summed else 0
-        while isinstance(operand, Pointwise | View | Pad | Reshape):
-            source = operand.sources[0]
-            if isinstance(operand, View):
-                axis, step = operand.moves[axis]
-                if step != 1:
-                    return False
-            elif isinstance(operand, Reshape):
-                if prod(operand.shape[axis + 1 :]) > 1 or source.size == 1:
-                    return False
-                axis = max(i for i, size in enumerate(source.shape) if size > 1)
-            operand = source
-        return prod(operand.shape[axis + 1 :]) == 1
+    def layout(self, body: Body, operand: Node, axes: Sequence[int]) -> Layout:
+        """Find how an operand lies in memory along some axes, taken together."""
+        probe, at = Probe(body), [ZERO] * operand.rank
+        for axis, index in zip(axes, unflatten(probe.counter(self.extent(axes)), self.sizes(axes)), strict=True):
+            at[axis] = index
+        return probe.layout(operand, tuple(at))
+
+    def runs_along_terms(self, body: Body, operand: Node) -> bool:
+        """Tell whether an operand's neighbours in memory are terms of one sum."""
+        return self.layout(body, operand, self.summed[-1:]).stride == 1

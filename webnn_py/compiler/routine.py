@@ -1,5 +1,6 @@
 """From a prepared graph to the steps that a player runs: schedule it, write its kernels, and share the buffers out."""
 
+import struct
 from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
@@ -23,7 +24,6 @@ class Written(NamedTuple, Generic[Code]):
 
     code: Code
     parameters: bytes  # the numbers that are kept out of the code, so that similar kernels have the same
-    bindings: list[Binding]  # numbered as the body's buffers are
     grid: tuple[int, int]  # how many times the code runs: workgroups, or tasks
 
 
@@ -54,22 +54,28 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
     known: dict[Hashable, Written[Code]] = {}  # Layers repeat, so each structure is written once.
     codes: dict[Code, int] = {}
     places: dict[bytes, int] = {}
+    windows = {node: _windows(numbers[node], node.byte_length, limits) for node in external}
     parameters, steps = bytearray(), []
-    for kernel in kernels:
+    for body, buffers, starts, operators in kernels:
         breathe()
-        if (structure := kernel.body.structure()) not in known:
+        result = buffers[-1]
+        if result not in windows:
+            windows[result] = _windows(numbers[result], unpacked_bytes(result), limits)
+        if (structure := body.structure()) not in known:
             try:
-                _check_sizes(kernel, limits)
-                known[structure] = write(kernel.body)
+                _check_limits([windows[node] for node in buffers], body.result.packed, limits)
+                known[structure] = write(body)
             except NotSupportedError as error:
-                raise NotSupportedError(f"{kernel.buffers[-1].label}: {error}") from None
-        code, words, windows, grid = known[structure]
+                raise NotSupportedError(f"{result.label}: {error}") from None
+        code, words, grid = known[structure]
+        words = struct.pack(f"<{len(starts)}I", *starts) + words
+        words += bytes(-len(words) % 16)
         if words not in places:
             places[words] = len(parameters)
-            parameters += words.ljust(ceil_div(len(words), alignment) * alignment, b"\0")
-        bindings = tuple([(numbers[kernel.buffers[own]], offset, size) for own, offset, size in windows])
+            parameters += words + bytes(-len(words) % alignment)
+        bindings = tuple([window for node in buffers for window in windows[node]])
         number = codes.setdefault(code, len(codes))
-        steps.append(Step(kernel.body.template, kernel.operators, number, (places[words], len(words)), bindings, grid))
+        steps.append(Step(body.template, operators, number, (places[words], len(words)), bindings, grid))
     return Routine(list(codes), steps, bytes(parameters), scratch)
 
 
@@ -85,12 +91,18 @@ def _with_own_outputs(graph: Graph) -> Graph:
     return graph._replace(nodes=graph.nodes + copies, outputs=list(outputs))
 
 
-def _check_sizes(kernel: Kernel, limits: Limits) -> None:
-    result = kernel.body.result
-    sizes = [("an operand", node.byte_length) for node in kernel.buffers[:-1]]
-    for name, size in [*sizes, ("the result" if result.packed else "an intermediate result", result.bytes)]:
-        if size > limits.buffer_bytes:
+def _windows(number: int, size: int, limits: Limits) -> list[Binding]:
+    size = ceil_div(size, 4) * 4
+    return [(number, start, min(limits.window_bytes, size - start)) for start in range(0, size, limits.window_bytes)]
+
+
+def _check_limits(buffers: list[list[Binding]], is_output: bool, limits: Limits) -> None:
+    for windows in buffers:
+        if (size := sum(length for _, _, length in windows)) > limits.buffer_bytes:
+            name = "an operand" if windows is not buffers[-1] else "its result" if is_output else "an intermediate result"
             raise NotSupportedError(f"{name} takes {size} bytes, but this device's limit is {limits.buffer_bytes}")
+    if (count := sum(map(len, buffers))) > limits.bindings:
+        raise NotSupportedError(f"it needs {count} storage buffers, but this device's limit is {limits.bindings}")
 
 
 def _number_buffers(kernels: list[Kernel], external: list[Node]) -> tuple[dict[Node, int], list[int]]:

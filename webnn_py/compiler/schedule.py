@@ -49,7 +49,8 @@ def schedule(graph: Graph, limits: Limits) -> list[Kernel]:
         decisions.stored.update(node for node in graph.nodes if not _is_free(node))
     packed = {*graph.constants, *graph.inputs, *graph.outputs}
     held = decisions.stored | packed
-    return [kernel for node in paced(graph.nodes) if node in decisions.stored for kernel in cut_out(node, held, packed)]
+    roots = (node for node in paced(graph.nodes) if node in decisions.stored)
+    return [kernel for root in roots for kernel in cut_out(root, held, packed, limits.window_bytes)]
 
 
 def reduces_rows(node: Node) -> bool:

@@ -5,10 +5,11 @@ stays float32, even through the ops that only move it.
 """
 
 from collections.abc import Hashable, Iterable
+from math import inf, isnan
 
 from .graph import Graph, label
-from .movement import reshape, view
-from .node import Node, Pad, Reshape, Scalar, Unrounded, View
+from .movement import reshape, scalar, view
+from .node import Node, Pad, Pointwise, Reshape, Scalar, Unrounded, View
 from .pointwise import cast, labelled_as, widen
 
 
@@ -41,12 +42,27 @@ def describe(node: Node) -> Hashable:
 
 
 def _composed(node: Node) -> Node:
-    """Join a reshape or a view with one below it."""
+    """Join a reshape, a view or a bound with one below it."""
+    if isinstance(node, Pointwise) and node.function in ("max", "min") and node.data_type == "float32":
+        return _as_clamp(node)
     if isinstance(node, Reshape) and (isinstance(node.source, Reshape | Scalar) or node.shape == node.source.shape):
         return reshape(node.source, node.shape)
     if isinstance(node, View) and isinstance(node.source, View | Scalar):
         return view(node.source, node.shape, node.moves, node.starts)
     return node
+
+
+def _as_clamp(node: Pointwise) -> Node:
+    """A bound that is known not to be NaN is far cheaper to apply, and two take one pass."""
+    x, bound = node.sources
+    if not isinstance(bound, Scalar) or isnan(bound.value):
+        return node
+    low, high = (scalar(limit, "float32", node.shape) for limit in (-inf, inf))
+    if node.function == "max":
+        return Pointwise("float32", node.shape, (x, bound, high), "clamp")
+    if x.op == "clamp" and isinstance(x.sources[2], Scalar) and x.sources[2].value == inf:
+        x, low, _ = x.sources
+    return Pointwise("float32", node.shape, (x, low, bound), "clamp")
 
 
 def _rounded(output: Node) -> Node:

@@ -7,27 +7,29 @@ dequantisation happen in the loads, and it hands each sum back to the emitter fo
 from collections.abc import Callable, Sequence
 from math import prod
 
+from ..compiler.code import Value
+from ..compiler.functions import hide
 from ..compiler.index import Index, flatten, unflatten
 from ..compiler.product import Product
 from ..ir.node import Contract, Node
-from .code import Value
+from ..ir.types import ceil_div
 from .contraction import choose_tile, grid
-from .emit import Emitter
+from .emitter import WgslEmitter
 from .tuning import Tile
 
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
 Sums = list[list[Value]]  # for each row, a vec4 for each four columns
 
 
-def matmul_kernel(emit: Emitter) -> None:
+def matmul_kernel(emit: WgslEmitter) -> None:
     product = Product(next(node for node in emit.body.nodes if isinstance(node, Contract)))
     tile = choose_tile(product, emit.tuning)
     workgroups = grid(product, tile)
     group, invocation = emit.launch(prod(workgroups), tile.down * tile.across)
     matrix, across, down = unflatten(group, workgroups)
     # From a literal zero, compilers would turn a b + a c into a (b + c), which is not the same for an infinity.
-    zero = emit.code.let("zero", "vec4(hide(0.0))")
-    sums = [[emit.code.variable("sum", zero.text) for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
+    zero = emit.code.vector(*[hide(emit.code.literal(0, "f32"))] * 4).named("zero")
+    sums = [[emit.code.variable("sum", zero) for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
 
     def left(row: Index, term: Index) -> Value:
         return emit.value(product.left, product.coordinates(matrix, row=row, term=term))
@@ -38,17 +40,17 @@ def matmul_kernel(emit: Emitter) -> None:
     if tile.depth:
         y, x = divmod(invocation, tile.across)
         top, edge = down * (tile.down * tile.rows), across * (tile.across * tile.columns)
-        with emit.code.loop("stage", -(-product.terms // tile.depth)) as stage:
+        with emit.code.loop("stage", ceil_div(product.terms, tile.depth)) as stage:
             first = stage * tile.depth
             staged_left = _stage(emit, product, product.left, left, tile, top, tile.down * tile.rows, first, invocation)
             staged_right = _stage(
                 emit, product, product.right, right, tile, edge, tile.across * tile.columns, first, invocation
             )
-            emit.code.line("workgroupBarrier();")
+            emit.barrier()
             for quad in range(tile.depth // 4):
                 terms = [Index(quad * 4 + i) for i in range(4)]
                 _accumulate(emit, sums, staged_left, staged_right, y * tile.rows, x * 4, tile.across * 4, terms)
-            emit.code.line("workgroupBarrier();")
+            emit.barrier()
         # An invocation's quads of columns are a workgroup's width apart, so that neighbours read neighbours.
         _finish(
             emit,
@@ -60,7 +62,7 @@ def matmul_kernel(emit: Emitter) -> None:
             tile.across,
         )
     else:
-        block = emit.only_below(across * tile.across + invocation, -(-product.width // tile.columns))
+        block = emit.only_below(across * tile.across + invocation, ceil_div(product.width, tile.columns))
         inner = product.sizes(product.summed)[-1] if product.summed else 1
         unrolled = next(count for count in (4, 3, 2, 1) if inner % count == 0)
         with (
@@ -73,7 +75,7 @@ def matmul_kernel(emit: Emitter) -> None:
 
 
 def _accumulate(
-    emit: Emitter,
+    emit: WgslEmitter,
     sums: Sums,
     left: Fetch,
     right: Fetch,
@@ -85,7 +87,7 @@ def _accumulate(
     code = emit.code
     quads = [
         [
-            code.let("quad", "vec4({}, {}, {}, {})", *(right(column + (j * spacing + i), term) for i in range(4)))
+            code.vector(*[right(column + (j * spacing + i), term) for i in range(4)]).named("quad")
             for j in range(len(sums[0]))
         ]
         for term in terms
@@ -94,11 +96,11 @@ def _accumulate(
         for term, factors in zip(terms, quads, strict=True):
             factor = left(row + i, term)
             for total, quad in zip(totals, factors, strict=True):
-                code.line(f"{total} += {factor} * {quad};")
+                code.assign(total, factor.apply("fma", quad, total))
 
 
 def _stage(
-    emit: Emitter,
+    emit: WgslEmitter,
     product: Product,
     operand: Node,
     fetch: Fetch,
@@ -112,10 +114,10 @@ def _stage(
 
     The copy is in quads that run the way the operand does in memory.
     """
-    code, along_terms = emit.code, product.runs_along_terms(operand)
+    code, along_terms = emit.code, product.runs_along_terms(emit.body, operand)
     height, width = (span, tile.depth // 4) if along_terms else (tile.depth, span // 4)
     pitch = width + along_terms  # an odd pitch spreads the lines over the memory's banks
-    name = emit.share("vec4<f32>", height * pitch)
+    name = emit.share("f32", 4, height * pitch)
     for turn in range(0, height * width, emit.invocations):
         with code.where_below(invocation + turn, height * width) as item:
             major, minor = divmod(item, width)
@@ -124,46 +126,44 @@ def _stage(
                 line, term = (major, minor * 4 + i) if along_terms else (minor * 4 + i, major)
                 value = fetch(start + line, first + term)
                 if (first + term).high >= product.terms:
-                    value = code.let(
-                        "term", f"select(0.0, {{}}, {{}} < {product.terms}u)", value, code.named(first + term)
-                    )
-                values.append(value.text)
-            code.line(f"{name}[{code.index(major * pitch + minor)}] = vec4({', '.join(values)});")
+                    value = (code.index(first + term) < product.terms).choose(value, 0)
+                values.append(value)
+            emit.put(name, major * pitch + minor, code.vector(*values))
 
     def read(line: Index, term: Index) -> Value:
         major, (minor, lane) = (line, divmod(term, 4)) if along_terms else (term, divmod(line, 4))
-        quad = code.let("staged", f"{name}[{{}}]", code.index(major * pitch + minor), code.here())
-        return code.here(f"{quad}.{'xyzw'[lane.constant]}")
+        quad = code.compute("element", "f32", code.index(major * pitch + minor), detail=name, lanes=4, here=True)
+        return quad.named("staged").lane(lane.constant)
 
     return read
 
 
 def _finish(
-    emit: Emitter, product: Product, sums: Sums, matrix: Index, top: Index, first_quad: Index, spacing: int
+    emit: WgslEmitter, product: Product, sums: Sums, matrix: Index, top: Index, first_quad: Index, spacing: int
 ) -> None:
     """Apply the ops that follow the product, and store. A loop keeps their code from being repeated for every sum."""
     code, node, per_row = emit.code, product.node, len(sums[0])
-    block = code.variable("block", f"array({', '.join(total.text for totals in sums for total in totals)})")
+    block = code.variable("block", code.perform("array", "f32", *[total for totals in sums for total in totals]))
 
-    def result(row: Index, column: Index, total: str) -> tuple[Index, Value]:
+    def result(row: Index, column: Index, total: Value) -> tuple[Index, Value]:
         position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
         # Hidden, or Mesa would start the sum from a bias that follows it, and round every term at the bias's size.
-        emit.known[node] = code.let("sum", "hide({})", code.here(total))
+        emit.known[node] = hide(total).named("sum")
         return position, emit.at(emit.root, position)
 
     with (
         code.loop("row", len(sums)) as i,
         code.loop("quad", per_row) as j,
         code.where_below(top + i, product.height) as row,
-        code.where_below(first_quad + j * spacing, -(-product.width // 4)) as quad,
+        code.where_below(first_quad + j * spacing, ceil_div(product.width, 4)) as quad,
     ):
-        totals = code.let("totals", f"{block}[{{}}]", code.index(i * per_row + j), code.here())
+        totals = code.perform("pick", "f32", block, code.index(i * per_row + j)).named("totals")
         if _neighbours(product):
-            results = [result(row, quad * 4 + k, f"{totals}.{'xyzw'[k]}") for k in range(4)]
+            results = [result(row, quad * 4 + k, totals.lane(k)) for k in range(4)]
             emit.store(results[0][0], [value for _, value in results])
         else:
             with code.loop("lane", 4) as lane, code.where_below(quad * 4 + lane, product.width) as column:
-                position, value = result(row, column, f"{totals}[{code.index(lane)}]")
+                position, value = result(row, column, code.compute("pick", "f32", totals, code.index(lane), lanes=1))
                 emit.store(position, [value])
 
 

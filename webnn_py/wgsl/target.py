@@ -11,7 +11,7 @@ from ..ir.node import Contract, Node
 from .contraction import shaped
 from .shader import Shader
 from .tuning import TUNINGS
-from .writer import write
+from .templates import write
 
 _UNIFORM_ALIGNMENT = 256
 _MOST_BINDINGS = 16
@@ -46,5 +46,5 @@ class WgslTarget(NamedTuple):
         return graph.rewritten(rule)
 
     def lower(self, graph: Graph) -> routine.Routine[Shader]:
-        writer = partial(write, limits=self.limits, tuning=TUNINGS[self.tuning])
+        writer = partial(write, window_bytes=self.limits.window_bytes, tuning=TUNINGS[self.tuning])
         return routine.lower(graph, self.limits, writer, _UNIFORM_ALIGNMENT)

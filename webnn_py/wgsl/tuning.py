@@ -20,6 +20,7 @@ class Tuning(NamedTuple):
     elements: int  # that an invocation of a map computes, at most
     row_lanes: int  # invocations that share a reduction, at most
     occupancy: int  # invocations that keep the device busy; a product with fewer is split along its sum
+    largest_workgroup: int = 256
 
 
 TUNINGS = {

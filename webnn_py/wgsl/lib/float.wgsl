@@ -11,10 +11,6 @@ fn from_bits(bits: u32) -> f32 {
   return bitcast<f32>(bits ^ hidden_zero);
 }
 
-fn infinity() -> f32 {
-  return from_bits(0x7f800000u);
-}
-
 fn not_a_number() -> f32 {
   return from_bits(0x7fc00000u);
 }
@@ -65,15 +61,15 @@ fn comparable(a: f32, b: f32) -> bool {
   return max(magnitude(a), magnitude(b)) <= 0x7f800000u;
 }
 
-fn equal_f32(a: f32, b: f32) -> bool {
+fn eq_f32(a: f32, b: f32) -> bool {
   return comparable(a, b) & (ordinal(a) == ordinal(b));
 }
 
-fn less_f32(a: f32, b: f32) -> bool {
+fn lt_f32(a: f32, b: f32) -> bool {
   return comparable(a, b) & (ordinal(a) < ordinal(b));
 }
 
-fn less_equal_f32(a: f32, b: f32) -> bool {
+fn le_f32(a: f32, b: f32) -> bool {
   return comparable(a, b) & (ordinal(a) <= ordinal(b));
 }
 
@@ -103,6 +99,10 @@ fn mantissa(x: f32) -> f32 {
 
 fn exponent(x: f32) -> i32 {
   return i32(magnitude(lifted(x)) >> 23u) - select(127, 276, is_subnormal(x));
+}
+
+fn power_of_two(n: f32) -> f32 {
+  return bitcast<f32>(u32(i32(n) + 127) << 23u);
 }
 
 // x * 2^power, which may overflow or be subnormal. x itself must not be subnormal.

@@ -1,4 +1,4 @@
-// 64-bit integers, as vec2(low word, high word), integer powers, and conversions that saturate and round right.
+// 64-bit integers, as vec2(low word, high word), and conversions that saturate and round right.
 
 fn add_x64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   let sum = a + b;
@@ -22,16 +22,12 @@ fn abs_i64(a: vec2<u32>) -> vec2<u32> {
   return select(a, neg_x64(a), is_negative_x64(a));
 }
 
-fn abs_u64(a: vec2<u32>) -> vec2<u32> {
-  return a;
-}
-
-fn less_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
+fn lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
   return select(a.y < b.y, a.x < b.x, a.y == b.y);
 }
 
-fn less_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-  return less_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
+fn lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+  return lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
 }
 
 // The shift is below 64.
@@ -57,7 +53,7 @@ fn div_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   for (var i = 0u; i < 64u; i++) {
     let carried = is_negative_x64(rest);
     rest = shift_left_x64(rest, 1u) | vec2(bits.y >> 31u, 0u);
-    let fits = carried | !less_u64(rest, b);
+    let fits = carried | !lt_u64(rest, b);
     rest = select(rest, sub_x64(rest, b), fits);
     bits = shift_left_x64(bits, 1u) | vec2(u32(fits), 0u);
   }
@@ -69,28 +65,12 @@ fn div_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   return select(size, neg_x64(size), is_negative_x64(a ^ b));
 }
 
-fn pow_u64(base: vec2<u32>, power: vec2<u32>) -> vec2<u32> {
-  var result = vec2(1u, 0u);
-  var square = base;
-  for (var bits = power; (bits.x | bits.y) != 0u; bits = vec2((bits.x >> 1u) | (bits.y << 31u), bits.y >> 1u)) {
-    result = select(result, mul_x64(result, square), (bits.x & 1u) == 1u);
-    square = mul_x64(square, square);
-  }
-  return result;
+fn widen_i32(a: i32) -> vec2<u32> {
+  return vec2(u32(a), u32(a >> 31u));
 }
 
-// A negative power truncates to 0, unless the base is 1 or -1.
-fn pow_i64(base: vec2<u32>, power: vec2<u32>) -> vec2<u32> {
-  let vanishes = is_negative_x64(power) & any(abs_i64(base) != vec2(1u, 0u));
-  return select(pow_u64(base, abs_i64(power)), vec2(0u), vanishes);
-}
-
-fn pow_u32(base: u32, power: u32) -> u32 {
-  return pow_u64(vec2(base, 0u), vec2(power, 0u)).x;
-}
-
-fn pow_i32(base: i32, power: i32) -> i32 {
-  return i32(pow_i64(vec2(u32(base), u32(base >> 31u)), vec2(u32(power), u32(power >> 31u))).x);
+fn widen_u32(a: u32) -> vec2<u32> {
+  return vec2(a, 0u);
 }
 
 fn f32_from_i32(a: i32) -> f32 {
