@@ -45,7 +45,7 @@ class Listing(ABC):
                 lines.append(f"var {self._name(value)} = {operands[0]};")
             elif value.op == "assign":
                 lines.append(f"{operands[0]} = {operands[1]};")
-            elif value.op in _EFFECTS:
+            elif value.op.endswith(_EFFECTS):
                 lines.append(f"{self._expression(value)};")
             else:
                 expression = self._expression(value)

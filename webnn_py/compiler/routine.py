@@ -76,6 +76,12 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
         bindings = tuple([window for node in buffers for window in windows[node]])
         number = codes.setdefault(code, len(codes))
         steps.append(Step(body.template, operators, number, (places[words], len(words)), bindings, grid))
+    if (total := sum(scratch) + sum(node.byte_length for node in external)) > limits.total_bytes:
+        largest = max((kernel.buffers[-1] for kernel in kernels), key=unpacked_bytes)
+        raise NotSupportedError(
+            f"{largest.label}: with its result of {unpacked_bytes(largest)} bytes, the graph takes {total} in all, "
+            f"but this device's limit is {limits.total_bytes}"
+        )
     return Routine(list(codes), steps, bytes(parameters), scratch)
 
 

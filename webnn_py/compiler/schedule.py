@@ -18,6 +18,7 @@ from ..ir.node import (
     Contract,
     Input,
     Node,
+    Pad,
     Pointwise,
     Reduce,
     Reshape,
@@ -41,6 +42,8 @@ def schedule(graph: Graph, limits: Limits) -> list[Kernel]:
     """List the kernels that compute a graph, in order."""
     decisions = _Decisions(graph)
     if limits.fuse:
+        if limits.stores_padding:
+            decisions.store_padding()
         decisions.store_what_would_repeat()
         decisions.merge_rows()
         while decisions.store_to_fit(limits):
@@ -70,6 +73,14 @@ class _Decisions:
         self.nodes, self.readers, self.outputs = graph.nodes, graph.readers(), set(graph.outputs)
         self.stored = set(graph.outputs)
         self.guests: dict[Node, list[Node]] = {}  # the reductions, or the one contraction, that a kernel takes in
+
+    def store_padding(self) -> None:
+        """Store each padded tensor that windows slide over, unless it is mostly padding."""
+        for node in paced(self.nodes):
+            if isinstance(node, View) and isinstance(padded := node.source, Pad):
+                slides = sum(step != 0 for _, step in node.moves) > len({axis for axis, step in node.moves if step})
+                if slides and padded.size <= 4 * padded.source.size:
+                    self.stored.add(padded)
 
     def store_what_would_repeat(self) -> None:
         """Go from the outputs back, and follow each node into the kernel of its readers, if they agree on one.

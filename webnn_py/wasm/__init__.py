@@ -1,0 +1,1 @@
+"""The WebAssembly SIMD target: templates for a CPU, and the encoder."""

@@ -1,0 +1,132 @@
+"""Kernel code as a WebAssembly function, and functions as a module.
+
+A kernel takes the address of its step's block, its task's number, and the address of its thread's workspace. The
+block holds the address of each of its buffers, and then its parameters.
+"""
+
+import struct
+from collections.abc import Sequence
+
+from ..compiler.code import Code, Value
+from ..compiler.listing import Listing, float_text
+from ..ir.pacing import paced
+from .instructions import OPCODES, name_of, shape_of, signed, unsigned
+
+ARGUMENTS = ("block", "task", "workspace")
+
+_TYPES = {"i32": b"\x7f", "i64": b"\x7e", "f32": b"\x7d", "i32x4": b"\x7b", "f32x4": b"\x7b"}
+_GET, _SET, _TEE = b"\x20", b"\x21", b"\x22"
+_IF, _LOOP, _REPEAT_IF, _END = b"\x04\x40", b"\x03\x40", b"\x0d\x00", b"\x0b"
+_PAGES = 2**16  # all that 32 bits can address
+
+
+def encode_function(code: Code, buffers: int) -> bytes:
+    """Give every value a local. The engine allocates the registers."""
+    statements, uses = code.finish()
+    types: list[bytes] = []
+    places: dict[Value, bytes] = {}
+    pushes: dict[Value, bytes] = {}  # the instructions that put each value on the stack
+    out = bytearray()
+
+    def define(value: Value) -> bytes:
+        places[value] = unsigned(len(ARGUMENTS) + len(types))
+        pushes[value] = _GET + places[value]
+        types.append(b"\x01" + _TYPES[shape_of(value.kind, value.lanes)])
+        return _SET + places[value]
+
+    def encode(block: list[Value]) -> None:
+        for value in paced(block):
+            if value not in uses or (value.lanes > 1 and value.kind.endswith("64")):
+                continue
+            op, operands = value.op, [pushes[operand] for operand in value.operands]
+            if op == "loop":
+                start, stop = operands
+                out.extend(start + define(value) + pushes[value] + stop + OPCODES["i32.lt_u"] + _IF + _LOOP)
+                encode(value.body or [])
+                out.extend(pushes[value] + _constant(value.detail, "i32") + OPCODES["i32.add"] + _TEE + places[value])
+                out.extend(stop + OPCODES["i32.lt_u"] + _REPEAT_IF + _END + _END)
+            elif op == "if":
+                out.extend(operands[0] + _IF)
+                encode(value.body or [])
+                out.extend(_END)
+            elif op == "literal":
+                pushes[value] = _constant(value.detail, shape_of(value.kind, 1))
+            elif op == "argument":
+                pushes[value] = _GET + unsigned(ARGUMENTS.index(value.detail))
+            elif op == "alias" and not value.pinned:
+                pushes[value] = operands[0]
+            elif op == "assign":
+                out.extend(operands[1] + _SET + places[value.operands[0]])
+            else:
+                out.extend(_instructions(value, operands, buffers))
+                if not op.endswith(".store"):
+                    out.extend(define(value))
+
+    encode(statements)
+    return _sized(_vector(types) + out + _END)
+
+
+def encode_module(functions: Sequence[bytes], shared: bool) -> bytes:
+    """The module imports `player.memory`, which threads may share, and exports each function by its number."""
+    signature = b"\x60" + _vector([_TYPES["i32"]] * len(ARGUMENTS)) + _vector([])
+    memory = _sized(b"player") + _sized(b"memory") + b"\x02" + bytes([3 if shared else 1, 0]) + unsigned(_PAGES)
+    exports = [_sized(b"%d" % number) + b"\x00" + unsigned(number) for number in range(len(functions))]
+    sections = {1: [signature], 2: [memory], 3: [b"\x00"] * len(functions), 7: exports, 10: functions}
+    return b"\0asm\1\0\0\0" + b"".join(bytes([kind]) + _sized(_vector(items)) for kind, items in sections.items())
+
+
+def _instructions(value: Value, operands: list[bytes], buffers: int) -> bytes:
+    match value.op:
+        case "variable" | "alias":
+            return operands[0]
+        case "parameter":  # A negative one is a buffer's address.
+            return _GET + b"\x00" + OPCODES["i32.load"] + b"\x00" + unsigned(4 * (buffers + value.detail))
+        case "select":
+            return operands[1] + operands[2] + operands[0] + OPCODES["any.select"]
+        case "vector":
+            shape = shape_of(value.kind, 4)
+            others = (operands[i] + OPCODES[f"{shape}.replace_lane"] + bytes([i]) for i in (1, 2, 3))
+            return operands[0] + OPCODES[f"{shape}.splat"] + b"".join(others)
+    name, detail = name_of(value), value.detail
+    if name == "v128.load32_lane":
+        immediate = b"\x00" + unsigned(detail[0]) + bytes([detail[1]])
+    elif ".load" in name or ".store" in name:
+        immediate = b"\x00" + unsigned(detail)  # no promise of alignment, and an offset
+    else:
+        immediate = bytes([detail]) if value.op == "lane" else detail or b""
+    return b"".join(operands) + OPCODES[name] + immediate
+
+
+def _constant(number: float, shape: str) -> bytes:
+    if shape == "f32":
+        return b"\x43" + struct.pack("<f", number)
+    half = 2 ** (int(shape[1:]) - 1)
+    return (b"\x41" if shape == "i32" else b"\x42") + signed((int(number) + half) % (2 * half) - half)
+
+
+def _sized(content: bytes) -> bytes:
+    return unsigned(len(content)) + content
+
+
+def _vector(items: Sequence[bytes]) -> bytes:
+    return unsigned(len(items)) + b"".join(items)
+
+
+class WasmListing(Listing):
+    """A function for people to read: structured statements, with each instruction as a call."""
+
+    def spelling(self, value: Value) -> str:
+        operands, detail = [f"{{{i}}}" for i in range(len(value.operands))], value.detail
+        match value.op:
+            case "literal":
+                return float_text(detail) if value.kind == "f32" else str(detail)
+            case "argument":
+                return str(detail)
+            case "parameter":
+                return f"parameters[{detail}]" if detail >= 0 else f"buffers[{detail}]"
+        name = value.op if value.op in ("select", "vector") else name_of(value)
+        if isinstance(detail, bytes):
+            operands.append(f"lanes={[byte // 4 for byte in detail[::4]]}")
+        elif detail or value.op == "lane":
+            operands.append(f"{'lane' if value.op == 'lane' else 'offset'}={detail}")
+        return f"{name}({', '.join(operands)})"

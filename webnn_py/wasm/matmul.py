@@ -1,0 +1,105 @@
+"""The template for matrix products and convolutions, and a product's strategy on a CPU."""
+
+from typing import NamedTuple
+
+from ..compiler.code import Value
+from ..compiler.index import Index, flatten, unflatten
+from ..compiler.kernel import Body, Stored
+from ..compiler.product import Product
+from ..ir.node import Contract, Node, Reshape, View
+from ..ir.types import ceil_div
+from .emitter import WasmEmitter
+from .multiply import PANEL, STRIP, Operands, Stretch, multiply_block, multiply_row
+
+_PACKED_FLOATS = 2**16  # that a task packs, so that they stay in the second-level cache
+_WIDEST_BLOCK = 32  # panels
+_ENOUGH_TASKS = 8  # for a few threads to end together
+_SMALLEST_TASK = 2**20  # multiplications
+_FEWEST_STRIPS = 16  # that make it worth packing the same panels again
+_ROW_TASK = 2**16  # multiplications, where there is one row
+_WIDEST_ROW_TASK = 256  # vectors
+
+
+def matmul_kernel(emit: WasmEmitter) -> None:
+    product = ordered_product(emit.body, next(node for node in emit.body.nodes if isinstance(node, Contract)))
+    node, grid = product.node, _choose_grid(emit.body, product)
+    counts = product.stack, ceil_div(grid.across.total, grid.across.count), ceil_div(grid.down.total, grid.down.count)
+    matrix, across, down = unflatten(emit.launch(counts[0] * counts[1] * counts[2]), counts)
+    operands = operands_of(emit, product, matrix)
+    columns = Stretch(across * grid.across.count, *grid.across)
+
+    def finish(row: Index, column: Index, total: Value) -> None:
+        position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
+        emit.known[node] = total
+        emit.store(position, emit.at(emit.root, position))
+
+    if product.height == 1:
+        multiply_row(emit, operands, columns, finish)
+    else:
+        multiply_block(emit, operands, Stretch(down * grid.down.count, *grid.down), columns, finish)
+
+
+def ordered_product(body: Body, node: Contract) -> Product:
+    """Sum in the order in which the left operand lies in memory, or the right one if there is only one row."""
+    product = Product(node)
+    leader = product.left if product.height > 1 else product.right
+    if len(product.summed) > 1:
+        strides = {axis: product.layout(body, leader, [axis]).stride or 0 for axis in product.summed}
+        product.summed.sort(key=lambda axis: -abs(strides[axis]))
+    return product
+
+
+def operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands:
+    def left(row: Index, term: Index) -> Value:
+        return emit.value(product.left, product.coordinates(matrix, row=row, term=term))
+
+    def right(column: Index, term: Index) -> Value:
+        return emit.value(product.right, product.coordinates(matrix, column=column, term=term))
+
+    plain = _is_only_viewed(product.left) and product.layout(emit.body, product.left, product.summed).stride is not None
+    stride, per_word = product.layout(emit.body, product.right, product.summed)
+    term_axes = product.sizes(product.summed) or [1]
+    return Operands(left, right, product.height, product.width, term_axes, plain, per_word if stride == 1 else 0)
+
+
+class _Share(NamedTuple):
+    count: int  # that one task takes
+    total: int
+
+
+class _Grid(NamedTuple):
+    down: _Share  # strips
+    across: _Share  # panels, or with one row vectors
+
+
+def _choose_grid(body: Body, product: Product) -> _Grid:
+    if product.height == 1:
+        vectors = ceil_div(product.width, 4)
+        along_terms = product.runs_along_terms(body, product.right)
+        most = max(8, _ROW_TASK // (4 * product.terms)) if along_terms else _WIDEST_ROW_TASK
+        return _Grid(_Share(1, 1), _even(vectors, most))
+    strips, panels = ceil_div(product.height, STRIP), ceil_div(product.width, 4 * PANEL)
+    down, across = _Share(strips, strips), _even(panels, panels_that_fit(product.terms))
+    wanted = min(_ENOUGH_TASKS, product.node.size * product.terms // _SMALLEST_TASK)
+    while product.stack * ceil_div(strips, down.count) * ceil_div(panels, across.count) < wanted:
+        if across.count > 4 or (down.count < 2 * _FEWEST_STRIPS and across.count > 1):
+            across = _even(panels, ceil_div(across.count, 2))
+        elif down.count >= 2 * _FEWEST_STRIPS:
+            down = _even(strips, ceil_div(down.count, 2))
+        else:
+            break
+    return _Grid(down, across)
+
+
+def panels_that_fit(terms: int) -> int:
+    return max(1, min(_WIDEST_BLOCK, _PACKED_FLOATS // (terms * PANEL * 4)))
+
+
+def _even(total: int, most: int) -> _Share:
+    return _Share(ceil_div(total, ceil_div(total, most)), total)
+
+
+def _is_only_viewed(node: Node) -> bool:
+    while isinstance(node, (View, Reshape)):
+        node = node.source
+    return isinstance(node, Stored)

@@ -1,0 +1,194 @@
+"""The inner loops of a matrix product, for a stretch of its rows and columns.
+
+They get their operands from functions, so windows, padding and dequantisation happen in the loads, and they hand each
+vector of sums to a function for the ops that follow.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import prod
+from typing import NamedTuple
+
+from ..compiler.code import Value
+from ..compiler.index import ZERO, Index
+from ..ir.types import ceil_div
+from .emitter import Array, WasmEmitter
+from .templates import nested_loops
+
+# Sums kept in registers: rows by vectors. x86-64 has 16 registers, and eight sums keep both of its multipliers busy.
+STRIP, PANEL = 4, 2
+_UNROLLED = 4  # terms
+_SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
+
+Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
+Finish = Callable[[Index, Index, Value], None]  # takes a row, four columns and their sums
+
+
+class Operands(NamedTuple):
+    left: Fetch
+    right: Fetch
+    height: int
+    width: int
+    term_axes: list[int]  # their sizes
+    left_is_plain: bool  # whether each term is one load, a fixed step after the last
+    per_word: int  # of a right operand whose neighbours in memory are terms; 0 if they are not
+
+    @property
+    def terms(self) -> int:
+        return prod(self.term_axes)
+
+    @property
+    def spread(self) -> int:
+        """How many terms apart the lanes of a vector along the terms are: a word each, if that fits."""
+        return self.per_word if self.terms % (4 * self.per_word) == 0 else 1
+
+
+class Stretch(NamedTuple):
+    """Up to `count` of `total` things, from `first` on."""
+
+    first: Index
+    count: int
+    total: int
+
+    @contextmanager
+    def loop(self, emit: WasmEmitter, hint: str) -> Iterator[tuple[Index, Index]]:
+        """Give each one's number within the stretch, and among all."""
+        with emit.code.loop(hint, self.count, until=self.first * -1 + self.total) as number:
+            yield number, emit.code.clamped(self.first + number, self.total)
+
+
+def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panels: Stretch, finish: Finish) -> None:
+    """Pack some panels of columns, then pass each strip of rows over all of them."""
+    code, rows = emit.code, min(STRIP, operands.height)
+    pitch = operands.terms * PANEL * 4 + _SKEW
+    packed, sums = emit.reserve(panels.count * pitch), emit.reserve(rows * panels.count * PANEL * 4)
+    vectors = Stretch(panels.first * PANEL, panels.count * PANEL, panels.total * PANEL)
+    _pack(emit, operands, vectors, packed, pitch)
+    with strips.loop(emit, "strip") as (_, strip):
+        top = code.clamped(strip * rows, operands.height - rows + 1)  # The last strip overlaps its neighbour.
+        left = _strip_of(emit, operands, top, rows)
+        with panels.loop(emit, "panel") as (panel, _):
+            totals = _block_of_sums(emit, left, rows, operands.terms, packed, panel * pitch)
+            for row in range(rows):
+                for j, total in enumerate(totals[row]):
+                    emit.put(sums, (panel * PANEL + (row * vectors.count + j)) * 4 + emit.lane, total)
+        real = vectors._replace(total=ceil_div(operands.width, 4))
+        with code.loop("row", rows) as row_in_strip, real.loop(emit, "vector") as (number, vector):
+            total = emit.get(sums, (row_in_strip * vectors.count + number) * 4 + emit.lane)
+            finish(top + row_in_strip, emit.vector_at(vector, operands.width), total)
+
+
+def multiply_row(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
+    """With one row, each element on the right is used once, so it is read where it lies and in that order."""
+    (_by_columns if operands.per_word and operands.terms >= 4 else _by_terms)(emit, operands, vectors, finish)
+
+
+def _pack(emit: WasmEmitter, operands: Operands, vectors: Stretch, packed: Array, pitch: int) -> None:
+    """Lay each panel out as the inner loop reads it: term after term."""
+    code = emit.code
+
+    def put(number: Index, term: Index, value: Value) -> None:
+        panel, within = divmod(number, PANEL)
+        emit.put(packed, panel * pitch + (term * PANEL + within) * 4 + emit.lane, value)
+
+    with vectors.loop(emit, "vector") as (number, vector):
+        columns = emit.vector_at(vector, operands.width)
+        if not operands.per_word or operands.terms < 4:
+            with nested_loops(emit, "term", operands.term_axes) as term:
+                put(number, term, operands.right(columns, term))
+            return
+        spread = operands.spread
+        with code.loop("group", ceil_div(operands.terms, 4 * spread)) as group, code.loop("part", spread) as part:
+            terms = emit.vector_at(group, operands.terms // spread) * spread + part
+            lines = [operands.right(column, terms) for column in emit.lanes_of(columns)]
+            for term, value in zip(emit.lanes_of(terms), code.transposed(*lines), strict=True):
+                put(number, term, value)
+
+
+def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> Fetch:
+    """Return a way to read a strip of the left operand in the inner loop, from a copy unless it is plain."""
+    if operands.left_is_plain:
+        return lambda row, term: operands.left(top + row, term)
+    terms, copy = operands.terms, emit.reserve(rows * operands.terms)
+    inner = operands.term_axes[-1] if operands.term_axes[-1] >= 4 else terms
+    with nested_loops(emit, "line", [rows, terms // inner]) as line, emit.code.loop("vector", ceil_div(inner, 4)) as number:
+        row, outer = divmod(line, terms // inner)
+        term = outer * inner + emit.vector_at(number, inner)
+        emit.put(copy, row * terms + term, operands.left(top + row, term))
+    return lambda row, term: emit.get(copy, row * terms + term, splat=True)
+
+
+def _block_of_sums(emit: WasmEmitter, left: Fetch, rows: int, terms: int, packed: Array, panel: Index) -> list[list[Value]]:
+    code = emit.code
+    totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
+
+    def add(group: list[Index]) -> None:
+        for term in group:
+            rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
+            for row in range(rows):
+                factor = code.splat(left(Index(row), term))
+                for total, right in zip(totals[row], rights, strict=True):
+                    code.assign(total, factor.apply("fma", right, total))
+
+    _in_groups(emit, terms, add)
+    return totals
+
+
+def _by_columns(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
+    """Take four dot products at a time, with the lanes along the terms.
+
+    Narrow weights are unpacked a whole word to a lane, so the row is first put into that order.
+    """
+    code, spread = emit.code, operands.spread
+    groups = operands.terms // (4 * spread)
+    row = emit.reserve(groups * 4 * spread)
+    with code.loop("group", groups) as group, code.loop("part", spread) as part:
+        value = operands.left(ZERO, (group * 4 + emit.lane) * spread + part)
+        emit.put(row, (group * spread + part) * 4 + emit.lane, value)
+    with vectors.loop(emit, "vector") as (_, vector):
+        columns = emit.vector_at(vector, operands.width)
+        lines, totals = emit.lanes_of(columns), [_zeros(emit) for _ in range(4)]
+        with code.loop("group", groups) as group:
+            for column, total in zip(lines, totals, strict=True):
+                for i in range(spread):
+                    right = operands.right(column, (group * 4 + emit.lane) * spread + i)
+                    code.assign(total, right.apply("fma", emit.get(row, (group * spread + i) * 4 + emit.lane), total))
+        a, b, c, d = code.transposed(*map(code.current, totals))
+        sums = (a + b) + (c + d)
+        for term in map(Index, range(groups * 4 * spread, operands.terms)):
+            sums = operands.left(ZERO, term).apply("fma", operands.right(columns, term), sums)
+        finish(ZERO, columns, sums)
+
+
+def _by_terms(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
+    """Add a few lines of the right operand at a time to a line of sums."""
+    sums = emit.reserve(vectors.count * 4)
+    with vectors.loop(emit, "vector") as (number, _):
+        emit.put(sums, number * 4 + emit.lane, emit.code.literal(0, "f32"))
+
+    def add(terms: list[Index]) -> None:
+        factors = [emit.code.splat(operands.left(ZERO, term)) for term in terms]
+        with vectors.loop(emit, "vector") as (number, vector):
+            columns, total = emit.vector_at(vector, operands.width), emit.get(sums, number * 4 + emit.lane)
+            for factor, term in zip(factors, terms, strict=True):
+                total = factor.apply("fma", operands.right(columns, term), total)
+            emit.put(sums, number * 4 + emit.lane, total)
+
+    _in_groups(emit, operands.terms, add)
+    with vectors.loop(emit, "vector") as (number, vector):
+        finish(ZERO, emit.vector_at(vector, operands.width), emit.get(sums, number * 4 + emit.lane))
+
+
+def _in_groups(emit: WasmEmitter, terms: int, add: Callable[[list[Index]], None]) -> None:
+    """Go through the terms a few at a time, and then through those that are left over."""
+    whole = terms // _UNROLLED
+    if whole:
+        with emit.code.loop("terms", whole) as group:
+            add([group * _UNROLLED + i for i in range(_UNROLLED)])
+    if terms % _UNROLLED:
+        with emit.code.loop("term", terms % _UNROLLED) as term:
+            add([term + whole * _UNROLLED])
+
+
+def _zeros(emit: WasmEmitter) -> Value:
+    return emit.code.variable("sum", emit.code.splat(emit.code.literal(0, "f32")))

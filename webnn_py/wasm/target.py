@@ -1,0 +1,75 @@
+"""The WebAssembly target: how a graph is shaped and written for a CPU."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..compiler import routine
+from ..compiler.kernel import Body
+from ..compiler.limits import Limits
+from ..compiler.product import Product
+from ..compiler.stages import as_reduction, in_stages, reuses_nothing, split_sum
+from ..ir.graph import Graph
+from ..ir.node import Contract, Node
+from . import templates
+from .emitter import WasmEmitter
+from .encoder import WasmListing, encode_function
+from .matmul import matmul_kernel
+
+LARGEST_BUFFER = 2**31
+MEMORY_BYTES = 2**32
+
+_TEMPLATES = {
+    "map": templates.map_kernel,
+    "row": templates.row_kernel,
+    "matmul": matmul_kernel,
+    "scan": templates.scan_kernel,
+    "scatter": templates.scatter_kernel,
+}
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel as the player takes it. Its body is kept so as to list it on demand."""
+
+    binary: bytes
+    body: Body = field(compare=False)
+
+
+class WasmTarget(NamedTuple):
+    relaxed: bool = False  # whether the engine has relaxed SIMD, and so a fused multiply-add
+    fuse: bool = True
+
+    @property
+    def constant_growth(self) -> int:
+        return 1
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, self.fuse, MEMORY_BYTES - 2**26, stores_padding=True)
+
+    def prepare(self, graph: Graph) -> Graph:
+        limits = self.limits
+
+        def rule(node: Node, _: Node) -> Node:
+            if isinstance(node, Contract):
+                return as_reduction(node) if reuses_nothing(Product(node)) else split_sum(node)
+            return in_stages(node, limits)
+
+        return graph.rewritten(rule)
+
+    def lower(self, graph: Graph) -> routine.Routine[Function]:
+        return routine.lower(graph, self.limits, self._write, 4)
+
+    def listing(self, function: Function) -> str:
+        text = WasmListing(self._emit(function.body).code).text()
+        return f"fn {function.body.template}(buffers, parameters, task, workspace) {{\n{text}}}\n"
+
+    def _write(self, body: Body) -> routine.Written[Function]:
+        emit = self._emit(body)
+        function = Function(encode_function(emit.code, len(body.buffers)), body)
+        return routine.Written(function, emit.parameters, (emit.tasks, 1))
+
+    def _emit(self, body: Body) -> WasmEmitter:
+        emit = WasmEmitter(body, self.relaxed)
+        _TEMPLATES[body.template](emit)
+        return emit

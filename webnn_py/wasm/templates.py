@@ -1,0 +1,137 @@
+"""The templates for everything but matrix products. Each decides what a task does; the emitter does the rest."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from math import prod
+
+from ..compiler import arithmetic
+from ..compiler.code import Value
+from ..compiler.index import ZERO, Index, flatten, unflatten
+from ..compiler.kernel import Stored
+from ..compiler.schedule import reduces_rows
+from ..ir.node import Node, Pointwise, Reduce, Reshape, Scalar, Scan
+from ..ir.types import BITS, ceil_div
+from .emitter import WasmEmitter
+
+_SHORTEST_ROW = 8  # below which lanes take different rows, rather than share one
+
+
+def map_kernel(emit: WasmEmitter) -> None:
+    result = emit.body.result
+    if result.per_word > 1:
+        with _each_vector(emit, result.words, result.words, result.per_word) as word:
+            emit.store(word, emit.packed_word(word))
+        return
+    work = max([node.source.size // node.size for node in emit.body.nodes if isinstance(node, Reduce)], default=1)
+    with _each_vector(emit, result.size, _natural_width(emit), work) as position:
+        emit.store(position, emit.at(emit.root, position))
+
+
+def row_kernel(emit: WasmEmitter) -> None:
+    """Compute each reduction of a row in turn, and then the row of the result.
+
+    A plain reduction has rows of one element. Softmax and the normalisations have two reductions and a whole row.
+    """
+    reductions = [node for node in emit.body.nodes if isinstance(node, Reduce)]
+    rows = reductions[0].size
+    width, longest = emit.root.size // rows, max(node.source.size for node in reductions) // rows
+    vectors = all(BITS[node.data_type] < 64 for node in reductions)  # A variable cannot have four 64-bit lanes.
+    if vectors and width == 1 and rows > 1 and (longest < _SHORTEST_ROW or not all(map(reduces_rows, reductions))):
+        with _each_vector(emit, rows, _last_extent(reductions[0]), longest) as row:
+            for node in reductions:
+                emit.known[node] = _across_rows(emit, node, row)
+            emit.store(row, emit.at(emit.root, row))
+        return
+    with emit.each("row", rows, longest * len(reductions) + width) as row:
+        for node in reductions:
+            emit.known[node] = _along_row(emit, node, row, vectors)
+        with emit.code.loop("column", ceil_div(width, 4)) as number:
+            position = row * width + emit.vector_at(number, width)
+            emit.store(position, emit.at(emit.root, position))
+
+
+def scan_kernel(emit: WasmEmitter) -> None:
+    """Each lane walks one line."""
+    code, root = emit.code, emit.root
+    assert isinstance(root, Scan)
+    length, inner = root.shape[root.axis], prod(root.shape[root.axis + 1 :])
+    lines, vectors = root.size // length, inner >= 4 and BITS[root.data_type] < 64
+    with _each_vector(emit, lines, inner, length) if vectors else emit.each("line", lines, length) as line:
+        outer, offset = divmod(line, inner)
+        zero = emit.scalar(0, root.data_type)
+        total = code.variable("total", code.splat(zero) if vectors else zero)
+        with code.loop("step", length) as step:
+            position = (outer * length + step) * inner + offset
+            code.assign(total, arithmetic.combine("add", root.data_type, total, emit.at(root.source, position)))
+            emit.store(position, code.current(total))
+
+
+def scatter_kernel(emit: WasmEmitter) -> None:
+    """One task, so that no two threads write one row."""
+    _, indices, updates = emit.root.sources
+    height, width = emit.root.shape
+    with emit.code.loop("update", indices.size) as update, emit.code.loop("column", ceil_div(width, 4)) as number:
+        row, column = emit.chosen(emit.value(indices, (update,)), height), emit.vector_at(number, width)
+        emit.store(row * width + column, emit.value(updates, (update, column)))
+
+
+def over_lanes(node: Reduce, x: Value) -> Value:
+    a, b, c, d = (x.lane(number) for number in range(4))
+    pairs = (arithmetic.combine(node.combiner, node.data_type, *pair) for pair in [(a, b), (c, d)])
+    return arithmetic.combine(node.combiner, node.data_type, *pairs)
+
+
+@contextmanager
+def nested_loops(emit: WasmEmitter, hint: str, sizes: Sequence[int]) -> Iterator[Index]:
+    """Count through some axes in row-major order, in a way that needs no division to take the count apart again."""
+    with ExitStack() as loops:
+        yield flatten([loops.enter_context(emit.code.loop(hint, size)) for size in sizes], sizes)
+
+
+@contextmanager
+def _each_vector(emit: WasmEmitter, size: int, width: int, work: int) -> Iterator[Index]:
+    """Share out all positions, four neighbours at a time. No vector leaves its line of `width`, if that has four."""
+    if width < 4 or width == size:
+        with emit.each("vector", ceil_div(size, 4), 4 * work) as number:
+            yield emit.vector_at(number, size)
+    else:
+        with emit.each("line", size // width, width * work) as line:
+            with emit.code.loop("vector", ceil_div(width, 4)) as number:
+                yield line * width + emit.vector_at(number, width)
+
+
+def _natural_width(emit: WasmEmitter) -> int:
+    """Find the length of the lines along which a map's loads are neighbours too."""
+    root = emit.root
+    moving = [node for node in emit.body.nodes if not isinstance(node, (Pointwise, Reshape, Stored, Scalar))]
+    if not moving:
+        return root.size
+    return _last_extent(next((node for node in reversed(moving) if node.size == root.size), root))
+
+
+def _last_extent(node: Node) -> int:
+    return next((size for size in reversed(node.shape) if size > 1), 1)
+
+
+def _across_rows(emit: WasmEmitter, node: Reduce, row: Index) -> Value:
+    code = emit.code
+    total = code.variable("total", code.splat(emit.neutral(node)))
+    with nested_loops(emit, "term", [node.source.shape[axis] for axis in node.axes]) as term:
+        code.assign(total, emit.accumulate(node, total, emit.term_of(node, row, term)))
+    return code.current(total)
+
+
+def _along_row(emit: WasmEmitter, node: Reduce, row: Index, vectors: bool) -> Value:
+    code, length, start = emit.code, node.source.size // node.size, emit.neutral(node)
+    whole = length // 4 if vectors else 0
+    if whole:
+        totals = code.variable("totals", code.splat(start))
+        with code.loop("term", whole) as number:
+            code.assign(totals, emit.accumulate(node, totals, emit.term_of(node, row, number * 4 + emit.lane)))
+        start = over_lanes(node, code.current(totals))
+    if 4 * whole == length:
+        return start
+    total = code.variable("total", start)
+    with code.loop("term", length - 4 * whole) as term:
+        code.assign(total, emit.accumulate(node, total, emit.term_of(node, row, term + 4 * whole)))
+    return code.current(total)
