@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -21,6 +21,10 @@ from webnn_py.ir.types import DataType
 
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 Arrays = dict[str, Array]
+_SOURCES = (
+    *(Path(__file__).with_stem(module) for module in ("catalog", "operators", "recording", "seeded")),
+    *(Path(str(example.__file__)) for example in (minilm_example, resnet18_example)),
+)
 
 
 class Model(NamedTuple):
@@ -60,10 +64,8 @@ def recorded(name: str, network: Network, inputs: Arrays) -> Model:
     return Model(network, cached(name, lambda: record(network)), inputs)
 
 
-def cached(name: str, make: Callable[[], onnx.ModelProto]) -> Path:
-    """Return an ONNX file in the user's cache, written anew when the code of any model changes."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    sources += [Path(str(example.__file__)) for example in (minilm_example, resnet18_example)]
+def cached(name: str, make: Callable[[], onnx.ModelProto], sources: Sequence[Path] = _SOURCES) -> Path:
+    """Return an ONNX file in the user's cache, written anew when any of `sources` changes."""
     version = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
     path = cache_folder() / "models" / name / f"{version}.onnx"
     if not path.exists():
