@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from examples.common import model_file
 from harness.fixtures import CHECKOUT, watched_page
+from harness.models.catalog import MINILM_ONNX
+from harness.models.recipes import import_recipe
 from webnn_py.cli.server import StaticServer
 
 BACKENDS = {"gpu": "wgsl", "cpu": "numpy"}
@@ -15,6 +18,7 @@ IMPORTS = {
     "@litertjs/core": "/node_modules/@litertjs/core/dist/index.js",
     "@litertjs/wasm-utils": "/node_modules/@litertjs/wasm-utils/dist/index.js",
 }
+IMPORT_MAP = f'<script type="importmap">{json.dumps({"imports": IMPORTS})}</script>'
 
 
 class Site:
@@ -23,18 +27,24 @@ class Site:
     def __init__(self, page, server, folder):
         self.page, self.server, self.folder = page, server, folder
 
-    def open(self, client_tag):
-        (self.folder / "client.html").write_text(f'<!doctype html><script src="/webnn/webnn.js"></script>{client_tag}')
-        self.page.goto(f"{self.server.url}/client.html")
+    def open(self, client_tag=IMPORT_MAP):
+        self._go(f'<script src="/webnn/webnn.js"></script>{client_tag}')
         self.watch(self.page)
 
+    def open_without_polyfill(self):
+        self._go(IMPORT_MAP)
+
+    def _go(self, tags):
+        (self.folder / "client.html").write_text(f"<!doctype html>{tags}")
+        self.page.goto(f"{self.server.url}/client.html")
+
+    def serve_minilm(self):
+        for name in ["config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model.onnx"]:
+            self.server.mount(f"/models/{MINILM_ONNX}/{name}", model_file(MINILM_ONNX, name))
+
     def load_recipe(self, heading, device):
-        """Import the module under a heading of docs/clients.md, with `device` in place of the GPU."""
-        manual = (CHECKOUT / "docs/clients.md").read_text()
-        source = re.search(rf"^#+ {re.escape(heading)}$.*?^```js\n(.*?)^```", manual, re.M | re.S)[1]
-        (self.folder / "recipe.mjs").write_text(source.replace('gpu"', f'{device}"'))
-        self.open(f'<script type="importmap">{json.dumps({"imports": IMPORTS})}</script>')
-        return self.page.evaluate_handle("import('/recipe.mjs')")
+        self.open()
+        return import_recipe(self.page, heading, device)
 
     def watch(self, realm):
         realm.evaluate(f"() => {Path(__file__).with_name('spy.js').read_text()}")

@@ -52,8 +52,7 @@ def test_onnxruntime_web_in_its_proxy_worker(site, product, device):
 
 
 def test_transformers_js(site, device):
-    for name in ["config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model.onnx"]:
-        site.server.mount(f"/models/{catalog.MINILM_ONNX}/{name}", model_file(catalog.MINILM_ONNX, name))
+    site.serve_minilm()
     text = "The polyfill is written in Python."
     found = site.load_recipe("transformers.js", device).evaluate(
         "async (recipe, text) => [...await recipe.embed(text)]", text
