@@ -5,6 +5,7 @@ import { BufferArgument } from "./buffers";
 import { Attachment, type Converted } from "./convert";
 import { errorFromPython } from "./errors";
 import { type Internals, isObject } from "./objects";
+import { addPressure } from "./pressure";
 
 /** What Python needs from the realm. */
 export interface Host {
@@ -73,6 +74,7 @@ export class Bridge {
       for (const attribute of Object.values(attributes)) Object.freeze(attribute);
       const made = this.#wrap({ interface: $new, handle, attributes }, wrapper);
       this.#collected.register(made, handle);
+      addPressure(made, $new, value.heldBytes as number);
       return made;
     };
     return revive(reply.value);

@@ -58,29 +58,39 @@ class Wire:
         return json.loads(text, object_hook=tagged)
 
     def encode(self, value: Any, attachments: Any) -> str:
-        def plain(value: Any) -> Any:
-            if value is None or isinstance(value, str | int | float):
-                return value
-            if isinstance(value, dict) or hasattr(value, "_asdict"):
-                members = value if isinstance(value, dict) else value._asdict()
-                return {camel_case(name): plain(member) for name, member in members.items()}
-            if isinstance(value, list | tuple):
-                return [plain(item) for item in value]
-            if isinstance(value, PageBytes | GPULoan):
-                return {
-                    "$attachment": attachments.push(value.buffer if isinstance(value, GPULoan) else value.array.buffer)
-                    - 1
-                }
-            interface, attributes = next(found for kind, found in _INTERFACES.items() if isinstance(value, kind))
-            handle = next(self._handles)
-            self.objects[handle] = value
-            return {
-                "$new": interface,
-                "handle": handle,
-                "attributes": plain({a: getattr(value, a) for a in attributes}),
-            }
+        return json.dumps({"value": self._plain(value, attachments)})
 
-        return json.dumps({"value": plain(value)})
+    # Not a closure: a recursive one is a cycle, which would keep the page's buffers until Python's collector ran.
+    def _plain(self, value: Any, attachments: Any) -> Any:
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, dict) or hasattr(value, "_asdict"):
+            members = value if isinstance(value, dict) else value._asdict()
+            return {camel_case(name): self._plain(member, attachments) for name, member in members.items()}
+        if isinstance(value, list | tuple):
+            return [self._plain(item, attachments) for item in value]
+        if isinstance(value, PageBytes | GPULoan):
+            buffer = value.buffer if isinstance(value, GPULoan) else value.array.buffer
+            return {"$attachment": attachments.push(buffer) - 1}
+        interface, attributes = next(found for kind, found in _INTERFACES.items() if isinstance(value, kind))
+        handle = next(self._handles)
+        self.objects[handle] = value
+        return {
+            "$new": interface,
+            "handle": handle,
+            "heldBytes": _held_bytes(value),
+            "attributes": self._plain({a: getattr(value, a) for a in attributes}, attachments),
+        }
+
+
+def _held_bytes(made: object) -> int:
+    """Count the memory that a new object keeps alive on the device, which pressure.ts makes known to JavaScript."""
+    if isinstance(made, MLTensor):
+        return made._use().size
+    if isinstance(made, MLGraph):
+        program = made._use()
+        return program.size + sum(buffer.size for buffer in program.buffers)
+    return 0
 
 
 def encode_error(error: BaseException) -> str:
