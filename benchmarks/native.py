@@ -10,7 +10,7 @@ import onnxruntime
 
 import webnn_py as webnn
 from harness.models.catalog import Arrays, data_type_of
-from webnn_py.gpu.backend import GpuBackend
+from webnn_py.wgsl.target import WgslTarget
 
 from .contender import Contender, stopwatch
 from .subjects import Subject
@@ -18,7 +18,7 @@ from .subjects import Subject
 Device = Literal["gpu", "cpu"]
 
 # The peer's import is not part of its build, so ours is not either.
-_IMPORTED_AT_FIRST_USE = {"gpu": "wgpu.backends.wgpu_native", "cpu": "webnn_py.cpu.backend"}
+_IMPORTED_AT_FIRST_USE = {"gpu": "wgpu.backends.wgpu_native", "cpu": "webnn_py.cpu.player"}
 
 
 def threads() -> int:
@@ -31,7 +31,7 @@ def open_context(device: Device, tuning: str | None = None) -> webnn.MLContext:
     """Make a context on exactly this device, with WGSL kernels tuned as for a named class of adapter."""
     context = webnn.ml.create_context(device_type=device)
     backend = context._backend
-    if isinstance(backend, GpuBackend):
+    if isinstance(backend.target, WgslTarget):
         backend.target = backend.target._replace(tuning=tuning or backend.target.tuning)
     elif device == "gpu":
         raise RuntimeError(context.backend_info.reason)
@@ -72,7 +72,7 @@ class Product(Contender):
 
     def describe(self) -> str:
         backend = self._context._backend
-        if isinstance(backend, GpuBackend):
+        if isinstance(backend.target, WgslTarget):
             return f"webnn-py on wgpu-py, {backend.info.adapter}, tuning {backend.target.tuning}"
         return f"webnn-py on NumPy {np.__version__}, {threads()} threads"
 

@@ -9,25 +9,38 @@ import { addPressure } from "./pressure";
 
 /** What Python needs from the realm. */
 export interface Host {
-  gpu: object;
-  openChannel(): Promise<unknown>;
+  /** The exports of runtime/scripts.js. */
+  scripts: object;
+  workerUrl(): string;
+  /** Resolves to a message if it fails. */
+  loadNumpy(): Promise<unknown>;
   warn(message: string): void;
 }
 
+/** JSON; or nothing; or the bytes that were read; or a GPUBuffer. */
+type Reply = unknown;
+
 interface PythonBridge {
-  call(handle: number, name: string, json: string, attachments: unknown[]): string;
-  begin(handle: number, name: string, json: string, attachments: unknown[], settle: (reply: string) => void): void;
+  call(handle: number, name: string, json: string, ...attachments: unknown[]): Reply;
+  begin(request: number, handle: number, name: string, json: string, ...attachments: unknown[]): void;
   release(handle: number): void;
   added_operators(): string;
 }
 
 /** These keep their data until the device has confirmed the allocation, so they need a copy that cannot change. */
 const KEEP_DATA = ["constant", "createConstantTensor"];
+/** Each Python numbers its objects in a range of its own, so that none mistakes an earlier one's for its own. */
+const HANDLES = 2 ** 40;
+let interpreters = 0;
 
 export class Bridge {
   readonly #python: PythonBridge;
   readonly #wrap: (internals: Internals, wrapper?: object) => object;
-  readonly #collected = new FinalizationRegistry<number>((handle) => this.#python.release(handle));
+  readonly #collected = new FinalizationRegistry<number>((handle) => this.#enter(() => this.#python.release(handle)));
+  readonly #pending = new Map<number, (reply: Reply) => void>();
+  #requests = 0;
+  /** Why Python stopped, if it has. */
+  #death?: string;
 
   constructor(
     python: PyodideInterface,
@@ -36,9 +49,23 @@ export class Bridge {
     wrap: (made: Internals, wrapper?: object) => object,
   ) {
     this.#wrap = wrap;
-    const connected = python.pyimport("webnn_py.bridge.calls").connect(host, JSON.stringify(settings));
-    if (typeof connected === "string") this.#decode(connected, []);
-    this.#python = connected;
+    const settle = (request: number, reply: Reply) => {
+      this.#pending.get(request)?.(reply);
+      this.#pending.delete(request);
+    };
+    const json = JSON.stringify({ ...settings, firstHandle: 1 + HANDLES * interpreters++ });
+    const connected = python.pyimport("webnn_py.bridge.calls").connect(host, settle, json);
+    if (typeof connected === "string") this.#decode(connected);
+    // Each lookup on a Python object makes a proxy, so they are made once.
+    const { call, begin, release, added_operators } = connected;
+    this.#python = { call, begin, release, added_operators };
+  }
+
+  /** Settles all that was waiting for a Python that has died. Its contexts count as lost. */
+  die(reason: string): void {
+    this.#death ??= `the context is lost: Python stopped (${reason})`;
+    for (const settle of this.#pending.values()) settle(undefined);
+    this.#pending.clear();
   }
 
   addedOperators(): string[] {
@@ -47,50 +74,60 @@ export class Bridge {
 
   /** `wrapper` is for a constructor, which already has the object that will stand for the result. */
   call(handle: number, name: string, values: Converted[], wrapper?: object): unknown {
-    const attachments: unknown[] = [];
-    return this.#decode(
-      this.#python.call(handle, name, encode(name, values, attachments), attachments),
-      attachments,
-      wrapper,
-    );
+    const reply = this.#enter(() => this.#python.call(handle, name, ...encode(name, values)));
+    if (this.#death && name !== "destroy") throw new DOMException(this.#death, "InvalidStateError");
+    return this.#decode(reply, wrapper);
   }
 
   async begin(handle: number, name: string, values: Converted[]): Promise<unknown> {
-    const attachments: unknown[] = [];
-    const json = encode(name, values, attachments);
-    const reply = await new Promise<string>((settle) => this.#python.begin(handle, name, json, attachments, settle));
-    return this.#decode(reply, attachments);
+    const encoded = encode(name, values);
+    const reply = await new Promise<Reply>((settle) => {
+      if (this.#death) return settle(undefined);
+      const request = ++this.#requests;
+      this.#pending.set(request, settle);
+      this.#enter(() => this.#python.begin(request, handle, name, ...encoded));
+    });
+    if (!this.#death) return this.#decode(reply);
+    if (name === "lost") return { message: this.#death };
+    throw new DOMException(this.#death, "InvalidStateError");
   }
 
-  #decode(json: string, attachments: unknown[], wrapper?: object): unknown {
-    const reply = JSON.parse(json);
-    if (reply.error) throw errorFromPython(reply.error, reply.message);
-    const revive = (value: unknown): unknown => {
-      if (Array.isArray(value)) return value.map(revive);
-      if (!isObject(value)) return value ?? undefined;
-      if ("$attachment" in value) return attachments[value.$attachment as number];
-      if (!("$new" in value)) return value;
-      const { $new, handle, attributes } = value as { $new: string } & Omit<Internals, "interface">;
-      for (const attribute of Object.values(attributes)) Object.freeze(attribute);
-      const made = this.#wrap({ interface: $new, handle, attributes }, wrapper);
-      this.#collected.register(made, handle);
-      addPressure(made, $new, value.heldBytes as number);
-      return made;
-    };
-    return revive(reply.value);
+  /** Calls Python, unless it is dead. If it dies of the call, `die` has run by the time that throws. */
+  #enter(call: () => Reply): Reply {
+    try {
+      return this.#death ? undefined : call();
+    } catch (error) {
+      if (!this.#death) throw error;
+    }
+  }
+
+  #decode(reply: Reply, wrapper?: object): unknown {
+    if (typeof reply !== "string") return reply instanceof Uint8Array ? reply.buffer : reply;
+    const { value, error, message } = JSON.parse(reply);
+    if (error) throw errorFromPython(error, message);
+    return this.#revive(value, wrapper);
+  }
+
+  #revive(value: unknown, wrapper?: object): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.#revive(item));
+    if (!isObject(value) || !("$new" in value)) return value ?? undefined;
+    const { $new, handle, attributes } = value as { $new: string } & Pick<Internals, "handle" | "attributes">;
+    for (const attribute of Object.values(attributes)) Object.freeze(attribute);
+    const made = this.#wrap({ interface: $new, bridge: this, handle, attributes }, wrapper);
+    this.#collected.register(made, handle);
+    if (value.heldBytes) addPressure(made, $new, value.heldBytes as number);
+    return made;
   }
 }
 
-function encode(name: string, values: Converted[], attachments: unknown[]): string {
+function encode(name: string, values: Converted[]): [json: string, ...attachments: unknown[]] {
+  const attachments: unknown[] = [];
   const attach = (value: unknown) => attachments.push(value) - 1;
-  return JSON.stringify(
-    values.map((value) => {
-      if (value instanceof Attachment) return { attachment: attach(value.value) };
-      if (!(value instanceof BufferArgument)) return value;
-      return {
-        bytes: attach(KEEP_DATA.includes(name) ? value.bytes().slice() : value.bytes()),
-        view: value.view,
-      };
-    }),
-  );
+  const plain = values.map((value) => {
+    if (value instanceof Attachment) return { attachment: attach(value.value) };
+    if (!(value instanceof BufferArgument)) return value;
+    const own = KEEP_DATA.includes(name);
+    return { bytes: attach(own ? value.bytes().slice() : value.bytes()), view: value.view, own };
+  });
+  return [JSON.stringify(plain), ...attachments];
 }

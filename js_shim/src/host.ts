@@ -1,35 +1,27 @@
-// One realm's runtime: starts Python at first use, and gives it WebGPU and a way to NumPy.
+// One realm's runtime: starts Python at first use, and again if it has died.
 
 import type { PyodideInterface } from "pyodide";
-import * as gpu from "../../webnn_py/gpu/driver.js";
+import * as scripts from "../../webnn_py/runtime/scripts.js";
 import { Bridge } from "./bridge";
-import { openInline, openWorker, type Port } from "./channel";
 import { messageOf } from "./errors";
 import { type Connection, Interfaces } from "./interfaces";
-import { type LoadOptions, loadPython, prefetchNumpy } from "./loader";
+import { type LoadOptions, loadNumpy, loadPython, prefetchNumpy } from "./loader";
+import type { InstallOptions } from "./options";
 
-export interface Settings extends LoadOptions {
-  backend?: "wgsl" | "numpy";
-  opSets?: { name: string; source: string }[];
-}
+export type Settings = LoadOptions & Pick<InstallOptions, "backend" | "opSets">;
+
+/** Pyodide's private hook for the errors that it cannot survive. */
+type Mortal = { _api: { on_fatal?: (error: unknown) => void } };
 
 export class Runtime implements Connection {
   readonly interfaces: Interfaces = new Interfaces(this);
-  /** As it was before `install({ workers: true })` wrapped it. */
-  readonly #Worker = typeof document === "undefined" ? undefined : globalThis.Worker;
+  readonly #dead = new WeakSet<object>();
   #starting?: Promise<Bridge>;
-  #bridge?: Bridge;
-  #earlyWorker?: Promise<Port>;
 
   constructor(public settings: Settings) {}
 
   get started(): boolean {
     return this.#starting !== undefined;
-  }
-
-  get bridge(): Bridge {
-    if (!this.#bridge) throw new Error("Python has not started");
-    return this.#bridge;
   }
 
   /** Starts Python, once. After a failure, a later call tries again. */
@@ -42,11 +34,9 @@ export class Runtime implements Connection {
     return this.#starting;
   }
 
-  /** Gets NumPy on its way while Python starts. */
-  warmCpu(): Promise<unknown> | undefined {
-    if (this.#Worker) this.#earlyWorker ??= openWorker(this.#Worker, this.settings);
-    else prefetchNumpy(this.settings);
-    return this.#earlyWorker?.catch(() => {});
+  /** Gets the CPU backend on its way while Python starts. */
+  async warmCpu(): Promise<unknown> {
+    return this.settings.backend === "numpy" ? prefetchNumpy(this.settings) : scripts.openWasm(this.#workerUrl());
   }
 
   /** Only a guess, to overlap two start-ups. Python makes the choice. */
@@ -54,33 +44,41 @@ export class Runtime implements Connection {
     const { options } = (request ?? {}) as { options?: [string, unknown][] };
     if (!options) return false;
     const { deviceType, accelerated } = Object.fromEntries(options);
-    const backend = this.settings.backend ?? (deviceType === "cpu" ? "numpy" : "wgsl");
-    return accelerated === false || backend === "numpy" || !globalThis.navigator?.gpu;
+    const backend = this.settings.backend ?? (deviceType === "cpu" ? "wasm" : "wgsl");
+    return accelerated === false || backend !== "wgsl" || !globalThis.navigator?.gpu;
+  }
+
+  #workerUrl(): string {
+    return new URL("webnn-worker.mjs", this.settings.assets).href;
   }
 
   async #start(): Promise<Bridge> {
-    const python = await loadPython(this.settings);
+    const { backend, opSets, pyodide } = this.settings;
+    const python = await loadPython({
+      ...this.settings,
+      pyodide: pyodide && !this.#dead.has(pyodide) ? pyodide : undefined,
+    });
     const host = {
-      gpu: { ...gpu },
-      openChannel: () => this.#openChannel(python).catch(messageOf),
+      scripts: { ...scripts },
+      workerUrl: () => this.#workerUrl(),
+      loadNumpy: () => loadNumpy(python, this.settings).catch(messageOf),
       warn: (message: string) => console.warn(message),
     };
-    const { backend, opSets } = this.settings;
-    this.#bridge = new Bridge(python, host, { backend, opSets }, this.interfaces.wrap);
-    for (const name of this.#bridge.addedOperators()) this.interfaces.addOperator(name);
-    return this.#bridge;
+    const bridge = new Bridge(python, host, { backend, opSets }, this.interfaces.wrap);
+    for (const name of bridge.addedOperators()) this.interfaces.addOperator(name);
+    this.#watch(python, bridge);
+    return bridge;
   }
 
-  async #openChannel(python: PyodideInterface): Promise<Port> {
-    if (!this.#Worker) return openInline(python, this.settings);
-    const opening = this.#earlyWorker ?? openWorker(this.#Worker, this.settings);
-    this.#earlyWorker = undefined;
-    try {
-      return await opening;
-    } catch (error) {
-      const port = await openInline(python, this.settings);
-      console.warn(`webnn-py: NumPy runs on the page's own thread, because ${messageOf(error)}`);
-      return port;
-    }
+  #watch(python: PyodideInterface, bridge: Bridge): void {
+    const api = (python as unknown as Mortal)._api;
+    const earlier = api.on_fatal;
+    api.on_fatal = (error) => {
+      this.#dead.add(python);
+      this.#starting = undefined;
+      bridge.die(messageOf(error));
+      scripts.disconnect();
+      earlier?.(error);
+    };
   }
 }

@@ -10,7 +10,7 @@ import { wrapWorkers } from "./workers";
 const RULES: Record<keyof InstallOptions, [string, (value: unknown) => boolean]> = {
   assets: ["a string or a URL", (value) => typeof value === "string" || value instanceof URL],
   force: ["a boolean", (value) => typeof value === "boolean"],
-  backend: ['"wgsl" or "numpy"', (value) => value === "wgsl" || value === "numpy"],
+  backend: ['"wgsl", "wasm" or "numpy"', (value) => value === "wgsl" || value === "wasm" || value === "numpy"],
   pyodide: ["the result of loadPyodide()", (value) => "runPython" in Object(value)],
   onProgress: ["a function", (value) => typeof value === "function"],
   workers: ["a boolean", (value) => typeof value === "boolean"],

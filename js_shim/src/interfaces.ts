@@ -8,7 +8,6 @@ import { type Internals, internals, internalsOf } from "./objects";
 
 /** Only `createContext` has to wait for Python: every other object comes from it. */
 export interface Connection {
-  readonly bridge: Bridge;
   open(request: unknown): Promise<Bridge>;
 }
 
@@ -43,13 +42,12 @@ export class Interfaces {
   }
 
   #defineInterface(name: string, { attributes, operations }: Interface): void {
-    const connection = this.#connection;
     const overloads = operations.find(([key]) => key === "constructor")?.[1].overloads;
     const made = class {
       constructor(...given: unknown[]) {
         if (!overloads) throw new TypeError(`${name} has no constructor`);
         const values = converted(name, given, () => convertArguments(overloads, given));
-        connection.bridge.call(0, "constructor", values, this);
+        internalsOf(given[0], "MLContext")?.bridge?.call(0, "constructor", values, this);
       }
     };
     Object.defineProperties(made, { name: { value: name }, length: { value: overloads?.[0]?.length ?? 0 } });
@@ -60,12 +58,11 @@ export class Interfaces {
   }
 
   #defineAttribute(owner: string, name: string, promise: boolean): void {
-    const connection = this.#connection;
     const holder = {
       get [name](): unknown {
         const read = () => {
-          const { handle, attributes } = receiver(this, owner, name);
-          if (promise) attributes[name] ??= connection.bridge.begin(handle, name, []);
+          const { bridge, handle, attributes } = receiver(this, owner, name);
+          if (promise) attributes[name] ??= bridge?.begin(handle, name, []);
           return attributes[name];
         };
         return promise ? rejecting(read) : read();
@@ -90,10 +87,10 @@ export class Interfaces {
     const holder = {
       [name](...given: unknown[]): unknown {
         const call = () => {
-          const { handle } = receiver(this, owner, name);
+          const { bridge, handle } = receiver(this, owner, name);
           const values = converted(name, given, () => convert(given));
-          if (owner === "ML") return connection.open(values[0]).then((bridge) => bridge.begin(handle, name, values));
-          return connection.bridge[promise ? "begin" : "call"](handle, name, values);
+          if (!bridge) return connection.open(values[0]).then((opened) => opened.begin(handle, name, values));
+          return bridge[promise ? "begin" : "call"](handle, name, values);
         };
         return promise ? rejecting(call) : call();
       },

@@ -1,7 +1,11 @@
 // What stands behind each ML* object that the page holds.
 
+import type { Bridge } from "./bridge";
+
 export interface Internals {
   interface: string;
+  /** The Python that made it. `navigator.ml` outlives any one, and has none. */
+  bridge?: Bridge;
   /** Python's number for the object. */
   handle: number;
   attributes: Record<string, unknown>;

@@ -13,7 +13,7 @@ export interface InstallOptions {
   /** Replace the browser's own WebNN even if it works. */
   force?: boolean;
   /** Overrule `deviceType` for every context. `accelerated: false` and a GPUDevice are still honoured. */
-  backend?: "wgsl" | "numpy";
+  backend?: "wgsl" | "wasm" | "numpy";
   /** The result of `loadPyodide()`, to use instead of starting another interpreter. */
   pyodide?: { version: string };
   /** Called as each file downloads. */
@@ -25,6 +25,6 @@ export interface InstallOptions {
 }
 
 export interface PreloadOptions {
-  /** Also start NumPy, for a page that will make a CPU context. */
+  /** Also start the CPU backend, for a page that will make a CPU context. */
   cpu?: boolean;
 }

@@ -1,7 +1,5 @@
 // Installs the polyfill in the workers that a page starts, ahead of their own scripts.
 
-import { scriptUrl } from "./channel";
-
 /** Wraps the Worker constructor. `options` gives what to pass to each worker's `install`, as JSON allows. */
 export function wrapWorkers(options: () => { assets: URL }): void {
   if (typeof Worker === "undefined") return;
@@ -19,4 +17,8 @@ export function wrapWorkers(options: () => { assets: URL }): void {
       return Reflect.construct(target, [scriptUrl(source), settings], newTarget);
     },
   });
+}
+
+function scriptUrl(source: string): string {
+  return URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
 }

@@ -11,7 +11,7 @@ from harness.models.catalog import MINILM_ONNX
 from harness.models.recipes import import_recipe
 from webnn_py.cli.server import StaticServer
 
-BACKENDS = {"gpu": "wgsl", "cpu": "numpy"}
+BACKENDS = {"gpu": "wgsl", "cpu": "wasm"}
 IMPORTS = {
     "onnxruntime-web": "/node_modules/onnxruntime-web/dist/ort.bundle.min.mjs",
     "@huggingface/transformers": "/node_modules/@huggingface/transformers/dist/transformers.js",

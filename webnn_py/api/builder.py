@@ -13,11 +13,12 @@ from ..ops import StandardOps, arguments
 from ..ops.checks import number_of_type
 from ..ops.declare import blame
 from ..ops.limits import ANY
-from ..promise import Promise, eager, resolved
+from ..promise import Promise, resolved
 from ..runtime.ledger import Buffer
 from .context import MLContext
 from .data import constant_data, describe
 from .graph import MLGraph
+from .promising import promising
 from .tensor import MLTensor
 
 
@@ -83,7 +84,7 @@ class MLGraphBuilder(StandardOps):
         """Like `build`."""
         return self._build(outputs).awaited()
 
-    @eager
+    @promising("build")
     async def _build(self, outputs: Mapping[str, Node]) -> MLGraph:
         self._check_open()
         with blame("build"):

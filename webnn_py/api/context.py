@@ -16,6 +16,7 @@ from ..runtime.gpu import GpuPlayer
 from ..runtime.ledger import Buffer, MemoryUsage
 from .data import constant_data, copy_into, describe, destination, pack, unpack
 from .graph import MLGraph
+from .promising import promising
 from .tensor import GPULoan, MLTensor
 
 if TYPE_CHECKING:
@@ -180,7 +181,13 @@ class MLContext:
     def compute_async(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "Later[dict[str, NDArray[Any]]]":
         return self._compute(graph, inputs).awaited()
 
-    @eager
+    @promising("lost")
+    async def _when_lost(self) -> MLContextLostInfo:
+        loss = self._loss
+        del self  # Waiting for its loss must not keep a context alive.
+        return await loss
+
+    @promising("createTensor")
     async def _create_tensor(self, *, data_type: DataType, shape: Sequence[int], **usage: bool) -> MLTensor:
         self._backend.check_alive()
         with blame("createExportableTensor" if "exportable" in usage else "createTensor"):
@@ -189,7 +196,7 @@ class MLContext:
         buffer = await self._unless_lost(self._backend.allocate(descriptor.byte_length, "tensors"))
         return MLTensor(self._backend, buffer, descriptor, allowed)
 
-    @eager
+    @promising("createExportableTensor")
     async def _create_exportable_tensor(self, gpu_device: Any, **descriptor: Any) -> MLTensor:
         self._backend.check_alive()
         with blame("createExportableTensor"):
@@ -197,7 +204,7 @@ class MLContext:
                 raise NotSupportedError("this is not the context's device: create the context from that GPUDevice")
         return await self._create_tensor(exportable=True, **descriptor)
 
-    @eager
+    @promising("createConstantTensor")
     async def _create_constant_tensor(
         self, input_data: Any, *, data_type: DataType | None, shape: Sequence[int] | None
     ) -> MLTensor:
@@ -207,7 +214,7 @@ class MLContext:
         buffer = await self._unless_lost(self._backend.constant(data))
         return MLTensor(self._backend, buffer, descriptor, {"constant"})
 
-    @eager
+    @promising("readTensor")
     async def _read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Bytes | None:
         with blame("readTensor"):
             buffer = self._own(tensor)._use(usage="readable")
@@ -223,7 +230,7 @@ class MLContext:
         data = await self._read_tensor(tensor, output_data)
         return output_data if data is None else unpack(data, tensor._descriptor)
 
-    @eager
+    @promising("profile")
     async def _profile(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> list[float]:
         with blame("profile"):
             return await self._unless_lost(self._backend.profile(*self._bind(graph, inputs, outputs)))

@@ -20,6 +20,10 @@ class MLGraph:
         self._backend, self._inputs, self._outputs, self._unused_inputs = backend, inputs, outputs, unused
         self._program: Program | None = program
 
+    def __sizeof__(self) -> int:
+        """Count the bytes that it keeps alive on the device too."""
+        return super().__sizeof__() + sum(buffer.size for buffer in (self._program.buffers if self._program else ()))
+
     @property
     def devices(self) -> tuple[str, ...]:
         """Where the graph runs: ("gpu",) or ("cpu",)."""

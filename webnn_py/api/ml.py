@@ -7,11 +7,12 @@ from typing import Any, Literal, get_args
 
 from ..ops import arguments
 from ..ops.declare import blame
-from ..promise import Promise, eager, resolved
+from ..promise import Promise, resolved
 from ..runtime import adapters
 from ..runtime.backend import Backend, BackendName
 from ..runtime.gpu import GpuPlayer
 from .context import MLContext
+from .promising import promising
 
 DeviceType = Literal["cpu", "gpu", "npu"]
 PowerPreference = Literal["default", "high-performance", "low-power"]
@@ -62,7 +63,7 @@ class ML:
     ) -> Coroutine[Any, Any, MLContext]:
         return self._create_context(gpu_device, device_type, power_preference, accelerated).awaited()
 
-    @eager
+    @promising("createContext")
     async def _create_context(
         self,
         gpu_device: Any = None,

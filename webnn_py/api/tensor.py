@@ -21,6 +21,10 @@ class MLTensor:
     def __repr__(self) -> str:
         return f"<MLTensor {self._descriptor}>"
 
+    def __sizeof__(self) -> int:
+        """Count the bytes on the device too, as an array counts its data."""
+        return super().__sizeof__() + (self._buffer.size if self._buffer else 0)
+
     @property
     def data_type(self) -> DataType:
         return self._descriptor.data_type

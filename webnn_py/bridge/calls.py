@@ -7,83 +7,96 @@ from types import ModuleType
 from typing import Any
 
 from ..api.builder import MLGraphBuilder
-from ..api.context import MLContext
-from ..api.ml import ML, DeviceType
-from ..gpu import browser
+from ..api.ml import ML, Environment
+from ..api.promising import PROMISING
+from ..errors import NotSupportedError
 from ..ops.declare import camel_case, declarations, snake_case
-from ..promise import Promise
-from .remote import Connector
+from ..promise import Promise, eager
+from ..runtime import page
+from ..runtime.backend import BackendName
 from .wire import Options, Wire, encode_error
 
-_OVERRIDES: dict[str, DeviceType] = {"wgsl": "gpu", "numpy": "cpu"}
+
+class Realm(Environment):
+    """The `Host` of bridge.ts."""
+
+    def __init__(self, host: Any, backend: BackendName | None) -> None:
+        self._host, self.backend = host, backend
+        page.use_scripts(host.scripts, host.workerUrl)
+
+    @eager
+    async def load_numpy(self) -> None:
+        if failure := await page.from_js(self._host.loadNumpy()):
+            raise NotSupportedError(failure)
+
+    def warn(self, message: str) -> None:
+        self._host.warn(message)
 
 
 class Bridge:
-    """One realm's `navigator.ml`. `host` has driver.js as `gpu`, `openChannel()` and `warn(message)`."""
+    """One realm's `navigator.ml`: the `PythonBridge` of bridge.ts. Handle 0 is that object itself."""
 
-    def __init__(self, host: Any, settings: str) -> None:
-        browser.use_module(host.gpu)
+    def __init__(self, host: Any, settle: Callable[[int, Any], None], settings: str) -> None:
         chosen = json.loads(settings)
-        self._host, self._wire = host, Wire()
-        self._ml = ML(Connector(host.openChannel).open, _OVERRIDES.get(chosen.get("backend")), host.warn)
+        self._settle, self._wire = settle, Wire(chosen["firstHandle"])
+        self._wire.objects[0] = ML(Realm(host, chosen.get("backend")))
         self._builder = _combine([_load(**module) for module in chosen.get("opSets", [])])
-        self._limits: dict[int, str] = {}
+        self._limits: str | None = None
 
     def added_operators(self) -> str:
         """List the methods that the op sets add, as JSON."""
         added = declarations(self._builder).keys() - declarations(MLGraphBuilder).keys()
         return json.dumps([camel_case(name) for name in sorted(added)])
 
-    def call(self, handle: int, name: str, arguments: str, attachments: Any) -> str:
-        """Call a method that returns at once. Handle 0 is `navigator.ml`."""
+    def call(self, handle: int, name: str, arguments: str, *attachments: Any) -> Any:
+        """Call a method that returns at once."""
         try:
-            target: Any = self._wire.objects[handle] if handle else self._ml
-            if name == "opSupportLimits":
-                return self._support_limits(target)
+            target = self._wire.find(handle)
+            if name == "opSupportLimits":  # Tests and clients ask for it over and over.
+                self._limits = self._limits or self._wire.encode(target.op_support_limits(self._builder))
+                return self._limits
+            positional, keywords = self._decode(arguments, attachments)
             method = self._builder if name == "constructor" else getattr(target, snake_case(name))
-            return self._wire.encode(self._apply(method, arguments, attachments), attachments)
+            return self._wire.encode(method(*positional, **keywords))
         except Exception as error:
             return encode_error(error)
 
-    def begin(self, handle: int, name: str, arguments: str, attachments: Any, settle: Callable[[str], None]) -> None:
-        """Call a method that returns a promise, through the private form that its public twins share."""
+    def begin(self, request: int, handle: int, name: str, arguments: str, *attachments: Any) -> None:
+        """Call a method that returns a promise, and settle the request when that does."""
 
-        def reply(done: Any) -> None:
+        def reply(done: Promise[Any]) -> None:
             try:
-                settle(self._wire.encode(done.result(), attachments))
+                encoded = encode_error(done.error) if done.error else self._wire.encode(done.result())
             except Exception as error:
-                settle(encode_error(error))
+                encoded = encode_error(error)
+            self._settle(request, encoded)
 
         try:
-            member = getattr(self._wire.objects[handle] if handle else self._ml, f"_{snake_case(name)}")
-            promise = member if isinstance(member, Promise) else self._apply(member, arguments, attachments)
-            promise.add_done_callback(reply)
+            positional, keywords = self._decode(arguments, attachments)
+            PROMISING[name](self._wire.find(handle), *positional, **keywords).then(reply)
         except Exception as error:
-            settle(encode_error(error))
+            self._settle(request, encode_error(error))
 
     def release(self, handle: int) -> None:
         """Forget an object whose JavaScript wrapper was collected."""
         del self._wire.objects[handle]
 
-    def _apply(self, method: Callable[..., Any], arguments: str, attachments: Any) -> Any:
-        values = self._wire.decode(arguments, attachments)
-        keywords = {name: member for value in values if isinstance(value, Options) for name, member in value.items()}
+    def _decode(self, arguments: str, attachments: tuple[Any, ...]) -> tuple[list[Any], dict[str, Any]]:
+        positional, keywords = [], Options()
+        for value in self._wire.decode(arguments, attachments):
+            if isinstance(value, Options):
+                keywords.update(value)
+            else:
+                positional.append(value)
         if rounding := keywords.pop("rounding_type", None):
             keywords.setdefault("output_shape_rounding", rounding)
-        return method(*(value for value in values if not isinstance(value, Options)), **keywords)
-
-    def _support_limits(self, context: MLContext) -> str:
-        """Encode the table once, since tests and clients ask for it over and over."""
-        key = context._backend.max_tensor_bytes
-        if key not in self._limits:
-            self._limits[key] = self._wire.encode(context.op_support_limits(self._builder), None)
-        return self._limits[key]
+        return positional, keywords
 
 
-def connect(host: Any, settings: str) -> Bridge | str:
+def connect(host: Any, settle: Callable[[int, Any], None], settings: str) -> Bridge | str:
     """Return a Bridge, or an encoded error."""
     try:
-        return Bridge(host, settings)
+        return Bridge(host, settle, settings)
     except Exception as error:
         return encode_error(error)
 

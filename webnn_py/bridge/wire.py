@@ -1,9 +1,10 @@
 """Values as they cross from and to the shim: JSON, in which an object is a tag and its content.
 
-Buffers and WebGPU objects stay in JavaScript. The JSON refers to them by their place in `attachments`.
+Buffers and WebGPU objects stay in JavaScript. The JSON refers to them by their place in a list of attachments.
 """
 
 import json
+import sys
 from itertools import count
 from typing import Any
 
@@ -11,11 +12,12 @@ from ..api.builder import MLGraphBuilder
 from ..api.context import MLContext
 from ..api.graph import MLGraph
 from ..api.tensor import GPULoan, MLTensor
-from ..backend import PageBytes
-from ..errors import DOMException
+from ..errors import DOMException, InvalidStateError
 from ..ir.node import Node
 from ..ops.arguments import BigInt
 from ..ops.declare import camel_case, snake_case
+from ..runtime.data import PageBytes
+from ..runtime.page import js_bytes
 
 # Each interface, and the attributes that go along with a new object. None of them ever changes.
 _INTERFACES: dict[type, tuple[str, list[str]]] = {
@@ -34,63 +36,73 @@ class Options(dict[str, Any]):
 class Wire:
     """Keeps an object alive for as long as the shim has its handle."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_handle: int) -> None:
         self.objects: dict[int, Any] = {}
-        self._handles = count(1)
+        self._handles = count(first_handle)
+        self._attachments: tuple[Any, ...] = ()
+        self._scan = json.JSONDecoder(object_hook=self._tagged).raw_decode
 
-    def decode(self, text: str, attachments: Any) -> Any:
-        def tagged(value: dict[str, Any]) -> Any:
-            match value:
-                case {"handle": handle}:
-                    return self.objects[handle]
-                case {"number": digits}:
-                    return float(digits)
-                case {"bigint": digits}:
-                    return BigInt(digits, 16)
-                case {"bytes": index, "view": view}:
-                    return PageBytes(attachments[index], view)
-                case {"attachment": index}:
-                    return attachments[index]
-                case {"record": pairs}:
-                    return dict(pairs)
-            return Options((snake_case(name), member) for name, member in value["options"])
+    def find(self, handle: int) -> Any:
+        if handle not in self.objects:
+            raise InvalidStateError("the object's context was lost when an earlier Python stopped")
+        return self.objects[handle]
 
-        return json.loads(text, object_hook=tagged)
+    def decode(self, text: str, attachments: tuple[Any, ...]) -> Any:
+        self._attachments = attachments
+        try:
+            return self._scan(text)[0]
+        finally:
+            self._attachments = ()
 
-    def encode(self, value: Any, attachments: Any) -> str:
-        return json.dumps({"value": self._plain(value, attachments)})
+    def encode(self, value: Any) -> Any:
+        """Return JSON, or else nothing, or a JavaScript object that is the whole result."""
+        if value is None:
+            return None
+        if isinstance(value, Node):  # by far the commonest
+            attributes = f'{{"dataType":"{value.data_type}","shape":{list(value.shape)}}}'
+            return f'{{"value":{{"$new":"MLOperand","handle":{self._keep(value)},"attributes":{attributes}}}}}'
+        if isinstance(value, GPULoan):
+            return value.buffer
+        if isinstance(value, PageBytes | memoryview):
+            return js_bytes(value)
+        return json.dumps({"value": self._plain(value)})
 
-    # Not a closure: a recursive one is a cycle, which would keep the page's buffers until Python's collector ran.
-    def _plain(self, value: Any, attachments: Any) -> Any:
-        if value is None or isinstance(value, str | int | float):
+    def _tagged(self, value: dict[str, Any]) -> Any:
+        if "handle" in value:
+            return self.find(value["handle"])
+        if "options" in value:
+            return Options([(snake_case(name), member) for name, member in value["options"]])
+        match value:
+            case {"record": pairs}:
+                return dict(pairs)
+            case {"bytes": index, "view": view, "own": own}:
+                return PageBytes(self._attachments[index], view, own)
+            case {"number": digits}:
+                return float(digits)
+            case {"bigint": digits}:
+                return BigInt(digits, 16)
+        return self._attachments[value["attachment"]]
+
+    def _keep(self, value: Any) -> int:
+        handle = next(self._handles)
+        self.objects[handle] = value
+        return handle
+
+    def _plain(self, value: Any) -> Any:
+        if value is None or isinstance(value, (str, int, float)):
             return value
         if isinstance(value, dict) or hasattr(value, "_asdict"):
             members = value if isinstance(value, dict) else value._asdict()
-            return {camel_case(name): self._plain(member, attachments) for name, member in members.items()}
-        if isinstance(value, list | tuple):
-            return [self._plain(item, attachments) for item in value]
-        if isinstance(value, PageBytes | GPULoan):
-            buffer = value.buffer if isinstance(value, GPULoan) else value.array.buffer
-            return {"$attachment": attachments.push(buffer) - 1}
+            return {camel_case(name): self._plain(member) for name, member in members.items()}
+        if isinstance(value, (list, tuple)):
+            return [self._plain(item) for item in value]
         interface, attributes = next(found for kind, found in _INTERFACES.items() if isinstance(value, kind))
-        handle = next(self._handles)
-        self.objects[handle] = value
         return {
             "$new": interface,
-            "handle": handle,
-            "heldBytes": _held_bytes(value),
-            "attributes": self._plain({a: getattr(value, a) for a in attributes}, attachments),
+            "handle": self._keep(value),
+            "heldBytes": sys.getsizeof(value) if isinstance(value, MLTensor | MLGraph) else 0,  # for pressure.ts
+            "attributes": self._plain({name: getattr(value, name) for name in attributes}),
         }
-
-
-def _held_bytes(made: object) -> int:
-    """Count the memory that a new object keeps alive on the device, which pressure.ts makes known to JavaScript."""
-    if isinstance(made, MLTensor):
-        return made._use().size
-    if isinstance(made, MLGraph):
-        program = made._use()
-        return program.size + sum(buffer.size for buffer in program.buffers)
-    return 0
 
 
 def encode_error(error: BaseException) -> str:
@@ -102,8 +114,3 @@ def encode_error(error: BaseException) -> str:
     else:
         name, message = "UnknownError", f"webnn-py failed with {type(error).__name__}: {error}"
     return json.dumps({"error": name, "message": message})
-
-
-def decode_error(reply: dict[str, str]) -> Exception:
-    kinds: dict[str, type[Exception]] = {kind.__name__: kind for kind in DOMException.__subclasses__()}
-    return kinds.get(reply["error"], TypeError)(reply["message"])

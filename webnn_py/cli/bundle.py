@@ -24,7 +24,7 @@ def bundle(folder: Path, *, demos: bool = False) -> Files:
 
 
 def _polyfill() -> Files:
-    shim = static.shim_files()  # First, because a checkout's build also assembles the package's .wasm files.
+    shim = static.shim_files()
     pyodide, wheel = downloads.pyodide_files(), downloads.numpy_files()
     stdlib = read_zip(pyodide["python_stdlib.zip"])
     # From here on, the Pyodide that compiles starts from bytecode too.

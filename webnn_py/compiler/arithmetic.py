@@ -35,7 +35,7 @@ def pointwise(node: Pointwise, operands: Sequence[Value]) -> Value:
         case "cast":
             return _cast(x, data_type, node.data_type)
         case "select":
-            return _truth(x).choose(*others[:2], x.kind)
+            return _truth(x).choose(others[0], others[1])
         case "clamp":
             for op, bound, value in zip(("at_least", "at_most"), node.sources[1:], others, strict=True):
                 if not isinstance(bound, Scalar) or bound.value != (-inf if op == "at_least" else inf):

@@ -5,8 +5,8 @@ lavapipe exp is 64 ULP off near 88. WebAssembly has none. They need these ops of
 
     is_nan
     power_of_two(n)         2^n, for a whole float n from -126 to 127
-    scaled(x, n)            x 2^n, for a normal x and a whole float n up to 250 in size. It may overflow or be subnormal.
-    mantissa  exponent      of x = mantissa 2^exponent, with a mantissa from 1 to 2. Zero, infinity and NaN are their own.
+    scaled(x, n)            x 2^n, for a normal x and a whole float n up to 250 in size; perhaps infinite or subnormal
+    mantissa  exponent      of x = mantissa 2^exponent, from 1 to 2; zero, infinity and NaN are their own mantissa
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,13 @@ _LN2_HEAD, _LN2_TAIL = 0.693145751953125, 1.4286068e-6  # in two parts, so that 
 _SIGN, _INFINITY, _NAN = 0x80000000, 0x7F800000, 0x7FC00000
 
 # Minimax fits, with the constant term first. `cpu/special.py` shares two of them.
-_EXPM1 = (0.49999997, 0.16666542, 0.041667204, 0.008366697, 0.0013882499)  # (e^r - 1 - r) / r², |r| <= ln(2) / 2; 1.4e-8
+_EXPM1 = (
+    0.49999997,
+    0.16666542,
+    0.041667204,
+    0.008366697,
+    0.0013882499,
+)  # (e^r - 1 - r) / r², |r| <= ln(2) / 2; 1.4e-8
 _ATANH = (0.33333388, 0.19988762, 0.14936127)  # (atanh s - s) / s³ in s², |s| <= 0.172; 8e-10
 _SINE = (-0.16666654, 0.00833209, -0.00019505214)  # (sin r - r) / r³ in r², |r| <= 0.8; 4e-9
 _COSINE = (1.0, -0.5, 0.041666646, -0.0013887251, 2.4424902e-5)  # in r², |r| <= 0.8; 1e-10

@@ -99,13 +99,17 @@ def cut_out(root: Node, held: Set[Node], packed: Set[Node], largest_sliced: int)
             if node not in copies:
                 copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
         body = ordered([copies[content]]) if starts else [copies[node] for node in nodes]
-        operators = tuple(filter(None, dict.fromkeys([*(node.label for node in nodes if node not in stored), root.label])))
+        operators = tuple(
+            filter(None, dict.fromkeys([*(node.label for node in nodes if node not in stored), root.label]))
+        )
         kernel = Body(_template(body), body, result, list(starts))
         kernels.append(Kernel(kernel, [*reads, root], list(starts.values()), operators))
     return kernels
 
 
-def _slice(computed: list[Node], stored: dict[Node, Stored], copies: dict[Node, Node], largest: int) -> dict[Stored, int]:
+def _slice(
+    computed: list[Node], stored: dict[Node, Stored], copies: dict[Node, Node], largest: int
+) -> dict[Stored, int]:
     """Where only a stretch of a buffer is viewed, put views of a slice in `copies`. Return each slice's start.
 
     The steps of an unrolled loop differ only in where they read, and so become one kernel with one more parameter.

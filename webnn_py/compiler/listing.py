@@ -75,7 +75,9 @@ class Listing(ABC):
         bare = [self._texts[operand] for operand in value.operands]
         if compound or (spelling == "{0}" and value.operands[0] in self._compound):
             self._compound.add(value)
-        closed = [f"({text})" if each in self._compound else text for text, each in zip(bare, value.operands, strict=True)]
+        closed = [
+            f"({text})" if each in self._compound else text for text, each in zip(bare, value.operands, strict=True)
+        ]
         return form.format(*closed, bare=bare)
 
     def _goes_inline(self, value: Value, expression: str, following: Value | None) -> bool:

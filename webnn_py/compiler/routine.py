@@ -105,7 +105,9 @@ def _windows(number: int, size: int, limits: Limits) -> list[Binding]:
 def _check_limits(buffers: list[list[Binding]], is_output: bool, limits: Limits) -> None:
     for windows in buffers:
         if (size := sum(length for _, _, length in windows)) > limits.buffer_bytes:
-            name = "an operand" if windows is not buffers[-1] else "its result" if is_output else "an intermediate result"
+            name = (
+                "an operand" if windows is not buffers[-1] else "its result" if is_output else "an intermediate result"
+            )
             raise NotSupportedError(f"{name} takes {size} bytes, but this device's limit is {limits.buffer_bytes}")
     if (count := sum(map(len, buffers))) > limits.bindings:
         raise NotSupportedError(f"it needs {count} storage buffers, but this device's limit is {limits.bindings}")

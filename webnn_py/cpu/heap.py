@@ -1,17 +1,17 @@
-"""Memory for tensors. In Pyodide it has to lie low in the heap: see `runtime.page.cap_heap`."""
+"""Memory for tensors. In Pyodide it has to lie low in the heap: see `runtime.page.HEAP_BYTES`."""
 
 import sys
 
 import numpy as np
 
+from ..runtime.data import Bytes, PageBytes
 from .packing import Array
 
 if sys.platform == "emscripten":
-    from ..runtime.page import HEAP_BYTES, cap_heap
+    from ..runtime.page import HEAP_BYTES, js_bytes
 
     _HEADROOM = 2**27  # left to Python itself, so that it can still report a refusal, and go on
     LARGEST_ARRAY = HEAP_BYTES - 2 * _HEADROOM
-    cap_heap()
 
     def zeros(size: int) -> Array:
         memory = np.zeros(size, np.uint8)
@@ -19,8 +19,15 @@ if sys.platform == "emscripten":
             raise MemoryError
         return memory
 
+    def snapshot(memory: Array) -> Bytes:
+        """The copy is JavaScript's, so that a tensor can be read when the heap is full."""
+        return PageBytes(js_bytes(memory.data))
+
 else:
     LARGEST_ARRAY = sys.maxsize
 
     def zeros(size: int) -> Array:
         return np.zeros(size, np.uint8)
+
+    def snapshot(memory: Array) -> Bytes:
+        return memory.copy().data

@@ -8,7 +8,7 @@ import numpy as np
 from ..promise import Promise, eager
 from ..runtime.data import Bytes, PageBytes
 from ..runtime.player import Kernel, Player
-from .heap import LARGEST_ARRAY, zeros
+from .heap import LARGEST_ARRAY, snapshot, zeros
 from .packing import Array
 from .program import NumpyProgram, NumpyRoutine, NumpyTarget
 
@@ -42,7 +42,7 @@ class NumpyPlayer(Player[NumpyRoutine]):
     @eager
     async def read(self, buffer: Array, size: int) -> Bytes:
         with self._timeline:
-            return buffer.copy().data
+            return snapshot(buffer)
 
     @eager
     async def load(self, routine: NumpyRoutine, buffers: Sequence[Array]) -> NumpyProgram:

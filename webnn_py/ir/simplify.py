@@ -34,7 +34,7 @@ def simplify(outputs: Iterable[Node]) -> Graph:
     return Graph.of(results)
 
 
-def describe(node: Node) -> Hashable:
+def describe(node: Node) -> tuple[object, ...]:
     """Return all that tells a node from another on the same sources."""
     attributes = node.attributes
     # repr tells -0.0 from 0.0, and makes NaN equal itself.

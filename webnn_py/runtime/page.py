@@ -2,9 +2,12 @@
 
 import asyncio
 import re
+from base64 import b64encode
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
+import pyodide_js
 from pyodide.ffi import can_run_sync, run_sync, to_js
 
 from .. import shipped
@@ -14,15 +17,27 @@ from .data import Bytes, PageBytes
 
 T = TypeVar("T")
 
+# Pyodide 314 treats addresses as signed when it copies buffers and long strings, and then takes the wrong bytes.
 HEAP_BYTES = 2**31
 
+
+def _shipped_url(name: str) -> str:
+    """Return one of this folder's modules as a URL, with those that it imports inside it."""
+    source = re.sub(
+        r'from "\./(.+?)"', lambda found: f'from "{_shipped_url(found[1])}"', shipped.read(f"runtime/{name}").decode()
+    )
+    return f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
+
+
 _scripts: Any = None
+_worker_url: Callable[[], str] = partial(_shipped_url, "wasm-worker.js")
 
 
-def use_scripts(module: Any) -> None:
-    """Take the exports of scripts.js from the shim, which spares a page the script evaluation below."""
-    global _scripts
-    _scripts = module
+def use_scripts(module: Any, worker_url: Callable[[], str] | None = None) -> None:
+    """Take the exports of scripts.js. The shim has its own copies, which spares a page the evaluation below."""
+    global _scripts, _worker_url
+    _scripts, _worker_url = module, worker_url or _worker_url
+    module.capMemory(pyodide_js._module.memory, HEAP_BYTES)
 
 
 @eager
@@ -31,14 +46,13 @@ async def scripts() -> Any:
     if _scripts is None:
         from pyodide.code import run_js
 
-        as_url = run_js("(source) => 'data:text/javascript,' + encodeURIComponent(source)")
-
-        def url_of(name: str) -> str:
-            source = shipped.read(f"runtime/{name}").decode()
-            return str(as_url(re.sub(r'from "\./(.+?)"', lambda found: f'from "{url_of(found[1])}"', source)))
-
-        use_scripts(await from_js(run_js("(url) => import(url)")(url_of("scripts.js"))))
+        module = await from_js(run_js("(url) => import(url)")(_shipped_url("scripts.js")))
+        use_scripts(_scripts or module)
     return _scripts
+
+
+def worker_url() -> str:
+    return _worker_url()
 
 
 def from_js(thenable: Any) -> Promise[Any]:

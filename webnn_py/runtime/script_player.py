@@ -1,7 +1,7 @@
 """The Python end of a player that is written in JavaScript. Each call crosses once, whatever the size of the graph."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 from weakref import ref
@@ -17,35 +17,34 @@ from .player import Player
 
 
 class ScriptPlayer(Player[Routine[Any]]):
-    """`script` is the `Connection` of player.d.ts. Buffers, programs and requests are known there by number."""
+    """Its other end is a `Player` of player.d.ts. Buffers, programs and requests are known there by number."""
 
-    def connect(self, script: Any) -> None:
+    def connect(self, scripts: Any, script: Any) -> None:
         self.script, weak = script, ref(self)
         self._numbers = count(1)
         self._requests: dict[int, Promise[Any]] = {}
-        # Each lookup on a JavaScript object makes a proxy, so the calls of every dispatch are looked up once.
-        self._write, self._run, self._read, self._free = script.write, script.run, script.read, script.free
-        requests = self._requests
 
         def answer(request: int, value: Any = None) -> None:
-            requests.pop(request).resolve(value)
+            if player := weak():
+                player._requests.pop(request).resolve(value)
 
         def lose(message: str) -> None:
             if player := weak():
                 player.lose(message)
 
-        script.listen(create_proxy(answer), create_proxy(lose))
+        # Each lookup on a JavaScript object makes a proxy, so they are made once.
+        self._methods = scripts.connect(script, create_proxy(answer), create_proxy(lose)).to_py(depth=1)
 
-    def ask(self, method: Callable[..., None], *arguments: Any) -> Promise[Any]:
+    def ask(self, method: str, *arguments: Any) -> Promise[Any]:
         """Call a method that answers later."""
         request = next(self._numbers)
         promise = self._requests[request] = Promise()
-        method(request, *arguments)
+        self._methods[method](request, *arguments)
         return promise
 
     def create(self, size: int, data: Bytes | None) -> tuple[int, Promise[None]]:
-        buffer, own = next(self._numbers), not isinstance(data, PageBytes) or data.own
-        return buffer, self._created(self.ask(self.script.create, buffer, size, js_bytes(data), own), data)
+        buffer, own = next(self._numbers), isinstance(data, PageBytes) and data.own
+        return buffer, self._created(self.ask("create", buffer, size, js_bytes(data), own), data)
 
     @eager
     async def _created(self, answer: Promise[Any], data: Bytes | None) -> None:
@@ -56,11 +55,11 @@ class ScriptPlayer(Player[Routine[Any]]):
             raise MemoryError
 
     def write(self, buffer: int, data: Bytes) -> None:
-        self._write(buffer, js_bytes(data))
+        self._methods["write"](buffer, js_bytes(data))
 
     @eager
     async def read(self, buffer: int, size: int) -> Bytes:
-        result = await self.ask(self._read, buffer, size)
+        result = await self.ask("read", buffer, size)
         if result is None:
             raise MemoryError
         if isinstance(result, str):
@@ -72,17 +71,17 @@ class ScriptPlayer(Player[Routine[Any]]):
         """Load a routine, given its kernels in the form that the script takes."""
         program = next(self._numbers)
         steps = json.dumps([step._asdict() for step in routine.steps])
-        error = await self.ask(self.script.load, program, code, steps, to_js(routine.parameters), to_js(buffers))
+        error = await self.ask("load", program, code, steps, to_js(routine.parameters), to_js(buffers))
         if error is not None:
             raise MemoryError if error == "memory" else OperationError(error)
         return program
 
     def run(self, program: int, tensors: Sequence[int], only: int | None = None) -> None:
-        self._run(program, json.dumps(tensors), only)
+        self._methods["run"](program, only, *tensors)
 
     @eager
     async def finished(self) -> None:
-        await self.ask(self.script.finished)
+        await self.ask("finished")
 
     def free(self, handle: int) -> None:
-        self._free(handle)
+        self._methods["free"](handle)

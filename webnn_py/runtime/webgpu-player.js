@@ -1,15 +1,21 @@
-// Replays a Plan on a page's WebGPU, for browser.py. It makes no decisions.
+// Plays a routine on a page's WebGPU. It makes no decisions.
 //
 // The device may be the application's own, so every call is inside error scopes that it closes before it returns.
-// Promises never reject: a string is an error message.
 
 const COMPUTE = 0x4; // GPUShaderStage
 const MAP_READ = 0x1; // GPUMapMode
+// GPUBufferUsage
+const STORAGE = 0x80 | 0x04 | 0x08; // STORAGE | COPY_SRC | COPY_DST
+const UNIFORM = 0x40 | 0x08; // UNIFORM | COPY_DST
+const STAGING = 0x01 | 0x08; // MAP_READ | COPY_DST
+
 const CACHED_PIPELINES = 256;
+const IDLE_STAGING = 4; // read-back buffers kept for reuse
 
 /**
+ * @typedef {import("./player.d.ts").Player<string>} Player its code is a list of shaders, as JSON
+ * @typedef {import("./player.d.ts").Step} Step
  * @typedef {{code: string, bindings: GPUBufferBindingType[]}} Shader
- * @typedef {{operators: string[], shader: number, bindings: [number, number, number][], workgroups: [number, number]}} Step
  * @typedef {{pipeline: GPUComputePipeline, layout: GPUBindGroupLayout}} Compiled
  * @typedef {Step & Compiled & {group?: GPUBindGroup}} Loaded
  * @typedef {{steps: Loaded[], buffers: GPUBuffer[]}} Program
@@ -35,7 +41,14 @@ export async function requestAdapter(powerPreference) {
   return { ...describe(adapter.info), open };
 }
 
-export class Driver {
+/** @implements {Player} */
+export class WebGpuPlayer {
+  /** @type {Map<number, GPUBuffer>} Each buffer, and each program's parameters. */
+  #buffers = new Map();
+  /** @type {Map<number, Program>} */
+  #programs = new Map();
+  /** @type {GPUBuffer[]} */
+  #staging = [];
   /** @type {Map<string, Promise<Compiled>>} */
   #pipelines = new Map();
   /** @type {(message: string | undefined) => void} */
@@ -47,7 +60,7 @@ export class Driver {
   constructor(device) {
     this.device = device;
     this.adapter = describe(device.adapterInfo);
-    /** Resolves when the device is lost, or when work that has no other way to report an error fails. */
+    /** @type {Promise<string>} */
     this.failed = new Promise((resolve) => {
       this.#check = (message) => {
         this.#failure ??= message;
@@ -57,95 +70,84 @@ export class Driver {
     device.lost.then((info) => this.#check(`the GPUDevice was lost (${info.message || info.reason})`));
   }
 
-  /**
-   * @param {number} size
-   * @param {number} usage
-   * @param {Uint8Array | undefined} data
-   */
-  create(size, usage, data) {
-    /** @type {GPUBuffer | undefined} */
-    let buffer;
-    const error = this.#scoped(() => {
-      buffer = this.device.createBuffer({ size, usage });
-      if (data) this.#upload(buffer, data);
-    });
-    return [buffer, error];
+  /** @type {Player["create"]} */
+  create(buffer, size, data) {
+    return this.#allocate(buffer, size, STORAGE, data);
   }
 
-  /**
-   * @param {GPUBuffer} buffer
-   * @param {Uint8Array} data
-   */
+  /** @type {Player["write"]} */
   write(buffer, data) {
-    this.#scoped(() => this.#upload(buffer, data)).then(this.#check);
+    this.#scoped(() => this.#upload(this.#buffer(buffer), data)).then(this.#check);
   }
 
   /**
-   * Resolves to the bytes; to nothing if `staging` was never allocated; or to why the mapping failed.
-   * @param {GPUBuffer} buffer
-   * @param {GPUBuffer} staging
-   * @param {number} size
+   * The copy takes its place on the timeline now, before it is known whether there was room for it.
+   * @type {Player["read"]}
    */
-  async read(buffer, staging, size) {
+  async read(buffer, size) {
+    const source = this.#buffer(buffer);
+    let staging = this.#staging.find((idle) => idle.size === source.size);
+    this.#staging = this.#staging.filter((idle) => idle !== staging);
     /** @type {Promise<string | undefined> | undefined} */
     let mapping;
     const invalid = await this.#scoped(() => {
+      staging ??= this.device.createBuffer({ size: source.size, usage: STAGING });
       const encoder = this.device.createCommandEncoder();
-      encoder.copyBufferToBuffer(buffer, 0, staging, 0, staging.size);
+      encoder.copyBufferToBuffer(source, 0, staging, 0, staging.size);
       this.device.queue.submit([encoder.finish()]);
       mapping = staging.mapAsync(MAP_READ).catch(String);
     });
     const failure = (await mapping) ?? this.#failure;
-    if (invalid || failure) return invalid ? undefined : failure;
+    if (invalid || failure || !staging) return invalid ? undefined : failure;
     try {
       return new Uint8Array(staging.getMappedRange().slice(0, size));
     } catch (error) {
       return String(error);
     } finally {
       staging.unmap();
+      if (this.#staging.push(staging) > IDLE_STAGING) this.#staging.shift()?.destroy();
     }
   }
 
-  /**
-   * @param {string} json
-   * @param {GPUBuffer[]} buffers
-   * @returns {Promise<Program | string>}
-   */
-  async load(json, buffers) {
-    /** @type {{shaders: Shader[], steps: Step[]}} */
-    const plan = JSON.parse(json);
-    const compiled = await Promise.allSettled(plan.shaders.map((shader) => this.#compile(shader)));
+  /** @type {Player["load"]} */
+  async load(program, code, json, parameters, numbers) {
+    /** @type {[Shader[], Step[]]} */
+    const [shaders, plain] = [JSON.parse(code), JSON.parse(json)];
+    const buffers = numbers.map((number) => this.#buffer(number));
+    const [noRoom, compiled] = await Promise.all([
+      this.#allocate(program, parameters.length, UNIFORM, parameters),
+      Promise.allSettled(shaders.map((shader) => this.#compile(shader))),
+    ]);
     /** @type {Loaded[]} */
     const steps = [];
-    for (const step of plan.steps) {
-      const outcome = compiled[step.shader];
-      if (outcome?.status !== "fulfilled") {
-        return `the shader of ${step.operators.join(", ")} did not compile: ${outcome?.reason.message}`;
-      }
-      steps.push({ ...step, ...outcome.value });
+    let error = noRoom && "memory";
+    for (const step of plain) {
+      const outcome = compiled[step.kernel];
+      if (outcome?.status === "fulfilled") steps.push({ ...step, ...outcome.value });
+      else error ??= `the shader of ${step.operators.join(", ")} did not compile: ${outcome?.reason.message}`;
     }
-    const error = await this.#scoped(() => {
+    error ??= await this.#scoped(() => {
       for (const step of steps) {
-        if (step.bindings.every(([slot]) => slot < buffers.length)) step.group = this.#bind(step, buffers);
+        const fixed = step.bindings.every(([number]) => number < buffers.length);
+        if (fixed) step.group = this.#bind(step, program, buffers);
       }
     });
-    return error ?? { steps, buffers };
+    if (error) this.free(program);
+    else this.#programs.set(program, { steps, buffers });
+    return error;
   }
 
-  /**
-   * @param {Program} program
-   * @param {number | undefined} only
-   * @param {GPUBuffer[]} tensors
-   */
-  run(program, only, tensors) {
-    const buffers = program.buffers.concat(tensors);
+  /** @type {Player["run"]} */
+  run(program, tensors, only) {
+    const { steps, buffers } = /** @type {Program} */ (this.#programs.get(program));
+    const all = buffers.concat(tensors.map((number) => this.#buffer(number)));
     this.#scoped(() => {
       const encoder = this.device.createCommandEncoder();
       const pass = encoder.beginComputePass();
-      for (const step of only === undefined ? program.steps : program.steps.slice(only, only + 1)) {
+      for (const step of only === undefined ? steps : steps.slice(only, only + 1)) {
         pass.setPipeline(step.pipeline);
-        pass.setBindGroup(0, step.group ?? this.#bind(step, buffers));
-        pass.dispatchWorkgroups(...step.workgroups);
+        pass.setBindGroup(0, step.group ?? this.#bind(step, program, all));
+        pass.dispatchWorkgroups(...step.grid);
       }
       pass.end();
       this.device.queue.submit([encoder.finish()]);
@@ -156,23 +158,60 @@ export class Driver {
     return this.device.queue.onSubmittedWorkDone().catch(String);
   }
 
-  /** @param {GPUBuffer | Program} handle */
-  free(handle) {
+  /** @type {Player["free"]} */
+  free(number) {
+    const buffer = this.#buffers.get(number);
     // The prototype's, since a buffer that was lent has a `destroy` of its own.
-    Object.getPrototypeOf(handle).destroy?.call(handle);
+    if (buffer) Object.getPrototypeOf(buffer).destroy.call(buffer);
+    this.#buffers.delete(number);
+    this.#programs.delete(number);
+  }
+
+  idleBytes() {
+    return this.#staging.reduce((sum, { size }) => sum + size, 0);
+  }
+
+  purge() {
+    for (const staging of this.#staging.splice(0)) staging.destroy();
+  }
+
+  /** A buffer that is lent stays the application's. */
+  close() {
+    this.purge();
+    for (const [number, buffer] of this.#buffers) if (!Object.hasOwn(buffer, "destroy")) this.free(number);
   }
 
   /**
-   * @param {GPUBuffer} buffer
+   * @param {number} number
    * @param {() => void} giveBack may be called only once
    */
-  lend(buffer, giveBack) {
+  lend(number, giveBack) {
+    const buffer = this.#buffer(number);
     let lent = true;
     const destroy = () => {
       if (lent) giveBack();
       lent = false;
     };
     return Object.defineProperty(buffer, "destroy", { value: destroy, configurable: true, writable: true });
+  }
+
+  /** @param {number} number */
+  #buffer(number) {
+    return /** @type {GPUBuffer} */ (this.#buffers.get(number));
+  }
+
+  /**
+   * @param {number} number
+   * @param {number} size
+   * @param {number} usage
+   * @param {Uint8Array} [data]
+   */
+  #allocate(number, size, usage, data) {
+    return this.#scoped(() => {
+      const buffer = this.device.createBuffer({ size: Math.ceil(size / 4) * 4, usage });
+      this.#buffers.set(number, buffer);
+      if (data) this.#upload(buffer, data);
+    });
   }
 
   /**
@@ -245,13 +284,21 @@ export class Driver {
 
   /**
    * @param {Loaded} step
+   * @param {number} program
    * @param {GPUBuffer[]} buffers
    */
-  #bind({ layout, bindings }, buffers) {
-    const entries = bindings.map(([slot, offset, size], binding) => ({
-      binding,
-      resource: { buffer: /** @type {GPUBuffer} */ (buffers[slot]), offset, size },
-    }));
-    return this.device.createBindGroup({ layout, entries });
+  #bind({ layout, parameters, bindings }, program, buffers) {
+    const resources = [
+      { buffer: this.#buffer(program), offset: parameters[0], size: parameters[1] },
+      ...bindings.map(([number, offset, size]) => ({
+        buffer: /** @type {GPUBuffer} */ (buffers[number]),
+        offset,
+        size,
+      })),
+    ];
+    return this.device.createBindGroup({
+      layout,
+      entries: resources.map((resource, binding) => ({ binding, resource })),
+    });
   }
 }

@@ -41,14 +41,14 @@ async def adopt(device: Any) -> GpuPlayer:
         raise TypeError(f"gpu_device must be a GPUDevice, not {type(device).__name__}")
     module = await scripts()
     known = (player for player in _players if player.drives(device) and not player.loss)
-    return next(known, None) or WebGpuPlayer(module.WebGpuPlayer.new(device))
+    return next(known, None) or WebGpuPlayer(module, module.WebGpuPlayer.new(device))
 
 
 class WebGpuPlayer(ScriptPlayer, GpuPlayer):
-    def __init__(self, script: Any) -> None:
+    def __init__(self, module: Any, script: Any) -> None:
         limits = {name: getattr(script.device.limits, name) for name in WANTED_LIMITS}
         super().__init__(script.adapter.name, script.adapter.software, limits)
-        self.connect(script)
+        self.connect(module, script)
         _players.add(self)
 
     def drives(self, device: Any) -> bool:

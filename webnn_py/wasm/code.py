@@ -21,7 +21,7 @@ class SimdCode(Code):
     ) -> Value:
         if op in _STRUCTURAL or "." in op or op == "vector":
             return super().compute(op, kind, *operands, detail=detail, lanes=lanes, here=here)
-        first, wide = operands[0], any([operand.lanes > 1 for operand in operands])
+        first, wide = operands[0], 4 in [operand.lanes for operand in operands]
         if op == "lane":
             if kind == "bool" or first.op == "splat":
                 return first.operands[0] if first.op == "splat" else first.bitcast("u32").lane(int(str(detail))) > 0

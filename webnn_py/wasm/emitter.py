@@ -172,8 +172,8 @@ class WasmEmitter(Emitter):
         return add(name, array.kind, address, detail=offset, lanes=4 if name.startswith("v128") else 1).named("load")
 
     def _address(self, array: Array, index: Index, items: int = 1) -> tuple[Value, int]:
-        """Split an item's address into a value and a constant offset. Their sum does not wrap, so neither is negative."""
-        assert index.low >= 0 and index.high + items <= array.length, "an access could leave its array"
+        """Split an item's address into a value and a constant offset. Their sum does not wrap around."""
+        assert 0 <= index.low <= index.high <= array.length - items, "an access could leave its array"
         code, total = self.code, array.address
         if shift := index.constant - index.low:
             total = total + shift * array.item_bytes % 2**32

@@ -23,10 +23,10 @@ _WIDEST_ROW_TASK = 256  # vectors
 def matmul_kernel(emit: WasmEmitter) -> None:
     product = ordered_product(emit.body, next(node for node in emit.body.nodes if isinstance(node, Contract)))
     node, grid = product.node, _choose_grid(emit.body, product)
-    counts = product.stack, ceil_div(grid.across.total, grid.across.count), ceil_div(grid.down.total, grid.down.count)
+    counts = product.stack, ceil_div(grid.across.total, grid.across.most), ceil_div(grid.down.total, grid.down.most)
     matrix, across, down = unflatten(emit.launch(counts[0] * counts[1] * counts[2]), counts)
     operands = operands_of(emit, product, matrix)
-    columns = Stretch(across * grid.across.count, *grid.across)
+    columns = Stretch(across * grid.across.most, *grid.across)
 
     def finish(row: Index, column: Index, total: Value) -> None:
         position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
@@ -36,7 +36,7 @@ def matmul_kernel(emit: WasmEmitter) -> None:
     if product.height == 1:
         multiply_row(emit, operands, columns, finish)
     else:
-        multiply_block(emit, operands, Stretch(down * grid.down.count, *grid.down), columns, finish)
+        multiply_block(emit, operands, Stretch(down * grid.down.most, *grid.down), columns, finish)
 
 
 def ordered_product(body: Body, node: Contract) -> Product:
@@ -63,7 +63,7 @@ def operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands:
 
 
 class _Share(NamedTuple):
-    count: int  # that one task takes
+    most: int  # that one task takes
     total: int
 
 
@@ -81,11 +81,11 @@ def _choose_grid(body: Body, product: Product) -> _Grid:
     strips, panels = ceil_div(product.height, STRIP), ceil_div(product.width, 4 * PANEL)
     down, across = _Share(strips, strips), _even(panels, panels_that_fit(product.terms))
     wanted = min(_ENOUGH_TASKS, product.node.size * product.terms // _SMALLEST_TASK)
-    while product.stack * ceil_div(strips, down.count) * ceil_div(panels, across.count) < wanted:
-        if across.count > 4 or (down.count < 2 * _FEWEST_STRIPS and across.count > 1):
-            across = _even(panels, ceil_div(across.count, 2))
-        elif down.count >= 2 * _FEWEST_STRIPS:
-            down = _even(strips, ceil_div(down.count, 2))
+    while product.stack * ceil_div(strips, down.most) * ceil_div(panels, across.most) < wanted:
+        if across.most > 4 or (down.most < 2 * _FEWEST_STRIPS and across.most > 1):
+            across = _even(panels, ceil_div(across.most, 2))
+        elif down.most >= 2 * _FEWEST_STRIPS:
+            down = _even(strips, ceil_div(down.most, 2))
         else:
             break
     return _Grid(down, across)

@@ -44,16 +44,16 @@ class Operands(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """Up to `count` of `total` things, from `first` on."""
+    """Up to `most` of `total` things, from `first` on."""
 
     first: Index
-    count: int
+    most: int
     total: int
 
     @contextmanager
     def loop(self, emit: WasmEmitter, hint: str) -> Iterator[tuple[Index, Index]]:
         """Give each one's number within the stretch, and among all."""
-        with emit.code.loop(hint, self.count, until=self.first * -1 + self.total) as number:
+        with emit.code.loop(hint, self.most, until=self.first * -1 + self.total) as number:
             yield number, emit.code.clamped(self.first + number, self.total)
 
 
@@ -61,8 +61,8 @@ def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panel
     """Pack some panels of columns, then pass each strip of rows over all of them."""
     code, rows = emit.code, min(STRIP, operands.height)
     pitch = operands.terms * PANEL * 4 + _SKEW
-    packed, sums = emit.reserve(panels.count * pitch), emit.reserve(rows * panels.count * PANEL * 4)
-    vectors = Stretch(panels.first * PANEL, panels.count * PANEL, panels.total * PANEL)
+    packed, sums = emit.reserve(panels.most * pitch), emit.reserve(rows * panels.most * PANEL * 4)
+    vectors = Stretch(panels.first * PANEL, panels.most * PANEL, panels.total * PANEL)
     _pack(emit, operands, vectors, packed, pitch)
     with strips.loop(emit, "strip") as (_, strip):
         top = code.clamped(strip * rows, operands.height - rows + 1)  # The last strip overlaps its neighbour.
@@ -71,10 +71,10 @@ def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panel
             totals = _block_of_sums(emit, left, rows, operands.terms, packed, panel * pitch)
             for row in range(rows):
                 for j, total in enumerate(totals[row]):
-                    emit.put(sums, (panel * PANEL + (row * vectors.count + j)) * 4 + emit.lane, total)
+                    emit.put(sums, (panel * PANEL + (row * vectors.most + j)) * 4 + emit.lane, total)
         real = vectors._replace(total=ceil_div(operands.width, 4))
         with code.loop("row", rows) as row_in_strip, real.loop(emit, "vector") as (number, vector):
-            total = emit.get(sums, (row_in_strip * vectors.count + number) * 4 + emit.lane)
+            total = emit.get(sums, (row_in_strip * vectors.most + number) * 4 + emit.lane)
             finish(top + row_in_strip, emit.vector_at(vector, operands.width), total)
 
 
@@ -111,14 +111,19 @@ def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> F
         return lambda row, term: operands.left(top + row, term)
     terms, copy = operands.terms, emit.reserve(rows * operands.terms)
     inner = operands.term_axes[-1] if operands.term_axes[-1] >= 4 else terms
-    with nested_loops(emit, "line", [rows, terms // inner]) as line, emit.code.loop("vector", ceil_div(inner, 4)) as number:
+    with (
+        nested_loops(emit, "line", [rows, terms // inner]) as line,
+        emit.code.loop("vector", ceil_div(inner, 4)) as number,
+    ):
         row, outer = divmod(line, terms // inner)
         term = outer * inner + emit.vector_at(number, inner)
         emit.put(copy, row * terms + term, operands.left(top + row, term))
     return lambda row, term: emit.get(copy, row * terms + term, splat=True)
 
 
-def _block_of_sums(emit: WasmEmitter, left: Fetch, rows: int, terms: int, packed: Array, panel: Index) -> list[list[Value]]:
+def _block_of_sums(
+    emit: WasmEmitter, left: Fetch, rows: int, terms: int, packed: Array, panel: Index
+) -> list[list[Value]]:
     code = emit.code
     totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
 
@@ -162,7 +167,7 @@ def _by_columns(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish:
 
 def _by_terms(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
     """Add a few lines of the right operand at a time to a line of sums."""
-    sums = emit.reserve(vectors.count * 4)
+    sums = emit.reserve(vectors.most * 4)
     with vectors.loop(emit, "vector") as (number, _):
         emit.put(sums, number * 4 + emit.lane, emit.code.literal(0, "f32"))
 

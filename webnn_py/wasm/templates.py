@@ -6,7 +6,7 @@ from math import prod
 
 from ..compiler import arithmetic
 from ..compiler.code import Value
-from ..compiler.index import ZERO, Index, flatten, unflatten
+from ..compiler.index import Index, flatten
 from ..compiler.kernel import Stored
 from ..compiler.schedule import reduces_rows
 from ..ir.node import Node, Pointwise, Reduce, Reshape, Scalar, Scan
@@ -95,9 +95,9 @@ def _each_vector(emit: WasmEmitter, size: int, width: int, work: int) -> Iterato
         with emit.each("vector", ceil_div(size, 4), 4 * work) as number:
             yield emit.vector_at(number, size)
     else:
-        with emit.each("line", size // width, width * work) as line:
-            with emit.code.loop("vector", ceil_div(width, 4)) as number:
-                yield line * width + emit.vector_at(number, width)
+        lines, vectors = size // width, ceil_div(width, 4)
+        with emit.each("line", lines, width * work) as line, emit.code.loop("vector", vectors) as number:
+            yield line * width + emit.vector_at(number, width)
 
 
 def _natural_width(emit: WasmEmitter) -> int:

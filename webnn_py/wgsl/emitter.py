@@ -115,7 +115,9 @@ class WgslEmitter(Emitter):
             access, kind = ("read_write", "storage") if array is self._result else ("read", "read-only-storage")
             element = type_of(array.kind, 4 if array.quads else 1)
             for name in array.names:
-                declarations.append(f"@group(0) @binding({len(kinds)}) var<storage, {access}> {name}: array<{element}>;\n")
+                declarations.append(
+                    f"@group(0) @binding({len(kinds)}) var<storage, {access}> {name}: array<{element}>;\n"
+                )
                 kinds.append(kind)
         printer = Printer(self.code)
         body = printer.text()

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import cast
 
 from .. import shipped
 from ..compiler.code import Code, Kind, Value
@@ -13,8 +14,13 @@ _DEFINITION = re.compile(r"^fn (\w+)\(.*?^}\n", re.MULTILINE | re.DOTALL)
 
 # In these, KIND is the first operand's kind, and TYPE the result's type.
 _SPELLINGS = {
-    **{op: f"{{0}} {sign} {{1}}" for op, sign in [("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"), ("rem", "%")]},
-    **{op: f"{{0}} {sign} {{1}}" for op, sign in [("and", "&"), ("or", "|"), ("xor", "^"), ("shl", "<<"), ("shr", ">>")]},
+    **{
+        op: f"{{0}} {sign} {{1}}" for op, sign in [("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"), ("rem", "%")]
+    },
+    **{
+        op: f"{{0}} {sign} {{1}}"
+        for op, sign in [("and", "&"), ("or", "|"), ("xor", "^"), ("shl", "<<"), ("shr", ">>")]
+    },
     **{op: f"{{0}} {sign} {{1}}" for op, sign in [("eq", "=="), ("lt", "<"), ("le", "<=")]},
     "neg": "TYPE() - {0}",
     "not": "~{0}",
@@ -108,7 +114,7 @@ def _function(name: str) -> str:
     op, _, suffix = name.rpartition("_")
     if op not in FUNCTIONS:
         return _handwritten().get(name, "")
-    code, kind = Code(), next(kind for kind in _BY_KIND.keys() | {"i32", "u32"} if kind == suffix)
+    code, kind = Code(), cast(Kind, suffix)
     names = "xy"[: FUNCTIONS[op].__code__.co_argcount]
     result = FUNCTIONS[op](*(code.compute("argument", kind, detail=name) for name in names))
     code.perform("result", kind, result)

@@ -10,8 +10,8 @@ from ..ir.graph import Graph
 from ..ir.node import Contract, Node
 from .contraction import shaped
 from .shader import Shader
-from .tuning import TUNINGS
 from .templates import write
+from .tuning import TUNINGS
 
 _UNIFORM_ALIGNMENT = 256
 _MOST_BINDINGS = 16

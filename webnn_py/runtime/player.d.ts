@@ -1,0 +1,37 @@
+// What a player in JavaScript is. Buffers and programs are known by numbers that the caller chooses.
+// Calls take effect in their order. Promises never reject: a string is an error message.
+
+/** A step of compiler/routine.py. */
+export interface Step {
+  operators: string[];
+  kernel: number;
+  parameters: [offset: number, size: number];
+  bindings: [buffer: number, offset: number, size: number][];
+  grid: [number, number];
+}
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+export interface Player<Code> {
+  /** Resolves when the device is lost, or when work that has no other way to report an error fails. */
+  failed: Promise<string>;
+  /**
+   * Makes a buffer of zeros or of `data`, which the player may take away if it is the caller's `own`.
+   * With no room, it resolves to a message, or to the data if that was taken.
+   */
+  create(buffer: number, size: number, data?: Bytes, own?: boolean): Promise<string | Bytes | undefined>;
+  /** Copies `data` before it returns. */
+  write(buffer: number, data: Bytes): void;
+  /** Resolves to nothing if there was no room for the copy. */
+  read(buffer: number, size: number): Promise<Bytes | string | undefined>;
+  /** `steps` is JSON. `buffers` are the routine's scratch and constants. With no room, it resolves to "memory". */
+  load(program: number, code: Code, steps: string, parameters: Bytes, buffers: number[]): Promise<string | undefined>;
+  /** `tensors` are the inputs followed by the outputs. `only` chooses one step. */
+  run(program: number, tensors: number[], only?: number): void;
+  /** Runs a program, and resolves to the seconds that each step took. */
+  profile?(program: number, tensors: number[]): Promise<number[]>;
+  finished(): Promise<unknown>;
+  free(bufferOrProgram: number): void;
+  /** Lets go of everything. */
+  close(): void;
+}

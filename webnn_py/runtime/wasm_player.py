@@ -1,0 +1,52 @@
+"""The player for generated WebAssembly, in Pyodide. Its other end is wasm-player.js."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pyodide.ffi import to_js
+
+from ..compiler.routine import Routine
+from ..promise import Promise, eager
+from ..wasm.encoder import encode_module
+from ..wasm.target import LARGEST_BUFFER, Function, WasmTarget
+from . import page
+from .player import Kernel, listed
+from .script_player import ScriptPlayer
+
+_player: "WasmPlayer | None" = None
+
+
+@eager
+async def shared() -> "WasmPlayer | str":
+    """Return the player that all CPU contexts share, or say why there is none."""
+    global _player
+    if _player is None or _player.loss:
+        opened = await page.from_js((await page.scripts()).openWasm(page.worker_url()))
+        if isinstance(opened, str):
+            return opened
+        if _player is None or _player.loss:  # or else another call got here first
+            _player = WasmPlayer(await page.scripts(), opened)
+    return _player
+
+
+class WasmPlayer(ScriptPlayer):
+    def __init__(self, scripts: Any, opened: Any) -> None:
+        self._target, self._threads = WasmTarget(opened.relaxed), int(opened.threads)
+        threads = f"{self._threads} threads" if self._threads > 1 else "1 thread"
+        adapter = f"WebAssembly {'relaxed ' * opened.relaxed}SIMD on {threads}{', in a worker' * opened.inWorker}"
+        super().__init__(self._target, adapter, LARGEST_BUFFER)
+        self.connect(scripts, opened.player)
+
+    def load(self, routine: Routine[Function], buffers: Sequence[int]) -> Promise[int]:
+        module = encode_module([function.binary for function in routine.kernels], shared=self._threads > 1)
+        return self.load_as(routine, to_js(module), buffers)
+
+    def kernels(self, routine: Routine[Function]) -> list[Kernel]:
+        return listed(routine, [self._target.listing(function) for function in routine.kernels])
+
+    @eager
+    async def profile(self, program: int, tensors: Sequence[int], steps: int, check: Callable[[], None]) -> list[float]:
+        """The player times the steps of one ordinary run."""
+        seconds: list[float] = json.loads(await self.ask("profile", program, to_js(tensors)))
+        return seconds
