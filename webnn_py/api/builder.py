@@ -21,6 +21,9 @@ from .graph import MLGraph
 from .promising import promising
 from .tensor import MLTensor
 
+# Equal constants of up to this many bytes become one node, so that what each layer computes from them is done once.
+_LARGEST_COMPARED = 2**10
+
 
 class MLGraphBuilder(StandardOps):
     """Builds one graph for a context."""
@@ -32,6 +35,7 @@ class MLGraphBuilder(StandardOps):
         self._context = context
         self._input_names: Counter[str] = Counter()
         self._constants: list[Promise[Buffer] | MLTensor] = []
+        self._small: dict[tuple[Descriptor, bytes], Node] = {}
         self._built = False
 
     def input(self, name: str, *, data_type: DataType, shape: Sequence[int]) -> Node:
@@ -70,11 +74,15 @@ class MLGraphBuilder(StandardOps):
             if isinstance(source, MLTensor):
                 self._context._own(source)._use(usage="constant", gone=TypeError)
                 _check_keywords(source._descriptor, data_type, shape)
-                return self._stored(source._descriptor, source)
+                return self._hand_out(self._stored(source._descriptor, source))
             descriptor, data = constant_data(source, data_type, shape)
             if max(descriptor.shape, default=1) == 1:
                 return self._hand_out(scalar(from_bytes(bytes(data), descriptor.data_type), *descriptor))
-            return self._stored(descriptor, self._context._backend.constant(data))
+            if descriptor.byte_length > _LARGEST_COMPARED:
+                return self._hand_out(self._stored(descriptor, self._context._backend.constant(data)))
+            if (key := (descriptor, bytes(data))) not in self._small:
+                self._small[key] = self._stored(descriptor, self._context._backend.constant(data))
+            return self._hand_out(self._small[key])
 
     def build(self, outputs: Mapping[str, Node]) -> MLGraph:
         """Compile the graph that computes `outputs`. Unless this raises TypeError, the builder is used up."""
@@ -134,7 +142,7 @@ class MLGraphBuilder(StandardOps):
 
     def _stored(self, descriptor: Descriptor, held: Promise[Buffer] | MLTensor) -> Node:
         self._constants.append(held)
-        return self._hand_out(Constant(*descriptor, (), len(self._constants) - 1))
+        return Constant(*descriptor, (), len(self._constants) - 1)
 
 
 def _given(shape: Sequence[int] | None, default: Sequence[int]) -> Sequence[int]:

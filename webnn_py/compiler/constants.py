@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ..ir.graph import Graph
-from ..ir.node import REINDEXING, Concat, Constant, Input, Node
+from ..ir.node import REINDEXING, Concat, Constant, Input, Node, View
 from ..ir.pacing import paced
 
 _SMALL = 2**12  # bytes of a result that is always worth storing
@@ -48,6 +48,8 @@ def _foldable(graph: Graph, growth: int) -> list[Node]:
         elif not isinstance(node, Input) and all(source in weight for source in node.sources):
             behind = [weight[source] for source in node.sources]
             weight[node] = sum(behind) if isinstance(node, Concat) else max(behind, default=0)
+            if isinstance(node, View):  # It may leave most of its source aside.
+                weight[node] = min(weight[node], node.byte_length)
     wanted, found = set(graph.outputs), []
     for node in paced(reversed(graph.nodes)):
         if node not in wanted:

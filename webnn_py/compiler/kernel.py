@@ -11,7 +11,7 @@ from ..ir.simplify import describe
 from ..ir.types import BITS, ceil_div
 from .limits import LONGEST_UNROLLED
 
-Template = Literal["map", "row", "matmul", "scan", "scatter"]
+Template = Literal["map", "row", "matmul", "attention", "scan", "scatter"]
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -41,6 +41,12 @@ class Stored(Node):
     @property
     def bytes(self) -> int:
         return self.words * self.word_bytes
+
+
+class Attend(Contract):
+    """A product whose first source goes through a softmax along the summed axis. See `attention.py`."""
+
+    __slots__ = ()
 
 
 class Body(NamedTuple):
@@ -158,8 +164,8 @@ def _template(nodes: list[Node]) -> Template:
     root = nodes[-1]
     if isinstance(root, Scatter | Scan):
         return "scan" if isinstance(root, Scan) else "scatter"
-    if any(isinstance(node, Contract) for node in nodes):
-        return "matmul"
+    if products := [node for node in nodes if isinstance(node, Contract)]:
+        return "attention" if isinstance(products[-1], Attend) else "matmul"
     # A map unrolls a short reduction that it reads in place.
     reductions = (node for node in nodes if isinstance(node, Reduce))
     long = any(node.size != root.size or node.source.size > LONGEST_UNROLLED * node.size for node in reductions)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..ir.node import Node
+from ..ir.node import Constant, Input, Node
 from .arithmetic import kind_of
 from .code import Code, Value
 from .emitter import Emitter
@@ -18,17 +18,18 @@ class Layout(NamedTuple):
 
 
 class Probe(Emitter):
-    def __init__(self, body: Body) -> None:
-        super().__init__(body, Code())
+    """For the nodes of a kernel's body, or for those of a graph that only reindex and widen its leaves."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(Body("map", [node], Stored(node.data_type, node.shape, (), 0, packed=False), []), Code())
         self._loads: list[tuple[Stored, Index]] = []
 
     def counter(self, stop: int) -> Index:
         return self.code.bounded(self.code.perform("counter", "u32"), stop)
 
-    def layout(self, node: Node, at: Coordinates) -> Layout:
-        """`at` may depend on one counter, which must be new."""
-        self._loads = []
-        self.value(node, at)
+    def layout(self, at: Coordinates) -> Layout:
+        """`at` may depend on one counter."""
+        self.value(self.root, at)
         moving = [(stored, position) for stored, position in self._loads if position.terms]
         if not moving:
             return Layout(0, 1)
@@ -36,6 +37,11 @@ class Probe(Emitter):
         (atom, factor), *others = position.terms
         even = not others and atom.dividend is None and atom.value.op == "counter"
         return Layout(factor if even else None, stored.per_word)
+
+    def value(self, node: Node, at: Coordinates) -> Value:
+        if isinstance(node, Constant | Input):
+            node = Stored(node.data_type, node.shape, (), 0, packed=True)
+        return super().value(node, at)
 
     def load(self, stored: Stored, position: Index) -> Value:
         self._loads.append((stored, position))

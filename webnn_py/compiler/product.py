@@ -6,7 +6,6 @@ from math import prod
 from ..ir.node import Contract, Node
 from ..ir.reductions import roles
 from .index import ZERO, Coordinates, Index, unflatten
-from .kernel import Body
 from .layout import Layout, Probe
 
 FEW = 8  # rows or columns, below which a tile would be mostly padding
@@ -41,13 +40,13 @@ class Product:
                 at[axis] = index
         return tuple(at)
 
-    def layout(self, body: Body, operand: Node, axes: Sequence[int]) -> Layout:
+    def layout(self, operand: Node, axes: Sequence[int]) -> Layout:
         """Find how an operand lies in memory along some axes, taken together."""
-        probe, at = Probe(body), [ZERO] * operand.rank
+        probe, at = Probe(operand), [ZERO] * operand.rank
         for axis, index in zip(axes, unflatten(probe.counter(self.extent(axes)), self.sizes(axes)), strict=True):
             at[axis] = index
-        return probe.layout(operand, tuple(at))
+        return probe.layout(tuple(at))
 
-    def runs_along_terms(self, body: Body, operand: Node) -> bool:
+    def runs_along_terms(self, operand: Node) -> bool:
         """Tell whether an operand's neighbours in memory are terms of one sum."""
-        return self.layout(body, operand, self.summed[-1:]).stride == 1
+        return self.layout(operand, self.summed[-1:]).stride == 1

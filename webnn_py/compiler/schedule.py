@@ -3,11 +3,11 @@
 A node gets a buffer when it is
 - an output, a scan or a scatter;
 - a reduction or a contraction, unless one kernel reads it in place, which then computes it along with its own ops;
-- work that would otherwise be done more than once, except within one row of a row kernel, or on constants alone;
+- work that would otherwise be done more than once, except within one row of a row kernel, or if it is cheap;
 - needed to keep a kernel within the limits on bindings and on length.
 """
 
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from ..ir.graph import Graph
@@ -28,14 +28,18 @@ from ..ir.node import (
     View,
 )
 from ..ir.pacing import paced
+from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, ceil_div, is_float
-from .kernel import Kernel, cut_out, unpacked_bytes
+from .attention import is_score_product
+from .kernel import Attend, Kernel, cut_out, unpacked_bytes
 from .limits import LONGEST_LOOP, Limits
 
 _IN_PLACE = (Pointwise, Reshape)  # these read the element at their own row-major position
 _LONGEST_KERNEL = 96  # nodes
 _REDUCTION_LENGTH = 12  # what one counts for, which keeps a kernel's loops within their budget
 _LONGEST_REPEATED = 32  # nodes of a constant expression that is computed again at every read
+_LARGE = 2**20  # elements
+_SIMPLE = frozenset({*COMPARISONS, "select", "add", "sub", "mul", "max", "min", "cast"})
 
 
 def schedule(graph: Graph, limits: Limits) -> list[Kernel]:
@@ -66,6 +70,7 @@ class _Site(NamedTuple):
 
     kernel: Node
     through: Node | None = None
+    scores: bool = False  # whether `kernel` is an attention, which reads it at the position of a score
 
 
 class _Decisions:
@@ -73,6 +78,7 @@ class _Decisions:
         self.nodes, self.readers, self.outputs = graph.nodes, graph.readers(), set(graph.outputs)
         self.stored = set(graph.outputs)
         self.guests: dict[Node, list[Node]] = {}  # the reductions, or the one contraction, that a kernel takes in
+        self._scored: set[Node] = set()  # the attentions that have taken in their first product
 
     def store_padding(self) -> None:
         """Store each padded tensor that windows slide over, unless it is mostly padding."""
@@ -88,7 +94,7 @@ class _Decisions:
         In `relu(matmul(x, w) + exp(b))`, the sum and the product are read in place by relu's kernel, and join it.
         `exp(b)` is read through a broadcast, once for each row, so it gets a buffer.
         """
-        cheap = self._short_constant_expressions()
+        cheap = self._cheap_to_repeat()
         sites: dict[Node, _Site | None] = {}  # None where a node is read more than once
         for node in paced(reversed(self.nodes)):
             seen = {_site_of_source(reader, sites[reader], node) for reader in self.readers[node]}
@@ -103,22 +109,33 @@ class _Decisions:
                 site = _Site(node)
                 self.stored.add(node)
             sites[node] = site
-            if site and combines:
+            if site and combines and site.scores:
+                self._scored.add(site.kernel)
+            elif site and combines:
                 self.guests.setdefault(site.kernel, []).append(node)
 
-    def _short_constant_expressions(self) -> set[Node]:
-        length: dict[Node, int] = {}
+    def _cheap_to_repeat(self) -> set[Node]:
+        """Find the short expressions of constants, and the large but simple ones of small tensors, such as masks."""
+        constant: dict[Node, int] = {}  # with their lengths
+        simple: dict[Node, int] = {}
         for node in paced(self.nodes):
-            if not isinstance(node, Input) and all(source in length for source in node.sources):
-                total = 1 + sum(length[source] for source in node.sources)
-                if total <= _LONGEST_REPEATED and (_is_free(node) or isinstance(node, Pointwise)):
-                    length[node] = total
-        return set(length)
+            if not isinstance(node, Input) and all(source in constant for source in node.sources):
+                length: float = 1 + sum(constant[source] for source in node.sources)
+                if length <= _LONGEST_REPEATED and (_is_free(node) or isinstance(node, Pointwise)):
+                    constant[node] = int(length)
+            if node.size >= _LARGE and (_is_free(node) or node.op in _SIMPLE):
+                parts = (simple.get(source, 1 if source.size * 16 <= node.size else inf) for source in node.sources)
+                if (length := 1 + sum(parts)) <= _LONGEST_REPEATED:
+                    simple[node] = int(length)
+        return {*constant, *simple}
 
     def _can_join(self, node: Node, site: _Site | None) -> bool:
         """Tell whether a kernel can take in a reduction or a contraction: it has room for several, or for one."""
         if site is None or site.through is not None or self._only_maps(site.kernel):
             return False
+        if site.scores:
+            queries, _, keys = site.kernel.source.shape[-3:]
+            return site.kernel not in self._scored and is_score_product(node, queries, keys)
         return all(isinstance(each, Reduce) for other in self.guests.get(site.kernel, []) for each in (node, other))
 
     def _only_maps(self, kernel: Node) -> bool:
@@ -212,6 +229,8 @@ def _has_loop(node: Node) -> bool:
 
 
 def _site_of_source(reader: Node, site: _Site | None, source: Node) -> _Site | None:
+    if isinstance(reader, Attend) and source is reader.source:
+        return _Site(reader, scores=True)
     if site is None or isinstance(reader, _IN_PLACE):
         return site
     repeats = isinstance(reader, (Contract, Concat)) or (isinstance(reader, (View, Take)) and reader.size > source.size)

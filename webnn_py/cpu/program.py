@@ -10,13 +10,12 @@ from ..errors import NotSupportedError
 from ..ir.graph import Graph
 from ..ir.node import Node
 from ..ir.pacing import paced
-from ..ir.types import BITS
 from ..runtime.player import Kernel
-from .lowering import lower
-from .packing import Array, numpy_type, pack_nibbles, unpack_nibbles
-from .pointwise import assign
-from .refs import Block, Ref, row_major
+from .packing import Array
+from .refs import Block
+from .slabs import in_slabs
 from .tape import Call, Tape, refs_in, with_arrays
+from .values import Values
 
 # A ufunc copies rows shorter than its buffer in order to join them. By measurement, that pays only up to here.
 _UFUNC_BUFFER = 1024
@@ -47,9 +46,9 @@ class NumpyTarget:
         return graph
 
     def lower(self, graph: Graph) -> NumpyRoutine:
-        tape, steps = Tape(), []
-        values: dict[Node, Ref] = {}
         given: list[Node] = [*graph.constants, *graph.inputs]
+        graph, tape, steps = in_slabs(graph), Tape(), []
+        values = Values(tape)
         leaves = {node: tape.external(node.byte_length) for node in given}
         results: dict[Node, list[Block]] = {}
         for node in graph.outputs:
@@ -57,12 +56,9 @@ class NumpyTarget:
         for node in paced(graph.nodes):
             start = len(tape.calls)
             try:
-                if node in leaves:
-                    values[node] = _load(tape, node, leaves[node])
-                else:
-                    values[node] = lower(tape, node, [values[source] for source in node.sources])
+                values.compute(node, leaves.get(node))
                 for block in results.get(node, []):
-                    _store(tape, node, values[node], block)
+                    values.store(node, block)
             except NotSupportedError as error:
                 raise NotSupportedError(f"{node.label}: {error}") from None
             if calls := tape.calls[start:]:
@@ -84,31 +80,6 @@ class NumpyProgram:
             np.setbufsize(_UFUNC_BUFFER)
             for call in self._all if only is None else self._steps[only]:
                 call.function(*(with_arrays(call, buffers) if call.late else call).arguments)
-
-
-def _tensor(node: Node, block: Block) -> Ref:
-    """View a tensor's elements or, if two share a byte, its bytes."""
-    shape = (block.size,) if BITS[node.data_type] == 4 else node.shape
-    return Ref(block, numpy_type(node.data_type), shape, row_major(shape))
-
-
-def _load(tape: Tape, node: Node, block: Block) -> Ref:
-    stored = _tensor(node, block)
-    if BITS[node.data_type] > 4:
-        return stored
-    unpacked = tape.new([node.size], stored.dtype)
-    tape.call(unpack_nibbles, stored, unpacked)
-    return tape.reshape(unpacked, node.shape)
-
-
-def _store(tape: Tape, node: Node, x: Ref, block: Block) -> None:
-    tensor = _tensor(node, block)
-    if BITS[node.data_type] == 4:
-        tape.call(pack_nibbles, tape.dense(tape.reshape(x, [x.size])), tensor)
-    elif x.block.pooled and x.block.size == node.byte_length and x.contiguous:
-        x.block.host = block  # so it is computed in the tensor
-    else:
-        assign(tape, x, tensor)
 
 
 def _listing(calls: Sequence[Call]) -> str:

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from ..compiler.code import Value
-from ..compiler.index import Index, flatten, unflatten
-from ..compiler.kernel import Body, Stored
+from ..compiler.index import ZERO, Index, flatten, unflatten
+from ..compiler.kernel import Stored
 from ..compiler.product import Product
 from ..ir.node import Contract, Node, Reshape, View
 from ..ir.types import ceil_div
 from .emitter import WasmEmitter
-from .multiply import PANEL, STRIP, Operands, Stretch, multiply_block, multiply_row
+from .multiply import PANEL, STRIP, Finish, Operands, Stretch, multiply_block, multiply_row
 
 _PACKED_FLOATS = 2**16  # that a task packs, so that they stay in the second-level cache
 _WIDEST_BLOCK = 32  # panels
@@ -21,11 +21,11 @@ _WIDEST_ROW_TASK = 256  # vectors
 
 
 def matmul_kernel(emit: WasmEmitter) -> None:
-    product = ordered_product(emit.body, next(node for node in emit.body.nodes if isinstance(node, Contract)))
-    node, grid = product.node, _choose_grid(emit.body, product)
+    product = _ordered_product(next(node for node in emit.body.nodes if isinstance(node, Contract)))
+    node, grid = product.node, _choose_grid(product)
     counts = product.stack, ceil_div(grid.across.total, grid.across.most), ceil_div(grid.down.total, grid.down.most)
     matrix, across, down = unflatten(emit.launch(counts[0] * counts[1] * counts[2]), counts)
-    operands = operands_of(emit, product, matrix)
+    operands = _operands_of(emit, product, matrix)
     columns = Stretch(across * grid.across.most, *grid.across)
 
     def finish(row: Index, column: Index, total: Value) -> None:
@@ -39,27 +39,48 @@ def matmul_kernel(emit: WasmEmitter) -> None:
         multiply_block(emit, operands, Stretch(down * grid.down.most, *grid.down), columns, finish)
 
 
-def ordered_product(body: Body, node: Contract) -> Product:
+def _ordered_product(node: Contract) -> Product:
     """Sum in the order in which the left operand lies in memory, or the right one if there is only one row."""
     product = Product(node)
     leader = product.left if product.height > 1 else product.right
     if len(product.summed) > 1:
-        strides = {axis: product.layout(body, leader, [axis]).stride or 0 for axis in product.summed}
+        strides = {axis: product.layout(leader, [axis]).stride or 0 for axis in product.summed}
         product.summed.sort(key=lambda axis: -abs(strides[axis]))
     return product
 
 
-def operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands:
+def _operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands:
     def left(row: Index, term: Index) -> Value:
         return emit.value(product.left, product.coordinates(matrix, row=row, term=term))
 
     def right(column: Index, term: Index) -> Value:
         return emit.value(product.right, product.coordinates(matrix, column=column, term=term))
 
-    plain = _is_only_viewed(product.left) and product.layout(emit.body, product.left, product.summed).stride is not None
-    stride, per_word = product.layout(emit.body, product.right, product.summed)
-    term_axes = product.sizes(product.summed) or [1]
-    return Operands(left, right, product.height, product.width, term_axes, plain, per_word if stride == 1 else 0)
+    plain, per_word = left_is_plain(product, product.left), per_word_along_terms(product, product.right)
+    return Operands(left, right, product.height, product.width, product.sizes(product.summed) or [1], plain, per_word)
+
+
+def left_is_plain(product: Product, left: Node) -> bool:
+    stored = left
+    while isinstance(stored, (View, Reshape)):
+        stored = stored.source
+    return isinstance(stored, Stored) and product.layout(left, product.summed).stride is not None
+
+
+def per_word_along_terms(product: Product, right: Node) -> int:
+    stride, per_word = product.layout(right, product.summed)
+    return per_word if stride == 1 else 0
+
+
+def multiply_all(emit: WasmEmitter, operands: Operands, finish: Finish) -> None:
+    """Compute a whole product within one task."""
+    if operands.height == 1:
+        vectors = ceil_div(operands.width, 4)
+        return multiply_row(emit, operands, Stretch(ZERO, vectors, vectors), finish)
+    strips = ceil_div(operands.height, STRIP)
+    most, total = _even(ceil_div(operands.width, 4 * PANEL), _panels_that_fit(operands.terms))
+    with emit.code.loop("block", ceil_div(total, most)) as block:
+        return multiply_block(emit, operands, Stretch(ZERO, strips, strips), Stretch(block * most, most, total), finish)
 
 
 class _Share(NamedTuple):
@@ -72,14 +93,14 @@ class _Grid(NamedTuple):
     across: _Share  # panels, or with one row vectors
 
 
-def _choose_grid(body: Body, product: Product) -> _Grid:
+def _choose_grid(product: Product) -> _Grid:
     if product.height == 1:
         vectors = ceil_div(product.width, 4)
-        along_terms = product.runs_along_terms(body, product.right)
+        along_terms = product.runs_along_terms(product.right)
         most = max(8, _ROW_TASK // (4 * product.terms)) if along_terms else _WIDEST_ROW_TASK
         return _Grid(_Share(1, 1), _even(vectors, most))
     strips, panels = ceil_div(product.height, STRIP), ceil_div(product.width, 4 * PANEL)
-    down, across = _Share(strips, strips), _even(panels, panels_that_fit(product.terms))
+    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms))
     wanted = min(_ENOUGH_TASKS, product.node.size * product.terms // _SMALLEST_TASK)
     while product.stack * ceil_div(strips, down.most) * ceil_div(panels, across.most) < wanted:
         if across.most > 4 or (down.most < 2 * _FEWEST_STRIPS and across.most > 1):
@@ -91,15 +112,9 @@ def _choose_grid(body: Body, product: Product) -> _Grid:
     return _Grid(down, across)
 
 
-def panels_that_fit(terms: int) -> int:
+def _panels_that_fit(terms: int) -> int:
     return max(1, min(_WIDEST_BLOCK, _PACKED_FLOATS // (terms * PANEL * 4)))
 
 
 def _even(total: int, most: int) -> _Share:
     return _Share(ceil_div(total, ceil_div(total, most)), total)
-
-
-def _is_only_viewed(node: Node) -> bool:
-    while isinstance(node, (View, Reshape)):
-        node = node.source
-    return isinstance(node, Stored)

@@ -15,9 +15,9 @@ from ..ir.types import ceil_div
 from .emitter import Array, WasmEmitter
 from .templates import nested_loops
 
-# Sums kept in registers: rows by vectors. x86-64 has 16 registers, and eight sums keep both of its multipliers busy.
-STRIP, PANEL = 4, 2
-_UNROLLED = 4  # terms
+# Sums kept in registers: rows by vectors. With their three operands, these fill the 15 that V8 has on x86-64.
+STRIP, PANEL = 6, 2
+_LINES = 4  # of the right operand, that a product of one row adds at a time
 _SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
 
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
@@ -59,7 +59,7 @@ class Stretch(NamedTuple):
 
 def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panels: Stretch, finish: Finish) -> None:
     """Pack some panels of columns, then pass each strip of rows over all of them."""
-    code, rows = emit.code, min(STRIP, operands.height)
+    code, rows = emit.code, ceil_div(operands.height, ceil_div(operands.height, STRIP))
     pitch = operands.terms * PANEL * 4 + _SKEW
     packed, sums = emit.reserve(panels.most * pitch), emit.reserve(rows * panels.most * PANEL * 4)
     vectors = Stretch(panels.first * PANEL, panels.most * PANEL, panels.total * PANEL)
@@ -127,15 +127,12 @@ def _block_of_sums(
     code = emit.code
     totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
 
-    def add(group: list[Index]) -> None:
-        for term in group:
-            rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
-            for row in range(rows):
-                factor = code.splat(left(Index(row), term))
-                for total, right in zip(totals[row], rights, strict=True):
-                    code.assign(total, factor.apply("fma", right, total))
-
-    _in_groups(emit, terms, add)
+    with code.loop("term", terms) as term:
+        rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
+        for row in range(rows):
+            factor = code.splat(left(Index(row), term))
+            for total, right in zip(totals[row], rights, strict=True):
+                code.assign(total, factor.apply("fma", right, total))
     return totals
 
 
@@ -186,13 +183,13 @@ def _by_terms(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: F
 
 def _in_groups(emit: WasmEmitter, terms: int, add: Callable[[list[Index]], None]) -> None:
     """Go through the terms a few at a time, and then through those that are left over."""
-    whole = terms // _UNROLLED
+    whole = terms // _LINES
     if whole:
         with emit.code.loop("terms", whole) as group:
-            add([group * _UNROLLED + i for i in range(_UNROLLED)])
-    if terms % _UNROLLED:
-        with emit.code.loop("term", terms % _UNROLLED) as term:
-            add([term + whole * _UNROLLED])
+            add([group * _LINES + i for i in range(_LINES)])
+    if terms % _LINES:
+        with emit.code.loop("term", terms % _LINES) as term:
+            add([term + whole * _LINES])
 
 
 def _zeros(emit: WasmEmitter) -> Value:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from ..compiler import routine
 from ..compiler.kernel import Body
 from ..compiler.limits import Limits
+from ..compiler.prepare import prepare
 from ..compiler.product import Product
-from ..compiler.stages import as_reduction, in_stages, reuses_nothing, split_sum
+from ..compiler.stages import as_reduction, reuses_nothing, split_sum
 from ..ir.graph import Graph
 from ..ir.node import Contract, Node
 from . import templates
+from .attention import attention_kernel
 from .emitter import WasmEmitter
 from .encoder import WasmListing, encode_function
 from .matmul import matmul_kernel
@@ -22,6 +24,7 @@ _TEMPLATES = {
     "map": templates.map_kernel,
     "row": templates.row_kernel,
     "matmul": matmul_kernel,
+    "attention": attention_kernel,
     "scan": templates.scan_kernel,
     "scatter": templates.scatter_kernel,
 }
@@ -48,14 +51,10 @@ class WasmTarget(NamedTuple):
         return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, self.fuse, MEMORY_BYTES - 2**26, stores_padding=True)
 
     def prepare(self, graph: Graph) -> Graph:
-        limits = self.limits
+        def shape(node: Contract) -> Node:
+            return as_reduction(node) if reuses_nothing(Product(node)) else split_sum(node)
 
-        def rule(node: Node, _: Node) -> Node:
-            if isinstance(node, Contract):
-                return as_reduction(node) if reuses_nothing(Product(node)) else split_sum(node)
-            return in_stages(node, limits)
-
-        return graph.rewritten(rule)
+        return prepare(graph, self.limits, shape, lambda scores: True)
 
     def lower(self, graph: Graph) -> routine.Routine[Function]:
         return routine.lower(graph, self.limits, self._write, 4)

@@ -9,8 +9,8 @@ from ..compiler.code import Value
 from ..compiler.index import Index, flatten
 from ..compiler.kernel import Stored
 from ..compiler.schedule import reduces_rows
-from ..ir.node import Node, Pointwise, Reduce, Reshape, Scalar, Scan
-from ..ir.types import BITS, ceil_div
+from ..ir.node import Combiner, Node, Pointwise, Reduce, Reshape, Scalar, Scan
+from ..ir.types import BITS, DataType, ceil_div
 from .emitter import WasmEmitter
 
 _SHORTEST_ROW = 8  # below which lanes take different rows, rather than share one
@@ -75,10 +75,9 @@ def scatter_kernel(emit: WasmEmitter) -> None:
         emit.store(row * width + column, emit.value(updates, (update, column)))
 
 
-def over_lanes(node: Reduce, x: Value) -> Value:
-    a, b, c, d = (x.lane(number) for number in range(4))
-    pairs = (arithmetic.combine(node.combiner, node.data_type, *pair) for pair in [(a, b), (c, d)])
-    return arithmetic.combine(node.combiner, node.data_type, *pairs)
+def over_lanes(combiner: Combiner, data_type: DataType, x: Value) -> Value:
+    pairs = (arithmetic.combine(combiner, data_type, x.lane(first), x.lane(first + 1)) for first in (0, 2))
+    return arithmetic.combine(combiner, data_type, *pairs)
 
 
 @contextmanager
@@ -128,7 +127,7 @@ def _along_row(emit: WasmEmitter, node: Reduce, row: Index, vectors: bool) -> Va
         totals = code.variable("totals", code.splat(start))
         with code.loop("term", whole) as number:
             code.assign(totals, emit.accumulate(node, totals, emit.term_of(node, row, number * 4 + emit.lane)))
-        start = over_lanes(node, code.current(totals))
+        start = over_lanes(node.combiner, node.data_type, code.current(totals))
     if 4 * whole == length:
         return start
     total = code.variable("total", start)

@@ -17,6 +17,8 @@ from .contraction import choose_tile, grid
 from .emitter import WgslEmitter
 from .tuning import Tile
 
+_BLOCK = 32  # terms, of which quantised weights usually have a multiple for each scale
+
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
 Sums = list[list[Value]]  # for each row, a vec4 for each four columns
 
@@ -64,6 +66,8 @@ def matmul_kernel(emit: WgslEmitter) -> None:
     else:
         block = emit.only_below(across * tile.across + invocation, ceil_div(product.width, tile.columns))
         inner = product.sizes(product.summed)[-1] if product.summed else 1
+        if inner % _BLOCK == 0 and product.layout(product.right, product.summed[-1:]).per_word > 2:
+            inner = _BLOCK  # so that a block's scale is loaded outside the inner loop
         unrolled = next(count for count in (4, 3, 2, 1) if inner % count == 0)
         with (
             emit.code.loop("outer", product.terms // inner) as outer,
@@ -114,7 +118,7 @@ def _stage(
 
     The copy is in quads that run the way the operand does in memory.
     """
-    code, along_terms = emit.code, product.runs_along_terms(emit.body, operand)
+    code, along_terms = emit.code, product.runs_along_terms(operand)
     height, width = (span, tile.depth // 4) if along_terms else (tile.depth, span // 4)
     pitch = width + along_terms  # an odd pitch spreads the lines over the memory's banks
     name = emit.share("f32", 4, height * pitch)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from ..compiler import routine
 from ..compiler.limits import Limits
-from ..compiler.stages import in_stages
+from ..compiler.prepare import prepare
 from ..ir.graph import Graph
-from ..ir.node import Contract, Node
-from .contraction import shaped
+from .contraction import fuses_attention, gathered_tables, shaped
 from .shader import Shader
 from .templates import write
 from .tuning import TUNINGS
@@ -38,12 +37,8 @@ class WgslTarget(NamedTuple):
         return Limits(buffer, window, min(self.max_storage_buffers, _MOST_BINDINGS), self.fuse)
 
     def prepare(self, graph: Graph) -> Graph:
-        limits, tuning = self.limits, TUNINGS[self.tuning]
-
-        def rule(node: Node, _: Node) -> Node:
-            return shaped(node, tuning) if isinstance(node, Contract) else in_stages(node, limits)
-
-        return graph.rewritten(rule)
+        shape = partial(shaped, tuning=TUNINGS[self.tuning], tables=gathered_tables(graph))
+        return prepare(graph, self.limits, shape, fuses_attention)
 
     def lower(self, graph: Graph) -> routine.Routine[Shader]:
         writer = partial(write, window_bytes=self.limits.window_bytes, tuning=TUNINGS[self.tuning])

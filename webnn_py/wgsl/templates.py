@@ -5,11 +5,13 @@ from math import prod
 from ..compiler import arithmetic
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, unflatten
-from ..compiler.kernel import Body
+from ..compiler.kernel import Body, Stored
 from ..compiler.routine import Written
 from ..compiler.schedule import reduces_rows
+from ..ir.graph import ordered
 from ..ir.node import Reduce, Scan
 from ..ir.types import ceil_div
+from .attention import attention_kernel
 from .emitter import WgslEmitter
 from .matmul import matmul_kernel
 from .shader import Shader
@@ -67,7 +69,11 @@ def _row_kernel(emit: WgslEmitter) -> None:
     longest = max(reduction.source.size for reduction in reductions) // rows
     along_memory = all(map(reduces_rows, reductions))
     lanes = 1
-    while lanes < tuning.row_lanes and lanes * 4 < longest and (along_memory or rows * lanes < tuning.occupancy):
+    while (
+        lanes < tuning.row_lanes
+        and lanes * max(map(_at_a_time, reductions)) < longest
+        and (along_memory or rows * lanes < tuning.occupancy)
+    ):
         lanes *= 2
     if lanes == 1:
         row, lane, invocation, stride = emit.launch_each(rows), ZERO, ZERO, 0
@@ -91,8 +97,14 @@ def _row_kernel(emit: WgslEmitter) -> None:
         emit.store(first, [emit.at(root, first + i) for i in range(count)])
 
 
+def _at_a_time(node: Reduce) -> int:
+    """Count the terms that a lane takes together: a quad of words of the narrowest buffer, if that fits."""
+    per_word = max((each.per_word for each in ordered([node]) if isinstance(each, Stored)), default=1)
+    return next(count for count in (4 * per_word, per_word, 4, 1) if node.source.shape[node.axes[-1]] % count == 0)
+
+
 def _lane_total(emit: WgslEmitter, node: Reduce, row: Index, lane: Index, lanes: int) -> Value:
-    code, count = emit.code, 4 if node.source.shape[node.axes[-1]] % 4 == 0 else 1
+    code, count = emit.code, _at_a_time(node)
     total = code.variable("total", emit.neutral(node))
     with code.loop("term", node.source.size // node.size // count, lane, lanes) as term:
         for i in range(count):
@@ -125,6 +137,7 @@ _TEMPLATES = {
     "map": _map_kernel,
     "row": _row_kernel,
     "matmul": matmul_kernel,
+    "attention": attention_kernel,
     "scan": _scan_kernel,
     "scatter": _scatter_kernel,
 }

@@ -1,0 +1,55 @@
+"""The rewrites that every compiled target wants. Each adds its own strategy for products."""
+
+from collections.abc import Callable
+
+from ..ir.graph import Graph
+from ..ir.movement import broadcast, iota, reshape, scalar, scatter, take
+from ..ir.node import Contract, Node, Scatter
+from ..ir.pointwise import select
+from . import attention
+from .limits import Limits
+from .stages import in_stages
+
+_NARROWEST_CACHE = 16  # elements in a row
+
+
+def prepare(graph: Graph, limits: Limits, shape: Callable[[Contract], Node], fuses: Callable[[Node], bool]) -> Graph:
+    """`shape` rewrites a product. `fuses` tells, given the scores, whether attention is better as one kernel."""
+    readers = graph.readers()
+    for output in graph.outputs:
+        readers[output].append(output)  # so that it counts as read
+    found = (attention.find(node, readers) for node in graph.nodes if limits.fuse and isinstance(node, Contract))
+    patterns = {each.node: each for each in found if each and fuses(each.scores)}
+    left_alone = {each.product for each in patterns.values()}
+    scores: dict[Node, Node] = {each.scores: each.scores for each in patterns.values()}  # to what each becomes
+    origins: dict[tuple[Node, int], Node] = {}
+
+    def rewritten(node: Node, original: Node) -> Node:
+        if isinstance(node, Contract):
+            if original in patterns:
+                return attention.fused(node, scores[patterns[original].scores])
+            return node if original in left_alone else shape(node)
+        if isinstance(node, Scatter) and node.shape[1] >= _NARROWEST_CACHE and len(readers[original.sources[1]]) > 1:
+            return _as_gather(node, origins)
+        return in_stages(node, limits)
+
+    def rule(node: Node, original: Node) -> Node:
+        node = rewritten(node, original)
+        if original in scores:
+            scores[original] = node
+        return node
+
+    return graph.rewritten(rule)
+
+
+def _as_gather(node: Scatter, origins: dict[tuple[Node, int], Node]) -> Node:
+    """Look up where each row comes from, in a table that all scatters with these indices share.
+
+    A language model updates each layer's caches at one position. So each takes one kernel rather than two.
+    """
+    x, indices, updates = node.sources
+    rows = x.shape[0]
+    if (indices, rows) not in origins:
+        origins[indices, rows] = scatter(scalar(-1, "int32", [rows, 1]), indices, iota([indices.size, 1]))
+    origin = origins[indices, rows]
+    return select(broadcast(origin, x.shape) < 0, x, take(updates, reshape(origin, [rows]), 0))
