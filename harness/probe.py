@@ -13,6 +13,7 @@ from harness.chromium import find_chromium
 
 PROBE = Path(__file__).with_suffix(".mjs")
 ON_WGSL = ["wgsl", 0, 0, 3, 4]
+ON_WASM = ["wasm", 0, 0, 3, 4]
 ON_NUMPY = ["numpy", 0, 0, 3, 4]
 
 

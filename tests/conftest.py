@@ -2,6 +2,7 @@ import hypothesis
 import pytest
 
 import webnn_py as webnn
+from tests.graphs import BACKENDS, context_on
 
 
 def pytest_addoption(parser):
@@ -36,5 +37,13 @@ def context(device_type):
     """A new context on each backend in turn."""
     context = webnn.ml.create_context(device_type=device_type)
     assert context.accelerated == (device_type == "gpu"), context.backend_info.reason
+    yield context
+    context.destroy()
+
+
+@pytest.fixture(params=BACKENDS)
+def each_context(request):
+    """Like `context`, and then on the generated WebAssembly, which in CPython only the tests can play."""
+    context = context_on(request.param)
     yield context
     context.destroy()

@@ -1,7 +1,10 @@
 """Short ways to build and run a graph in a test."""
 
 import webnn_py as webnn
+from tests.wasm.engine import wasm_context
 from webnn_py.wgsl.tuning import TUNINGS
+
+BACKENDS = ["numpy", "wgsl", "wasm"]
 
 # Each tile of each class of adapter, alone, so that a product of any size gets it.
 TILES = {
@@ -17,6 +20,12 @@ def gpu_context(**target):
     assert context.accelerated, context.backend_info.reason
     context._backend.target = context._backend.target._replace(**target)
     return context
+
+
+def context_on(backend):
+    if backend == "wasm":
+        return wasm_context(relaxed=True)
+    return gpu_context() if backend == "wgsl" else webnn.ml.create_context(device_type="cpu")
 
 
 def build(context, function, *arrays):

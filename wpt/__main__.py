@@ -29,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             devices=options.device or DEVICES,
             expectations_file=options.expectations,
             bundle=options.bundle,
+            numpy=options.numpy,
             jobs=options.jobs,
             timeout_multiplier=options.timeout_multiplier,
         )
@@ -69,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add = commands.add_parser("run", parents=[source], help="run the tests in Chromium").add_argument
     add("filters", nargs="*", metavar="FILTER", help="run only the tests whose URL contains one of these")
     add("--device", action="append", choices=DEVICES, help="run only this variant; may be repeated")
+    add("--numpy", action="store_true", help="force NumPy, in place of WebAssembly and WGSL")
     add("--jobs", type=_positive(int), default=1, metavar="N", help="browsers to run at once (default: 1)")
     add("--output", type=Path, default=DEFAULT_OUTPUT, metavar="DIR", help="for reports (default: build/wpt)")
     add("--expectations", type=Path, metavar="FILE", help="default: the file in wpt/expectations that fits")

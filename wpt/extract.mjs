@@ -17,7 +17,8 @@ function evaluate(scripts) {
   // The helper took (run, tolerance, case) at first, and now takes (cases, run, tolerance).
   const register = (first, second, third) => {
     const [tests, tolerance] = Array.isArray(first) ? [first, third] : [[third], second];
-    cases.push(...tests.map(({ name, graph }) => ({ name, graph, tolerance })));
+    // `flat` drops the hole that a stray comma leaves, as the helper's own `forEach` does.
+    cases.push(...tests.flat().map(({ name, graph }) => ({ name, graph, tolerance })));
   };
   // As a parameter, the name hides the helper even where that is a constant.
   const options = { filename: scripts.at(-1), parsingContext: realm };

@@ -26,7 +26,10 @@ class Machine(NamedTuple):
     browser: str
     adapter: str
     software: bool
+    numpy: bool = False  # whether the run forces NumPy
 
     def backend_for(self, device: str) -> str:
         """The backend that a request for this device must get here."""
-        return {"cpu": "numpy", "gpu": "wgsl"}.get(device, "numpy" if self.software else "wgsl")
+        if self.numpy and device != "GPUDevice":
+            return "numpy"
+        return "wasm" if device == "cpu" or (self.software and device not in ("gpu", "GPUDevice")) else "wgsl"

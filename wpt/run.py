@@ -27,6 +27,7 @@ def run(
     devices: Sequence[str],
     expectations_file: Path | None,
     bundle: Path | None,
+    numpy: bool,
     jobs: int,
     timeout_multiplier: float,
 ) -> bool:
@@ -48,8 +49,8 @@ def run(
     with tempfile.TemporaryDirectory() as scratch:
         if bundle is None:
             write_bundle(bundle := Path(scratch))
-        with serve(Site(checkout.root, bundle, tests)) as origin, tqdm(total=len(tests), unit="test") as bar:
-            machine = describe_machine(origin)
+        with serve(Site(checkout.root, bundle, tests, numpy)) as origin, tqdm(total=len(tests), unit="test") as bar:
+            machine = describe_machine(origin)._replace(numpy=numpy)
 
             def record(result: Result) -> None:
                 verdicts[result.test] = verdict = judge(result, expected, machine)

@@ -21,15 +21,15 @@ _PAGE_FILES = Path(__file__).with_name("page")
 _POLYFILL = "/webnn-py/"
 _POLYFILL_HEADERS = [
     ("Cache-Control", "max-age=86400, immutable"),
-    ("Cross-Origin-Embedder-Policy", "require-corp"),  # or an isolated page could not start NumPy's worker
+    ("Cross-Origin-Embedder-Policy", "require-corp"),  # or an isolated page could not start the CPU's workers
 ]
 
 
 class Site:
     """What each URL path stands for."""
 
-    def __init__(self, root: Path, bundle: Path, tests: Sequence[Test]) -> None:
-        self._root, self._bundle = root, bundle
+    def __init__(self, root: Path, bundle: Path, tests: Sequence[Test], numpy: bool) -> None:
+        self._root, self._bundle, self._numpy = root, bundle, numpy
         self._aliases = {
             "/resources/WebIDLParser.js": root / "resources/webidl2/lib/webidl2.js",
             "/resources/testharnessreport.js": _PAGE_FILES / "report.js",
@@ -42,7 +42,7 @@ class Site:
         """Return the page or worker script at `path`, if it is one of those that wrap a test."""
         if test := self._generated.get(path):
             template = "test.html" if path == test.path else "worker.js"
-            return render(template, test=test, worker_script=_worker_script(test))
+            return render(template, test=test, worker_script=_worker_script(test), numpy=self._numpy)
         return None
 
     def folder_and_name(self, path: str) -> tuple[Path, str]:

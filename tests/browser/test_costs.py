@@ -21,12 +21,12 @@ def test_weights_bypass_python_and_a_dispatch_costs_it_the_same_for_any_graph(op
     page = inspected_page(open_page)
     growth, constants, numpy = page.evaluate("""async () => {
       globalThis.context = await navigator.ml.createContext({ deviceType: "gpu" });
-      const weight = { dataType: "float32", shape: [1500, 1500] }, data = new Float32Array(1500 * 1500).fill(1);
+      const weight = { dataType: "float32", shape: [1500, 1500] }, data = new Float32Array(1500 * 1500);
       const before = heapBytes(), b = new MLGraphBuilder(context);
       let y = b.input("x", { dataType: "float32", shape: [1, 1500] });
       for (let i = 0; i < 5; i++) {
-        const tensor = await context.createConstantTensor(weight, data);
-        y = b.matmul(b.matmul(y, b.constant(weight, data)), b.constant(tensor));
+        const tensor = await context.createConstantTensor(weight, data.fill(i)); // Equal ones would be shared.
+        y = b.matmul(b.matmul(y, b.constant(weight, data.fill(-1 - i))), b.constant(tensor));
       }
       globalThis.graph = await b.build({ y });
       const numpy = python.runPython("import sys; 'numpy' in sys.modules");
@@ -54,8 +54,8 @@ def test_weights_bypass_python_and_a_dispatch_costs_it_the_same_for_any_graph(op
         def stop():
             sys.settrace(None)
             entries = sum(event == "call" and outermost for event, _, outermost in events)
-            driver = sum(event == "call" and file.endswith("gpu/browser.py") for event, file, _ in events)
-            return [len(events), entries, driver]
+            player = sum(event == "call" and file.endswith("script_player.py") for event, file, _ in events)
+            return [len(events), entries, player]
       `);
       for (const length of [3, 330]) {
         const b = new MLGraphBuilder(context);

@@ -7,6 +7,7 @@ import wgpu
 
 import webnn_py as webnn
 from harness.fixtures import watched_page
+from tests.graphs import BACKENDS, context_on
 
 # The cases are not part of the project. docs/conformance.md says how to get them.
 collect_ignore = [] if os.environ.get("WEBNN_CONFORMANCE") else ["test_cases.py"]
@@ -55,7 +56,12 @@ def wgsl_at_default_limits():
     return on("wgsl", webnn.ml.create_context(device))
 
 
-@pytest.fixture(scope="module", params=["numpy", "wgsl"])
+@pytest.fixture
+def wasm():
+    return context_on("wasm")
+
+
+@pytest.fixture(params=BACKENDS)
 def context(request):
     return request.getfixturevalue(request.param)
 

@@ -104,7 +104,7 @@ def check(limits, spell):
         assert advertised == {spell(operand): tensor for operand, tensor in operands.items()}, operator
 
 
-@pytest.mark.parametrize("name", ["numpy", "wgsl", "wgsl_at_default_limits"])
+@pytest.mark.parametrize("name", ["numpy", "wasm", "wgsl", "wgsl_at_default_limits"])
 def test_python_advertises_the_whole_table(request, name):
     check(request.getfixturevalue(name).op_support_limits(), snake_case)
 

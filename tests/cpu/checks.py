@@ -1,4 +1,4 @@
-"""The CPU backend against float64 NumPy. test_checks.py runs each `check_` function in CPython and in Pyodide."""
+"""The CPU backends against float64. test_checks.py runs each `check_` function on NumPy and on WebAssembly."""
 
 import math
 import random
@@ -14,6 +14,11 @@ from wpt.cases import ulp_distance
 EPSILON = 2.0**-24
 SPECIAL = np.float32([0, -0.0, 1, -1, 1e-45, -1e-40, 1.2e-38, 3e38, -3e38, np.inf, -np.inf, np.nan, 0.3])
 _random = random.Random(0)  # A page's NumPy has no numpy.random.
+_contexts = []  # the way to make one, while a check is performed
+
+
+def new_context():
+    return _contexts[-1]()
 
 
 def noise(*shape):
@@ -23,7 +28,7 @@ def noise(*shape):
 
 def build(network, *arrays):
     """Return a context, the graph of `network(builder, *inputs)` and its inputs by name."""
-    context = webnn.ml.create_context(device_type="cpu")
+    context = new_context()
     builder = webnn.MLGraphBuilder(context)
     feeds = {f"x{i}": array for i, array in enumerate(arrays)}
     inputs = [builder.input(name, data_type=x.dtype.name, shape=x.shape) for name, x in feeds.items()]
@@ -245,9 +250,7 @@ def check_gelu_keeps_its_precision_in_the_tail():
     x = _sweep(-15, 15)
     found, wide = run(lambda builder, x: builder.gelu(x), x), np.maximum(x, -100).astype(np.float64)
     wanted = wide * np.vectorize(math.erfc)(-wide / math.sqrt(2)) / 2
-    centre = (x >= -2.25) & (x < 0)  # where the fit is the one behind WPT's values: good to 7.5e-8, absolute
-    assert_ulps(found[~centre], wanted[~centre], 10, x[~centre])
-    assert (np.abs(found - wanted)[centre] <= 3e-7 * -wide[centre] + 2e-45).all()
+    assert_ulps(found, wanted, 10, x)
 
 
 def check_reductions_over_any_axes_and_strides():
@@ -331,7 +334,7 @@ def check_each_dispatch_uses_its_own_tensors_and_leaves_its_inputs():
         assert np.allclose(context.read_tensor(outputs["y0"]), np.maximum(-feeds["x0"] @ b, 0), atol=1e-6)
 
 
-def check_a_run_allocates_little_and_the_pool_is_near_the_live_set():
+def check_on_numpy_a_run_allocates_little_and_the_pool_is_near_the_live_set():
     x = noise(1, 16, 384, 384)
 
     def network(b, x):
@@ -350,7 +353,7 @@ def check_a_run_allocates_little_and_the_pool_is_near_the_live_set():
     assert context.memory_usage().pooled / x.nbytes < 1.5 * 2.25  # leaky_relu holds x, alpha x and a condition
 
 
-def check_a_chain_of_pointwise_ops_needs_one_buffer_and_no_copies():
+def check_on_numpy_a_chain_of_pointwise_ops_needs_one_buffer_and_no_copies():
     x = noise(30, 50)
     context, graph, _ = build(lambda b, x: b.neg(b.exp(b.clamp(b.abs(x), min_value=0, max_value=6))), x)
     assert [kernel.name for kernel in graph.inspect()] == ["abs", "clip", "exp", "neg"]
@@ -359,7 +362,7 @@ def check_a_chain_of_pointwise_ops_needs_one_buffer_and_no_copies():
 
 
 def check_graphs_of_different_shapes_share_a_constant_tensor():
-    context = webnn.ml.create_context(device_type="cpu")
+    context = new_context()
     weights, graphs, sizes = context.create_constant_tensor(noise(200, 100)), [], []
     for rows in (9, 1):
         b = webnn.MLGraphBuilder(context)
@@ -372,7 +375,8 @@ def check_graphs_of_different_shapes_share_a_constant_tensor():
 CHECKS = [name for name in list(globals()) if name.startswith("check_")]
 
 
-def perform(name):
+def perform(name, make_context=lambda: webnn.ml.create_context(device_type="cpu")):
     _random.seed(name)
+    _contexts[:] = [make_context]
     with np.errstate(all="ignore"):
         globals()[name]()

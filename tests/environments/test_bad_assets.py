@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness.probe import ON_NUMPY, ON_WGSL, probe
+from harness.probe import ON_NUMPY, ON_WASM, ON_WGSL, probe
 
 ATTEMPT = "(deviceType) => navigator.ml.createContext({ deviceType }).then(() => 'worked', (e) => e.message)"
 FILES = [
@@ -65,7 +65,8 @@ def test_each_file_is_named_and_a_repair_needs_no_reload(page, bundle, copy, dam
 
 
 @pytest.mark.slow
-def test_a_bad_numpy_stops_only_cpu_contexts_until_it_is_repaired(page, bundle, copy):
+def test_a_bad_numpy_stops_only_the_contexts_that_need_it_until_it_is_repaired(page, bundle, copy):
+    page.evaluate("void (WebAssembly.validate = () => false)")  # as in an engine with no SIMD
     truncate(copy / "numpy.zip")
     assert_names(page.evaluate(ATTEMPT, "cpu"), "numpy.zip")
     assert probe(page, "gpu") == [ON_WGSL]
@@ -77,7 +78,7 @@ def test_a_wrong_folder_is_put_right_by_the_option_that_the_message_names(page):
     page.evaluate("webnnPy.install({ assets: '/elsewhere' })")
     assert_names(page.evaluate(ATTEMPT, "cpu"), "manifest.json")
     page.evaluate("webnnPy.install({ assets: '/webnn' })")
-    assert probe(page, "cpu") == [ON_NUMPY]
+    assert probe(page, "cpu") == [ON_WASM]
 
 
 def test_a_server_that_stops_answering_does_not_hang_the_page(page):

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.firefox import answer_from
-from harness.probe import ON_NUMPY, ON_WGSL, probe
+from harness.probe import ON_WASM, ON_WGSL, probe
 
 SCRIPT_TAG = {"index.html": '<!doctype html><script src="/webnn/webnn.js"></script>'}
 LEAST_POLICY = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; connect-src 'self'"
@@ -26,10 +26,9 @@ def test_a_window_needs_no_isolation_fetches_only_what_it_uses_and_only_from_the
     assert requests == ["/", "/a/b%20c/webnn.js"]
 
     assert probe(page, "gpu") == [ON_WGSL]
+    assert probe(page, "cpu") == [ON_WASM]
     assert "/a/b%20c/numpy.zip" not in requests
     assert requests.count("/a/b%20c/pyodide.asm.wasm") == 1
-
-    assert probe(page, "cpu") == [ON_NUMPY]
     assert "in a worker" in page.evaluate(CPU_ADAPTER)
     assert {url for url in requests if not url.startswith("/a/b%20c/")} == {"/", "/probe.mjs"}
 
@@ -40,7 +39,7 @@ def test_a_window_needs_no_isolation_fetches_only_what_it_uses_and_only_from_the
 )
 def test_a_worker_has_both_backends(host, open_page, kind, line):
     page = open_page(host({"worker.js": line + ANSWER}).url)
-    assert page.evaluate(ASK_WORKER, kind) == [ON_WGSL, ON_NUMPY]
+    assert page.evaluate(ASK_WORKER, kind) == [ON_WGSL, ON_WASM]
 
 
 @pytest.mark.slow
@@ -50,16 +49,16 @@ def test_the_workers_option_installs_in_a_worker_that_knows_nothing_of_it(host, 
     page = open_page(host(SCRIPT_TAG | {"worker.js": ANSWER}, headers=policy).url)
     assert "TypeError" in page.evaluate(ASK_WORKER, kind)
     page.evaluate("webnnPy.install({ workers: true })")
-    assert page.evaluate(ASK_WORKER, kind) == [ON_WGSL, ON_NUMPY]
+    assert page.evaluate(ASK_WORKER, kind) == [ON_WGSL, ON_WASM]
 
 
-def test_without_webgpu_a_gpu_request_gets_numpy_and_one_warning(host, open_page):
+def test_without_webgpu_a_gpu_request_gets_the_cpu_and_one_warning(host, open_page):
     page = open_page()
     warnings = []
     page.on("console", lambda message: message.type == "warning" and warnings.append(message.text))
     page.add_init_script("delete Navigator.prototype.gpu; delete globalThis.GPUDevice;")
     page.goto(host(SCRIPT_TAG).url)
-    assert probe(page, "gpu", "gpu") == [ON_NUMPY, ON_NUMPY]
+    assert probe(page, "gpu", "gpu") == [ON_WASM, ON_WASM]
     assert ["no WebGPU" in warning for warning in warnings] == [True]
     assert page.evaluate("({}) instanceof GPUDevice") is False
 
@@ -70,7 +69,7 @@ def test_assets_may_be_on_another_origin(host, open_page):
     policy = LEAST_POLICY.replace("'self'", f"'self' {other.url}").replace("script-src", "script-src blob:")
     files = {"index.html": f'<script src="{other.url}/webnn/webnn.js"></script>'}
     page = open_page(host(files, bundle_at=None, headers={"Content-Security-Policy": policy}).url)
-    assert probe(page, "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
+    assert probe(page, "gpu", "cpu") == [ON_WGSL, ON_WASM]
     assert "in a worker" in page.evaluate(CPU_ADAPTER)
 
 
@@ -78,7 +77,7 @@ def test_the_documented_content_security_policy_is_enough_even_with_isolation(ho
     isolation = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
     page = open_page(host(SCRIPT_TAG, headers={"Content-Security-Policy": LEAST_POLICY, **isolation}).url)
     page.evaluate("refused = []; addEventListener('securitypolicyviolation', (e) => refused.push(e.blockedURI))")
-    assert probe(page, "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
+    assert probe(page, "gpu", "cpu") == [ON_WGSL, ON_WASM]
     assert "in a worker" in page.evaluate(CPU_ADAPTER)
     assert page.evaluate("[crossOriginIsolated, refused]") == [True, []]
 
@@ -89,10 +88,10 @@ def test_a_policy_that_forbids_webassembly_is_reported(host, open_page):
 
 
 @pytest.mark.slow
-def test_where_workers_are_forbidden_numpy_runs_on_the_windows_own_thread(host, open_page):
+def test_where_workers_are_forbidden_webassembly_runs_on_the_windows_own_thread(host, open_page):
     policy = {"Content-Security-Policy": f"{LEAST_POLICY}; worker-src 'none'"}
     page = open_page(host(SCRIPT_TAG, headers=policy).url)
-    assert probe(page, "cpu") == [ON_NUMPY]
+    assert probe(page, "cpu") == [ON_WASM]
     assert "in a worker" not in page.evaluate(CPU_ADAPTER)
 
 
@@ -108,5 +107,5 @@ def test_firefox_runs_in_a_window_and_in_a_classic_worker(host):
         "worker.js": 'importScripts("/webnn/webnn.js");' + ANSWER,
     }
     answer = answer_from(host(files).url)
-    expected = [ON_WGSL if answer[-1] is True else ON_NUMPY, ON_NUMPY]
+    expected = [ON_WGSL if answer[-1] is True else ON_WASM, ON_WASM]
     assert answer[:-1] == [expected, expected], answer

@@ -64,6 +64,7 @@ def test_backend_overrules_the_device_type_and_progress_covers_every_download(bl
       const last = {};
       install({ backend: "numpy", onProgress: ({ file, loaded, total }) => (last[file] = [loaded, total]) });
       await preload({ cpu: true });
+      await navigator.ml.createContext();
       return last;
     }""")
     files = json.loads((bundle / "manifest.json").read_text())["files"]
@@ -106,7 +107,7 @@ def test_the_script_tag_takes_options_as_data_attributes(host, open_page):
     ("options", "message"),
     [
         ({"asset": "/"}, "there is no option asset, only assets, "),
-        ({"backend": "gpu"}, 'backend must be "wgsl" or "numpy", not "gpu"'),
+        ({"backend": "gpu"}, 'backend must be "wgsl", "wasm" or "numpy", not "gpu"'),
         ({"opSets": ["x = 1"]}, "opSets must be an array of { name, source }"),
         ({"assets": 3}, "assets must be a string or a URL"),
         ({"onProgress": True}, "onProgress must be a function"),

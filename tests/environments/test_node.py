@@ -1,12 +1,12 @@
-"""Node gets NumPy by itself, and WGSL from npm's webgpu. Either way the process ends when its work does."""
+"""Node gets WebAssembly by itself, and WGSL from npm's webgpu. Either way the process ends when its work does."""
 
 import shutil
 
 from harness.fixtures import CHECKOUT
-from harness.probe import ON_NUMPY, ON_WGSL, run_node
+from harness.probe import ON_WASM, ON_WGSL, run_node
 
 
-def test_numpy_with_assets_at_a_relative_path(bundle, tmp_path):
+def test_webassembly_with_assets_at_a_relative_path(bundle, tmp_path):
     shutil.copytree(bundle, tmp_path / "my assets")
     shutil.move(tmp_path / "my assets/webnn.mjs", tmp_path)
     script = """
@@ -14,7 +14,7 @@ def test_numpy_with_assets_at_a_relative_path(bundle, tmp_path):
       install({ assets: "my assets" });
       console.log(JSON.stringify(await probe("cpu", "gpu")));
     """
-    assert run_node(script, tmp_path) == [ON_NUMPY, ON_NUMPY]
+    assert run_node(script, tmp_path) == [ON_WASM, ON_WASM]
 
 
 def test_wgsl_with_npms_webgpu_as_navigator_gpu_or_as_a_device(bundle):

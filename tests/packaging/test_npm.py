@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.fixtures import CHECKOUT
-from harness.probe import ON_NUMPY, ON_WGSL, PROBE, run_node
+from harness.probe import ON_WASM, ON_WGSL, PROBE, run_node
 from webnn_py.cli.server import StaticServer
 
 pytestmark = pytest.mark.slow
@@ -41,7 +41,7 @@ def test_it_depends_on_nothing_and_carries_its_licences(project):
 
 def test_one_import_is_enough_in_node(project):
     script = 'import "webnn-py/auto"; console.log(JSON.stringify(await probe("cpu")));'
-    assert run_node(script, project) == [ON_NUMPY]
+    assert run_node(script, project) == [ON_WASM]
 
 
 def test_a_vite_production_build_runs_on_both_backends_under_a_base_path(project, run, open_page):
@@ -56,7 +56,7 @@ def test_a_vite_production_build_runs_on_both_backends_under_a_base_path(project
     """)
     run(project, TOOLS / "vite", "build", "--base=/app/")
     with StaticServer({"/app/": project / "dist"}) as site:
-        assert open_page(f"{site.url}/app/").evaluate("results") == [ON_WGSL, ON_NUMPY]
+        assert open_page(f"{site.url}/app/").evaluate("results") == [ON_WGSL, ON_WASM]
 
 
 def test_the_types_accept_right_calls_and_refuse_wrong_ones(project, run):

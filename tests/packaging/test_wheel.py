@@ -12,7 +12,7 @@ from urllib.request import urlopen
 import pytest
 
 from harness.fixtures import CHECKOUT
-from harness.probe import ON_NUMPY, ON_WGSL, PROBE, probe
+from harness.probe import ON_WASM, ON_WGSL, PROBE, probe
 from webnn_py.cli import contents, downloads
 from webnn_py.cli.files import read_zip
 from webnn_py.cli.server import StaticServer
@@ -73,13 +73,13 @@ def test_the_wheel_has_the_types_marker_the_licence_and_every_data_file(wheel):
 def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_path, open_page):
     programs = install(run, tmp_path, wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
     script = f"{BOTH_BACKENDS}\nimport asyncio; print(asyncio.run(main()))"
-    assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_NUMPY]
+    assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_WASM]
     assert re.search(r"backend +wgsl", run(tmp_path, programs / "webnn-py", "info"))
 
     run(tmp_path, programs / "webnn-py", "bundle", "site/webnn")
     (tmp_path / "site/index.html").write_text('<script src="webnn/webnn.js"></script>')
     with StaticServer({"/": tmp_path / "site", "/probe.mjs": PROBE}) as site:
-        assert probe(open_page(site.url), "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
+        assert probe(open_page(site.url), "gpu", "cpu") == [ON_WGSL, ON_WASM]
 
     command = [programs / "webnn-py", "serve", "--port=0"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as serve:
@@ -109,14 +109,14 @@ def plain_pyodide(wheel, tmp_path, open_page):
 
 def test_a_plain_pyodide_page_gets_both_backends_from_the_wheel(plain_pyodide):
     results = plain_pyodide.evaluate("(source) => python.runPythonAsync(source)", f"{BOTH_BACKENDS}\nawait main()")
-    assert json.loads(results) == [ON_WGSL, ON_NUMPY]
+    assert json.loads(results) == [ON_WGSL, ON_WASM]
     assert not plain_pyodide.evaluate("'ml' in navigator")
 
 
 def test_in_pyodide_a_call_blocks_where_the_stack_can_be_suspended_and_elsewhere_names_its_twin(plain_pyodide):
     blocking = re.sub(r"\b(async|await) |_async", "", BOTH_BACKENDS) + "\nmain()"
     results = plain_pyodide.evaluate("(source) => python.runPythonAsync(source)", blocking)
-    assert json.loads(results) == [ON_WGSL, ON_NUMPY]
+    assert json.loads(results) == [ON_WGSL, ON_WASM]
     message = plain_pyodide.evaluate("() => { try { python.runPython('main()') } catch (e) { return e.message } }")
     assert "await its _async twin" in message
 
@@ -129,4 +129,4 @@ def test_a_python_3_14_host_compiles_with_pyodide_build(wheel, run, tmp_path, op
     assert json.loads((tmp_path / "site/webnn/manifest.json").read_text())["compiler"] == "pyodide-build"
     (tmp_path / "site/index.html").write_text('<script src="webnn/webnn.js"></script>')
     with StaticServer({"/": tmp_path / "site", "/probe.mjs": PROBE}) as site:
-        assert probe(open_page(site.url), "gpu", "cpu") == [ON_WGSL, ON_NUMPY]
+        assert probe(open_page(site.url), "gpu", "cpu") == [ON_WGSL, ON_WASM]

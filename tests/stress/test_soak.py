@@ -39,7 +39,7 @@ def soak_in_python(device_type):
                 context.dispatch(graph, {"x0": x}, {"y": y})
                 assert context.read_tensor(y)[0, 0] == 8 * value
         gc.collect()
-        return context.memory_usage(), len(context._backend.resources), sys.getallocatedblocks()
+        return context.memory_usage(), len(context._backend.ledger.resources), sys.getallocatedblocks()
 
     before, after = soak(100), soak(1000)
     print("before", before, "after", after)

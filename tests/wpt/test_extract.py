@@ -56,6 +56,11 @@ def test_cases_come_out_up_to_date_and_pass(tmp_path, capsys):
         check_outputs(case, run_case(context, case))
 
 
+def test_a_hole_in_an_array_of_cases_is_skipped(tmp_path):
+    assert extract(tmp_path, FILES | {"webnn/newer.any.js": NEWER.replace('  single("abs"', ', single("abs"')}) == 0
+    assert [case.name for case in load_cases(tmp_path / "cases")[:2]] == ["neg", "abs"]
+
+
 def test_a_case_that_does_not_build_is_kept(tmp_path):
     assert extract(tmp_path, FILES | {"webnn/newer.any.js": NEWER.replace('"neg"', '"unheardOf"')}) == 0
     assert load_cases(tmp_path / "cases")[0].name == "unheardOf"

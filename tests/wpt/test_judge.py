@@ -33,7 +33,7 @@ def test_a_listed_failure_is_excused():
         ({"subtests": (OLD,)}, "1 subtests ran, but 2 are pinned"),
         ({"status": "ERROR", "message": "boom"}, "harness ERROR: boom"),
         ({"contexts": (("gpu", "numpy"),)}, "a gpu context ran on numpy, not wgsl"),
-        ({"contexts": (("gpu", "wgsl"), ("cpu", "wgsl"))}, "a cpu context ran on wgsl, not numpy"),
+        ({"contexts": (("gpu", "wgsl"), ("cpu", "wgsl"))}, "a cpu context ran on wgsl, not wasm"),
         ({"contexts": (("default", "numpy"),)}, "the test made no gpu context"),
     ],
 )
@@ -42,10 +42,15 @@ def test_anything_else_is_a_problem(change, problem):
 
 
 def test_npu_must_take_a_hardware_adapter_and_leave_a_software_one():
-    result = RESULT._replace(test=TEST._replace(variant="?npu"), contexts=(("npu", "numpy"),))
+    result = RESULT._replace(test=TEST._replace(variant="?npu"), contexts=(("npu", "wasm"),))
     assert not judge(result, EXPECTED, SOFTWARE).problems
     hardware = SOFTWARE._replace(software=False)
-    assert judge(result, EXPECTED, hardware).problems == ["a npu context ran on numpy, not wgsl"]
+    assert judge(result, EXPECTED, hardware).problems == ["a npu context ran on wasm, not wgsl"]
+
+
+def test_a_run_that_forces_numpy_must_get_it_but_on_an_applications_device():
+    result = RESULT._replace(contexts=(("gpu", "numpy"), ("GPUDevice", "wgsl"), ("cpu", "wasm")))
+    assert judge(result, EXPECTED, SOFTWARE._replace(numpy=True)).problems == ["a cpu context ran on wasm, not numpy"]
 
 
 def test_a_pinned_test_must_exist():
@@ -77,6 +82,6 @@ def test_a_malformed_file_is_named(tmp_path, text):
         expectations.load(tmp_path / "bad.json")
 
 
-def test_the_snapshot_has_36_known_failures():
+def test_the_snapshot_has_37_known_failures():
     snapshot = expectations.load(expectations.FOLDER / "2025-05-07.json")
-    assert sum(map(len, snapshot.reasons.values())) == 36
+    assert sum(map(len, snapshot.reasons.values())) == 37

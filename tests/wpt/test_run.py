@@ -8,10 +8,11 @@ from tests.wpt.checkouts import write_checkout, write_files
 from wpt.__main__ import main
 
 MOCK = """
-self.webnnPy = { install() {} };
+let forced = self.document?.currentScript.dataset.backend;
+self.webnnPy = { install: ({ backend }) => (forced = backend) };
 self.ML = class {
   async createContext({ deviceType }) {
-    return { backendInfo: { backend: deviceType === "gpu" && !self.fallBack ? "wgsl" : "numpy" } };
+    return { backendInfo: { backend: forced ?? (deviceType === "gpu" && !self.fallBack ? "wgsl" : "wasm") } };
   }
 };
 Object.defineProperty(navigator, "ml", { value: new ML() });
@@ -100,7 +101,7 @@ def test_a_missing_script_is_an_error(whole_run):
 def test_the_page_shows_failures_and_wrong_backends_and_needs_no_other_file(whole_run):
     html = (whole_run.output / "report.html").read_text(encoding="utf-8")
     assert "FAIL wrong: assert_true: &lt;b&gt; expected true" in html
-    assert html.count("a gpu context ran on numpy, not wgsl") == 2
+    assert html.count("a gpu context ran on wasm, not wgsl") == 2
     assert not any(reference in html for reference in ("src=", "stylesheet", "url("))
 
 
@@ -111,6 +112,11 @@ def test_a_draft_with_reasons_makes_a_filtered_run_pass(whole_run, tmp_path):
     assert runner("fails", "good.any.html", "--device=cpu", f"--expectations={tmp_path / 'known.json'}") == 0
     assert list(runner.results()) == ["fails.window.html", "good.any.html?cpu"]
     assert "It is meant to." in (runner.output / "report.html").read_text(encoding="utf-8")
+
+
+def test_numpy_can_be_forced_in_each_global(tmp_path, capsys):
+    assert Runner(tmp_path, FILES)("good", "--device=cpu", "--numpy") == 0
+    assert "cpu (numpy): 10 of 10 subtests pass" in capsys.readouterr().out
 
 
 def test_a_stuck_page_times_out_and_the_run_goes_on(tmp_path):

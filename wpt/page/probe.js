@@ -9,7 +9,7 @@
     apply: (createContext, ml, given) =>
       Reflect.apply(createContext, ml, given).then((context) => {
         const [options] = given;
-        const explicit = options instanceof GPUDevice ? "gpu" : options?.deviceType;
+        const explicit = options instanceof GPUDevice ? "GPUDevice" : options?.deviceType;
         const asked = options?.accelerated === false ? "cpu" : (explicit ?? "default");
         contexts.add(`${asked} ${context.backendInfo?.backend}`);
         return context;

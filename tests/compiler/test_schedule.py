@@ -6,64 +6,69 @@ import pytest
 import webnn_py as webnn
 from harness.models import catalog
 from tests.graphs import gpu_context
-from webnn_py.ir.graph import Graph, ordered
-from webnn_py.wgsl.compiler import compile_graph
-from webnn_py.wgsl.emit import Emitter
-from webnn_py.wgsl.plan import Target
-from webnn_py.wgsl.rewrite import prepare
+from webnn_py.compiler.plan import compile_plan
+from webnn_py.wasm.target import WasmTarget
+from webnn_py.wgsl.emitter import WgslEmitter
+from webnn_py.wgsl.target import WgslTarget
 
-SOFTWARE = Target(tuning="software")
+SOFTWARE = WgslTarget(tuning="software")
+on_each_target = pytest.mark.parametrize("target", [SOFTWARE, WasmTarget()], ids=["wgsl", "wasm"])
 
 
-def plan_of(function, *shapes, target=SOFTWARE):
-    builder = webnn.MLGraphBuilder(webnn.ml.create_context(device_type="cpu"))
+def new_builder():
+    return webnn.MLGraphBuilder(webnn.ml.create_context(device_type="cpu"))
+
+
+def routine_of(function, *shapes, target=SOFTWARE):
+    builder = new_builder()
     inputs = [builder.input(f"x{i}", data_type="float32", shape=shape) for i, shape in enumerate(shapes)]
-    return plan_for(Graph(inputs, [], [function(builder, *inputs)], {}), target)
+    return compile_plan({"y": function(builder, *inputs)}, target).run.routine
 
 
-def plan_for(graph, target):
-    graph = prepare(graph, target)
-    return compile_graph(graph._replace(constants=[n for n in ordered(graph.outputs) if n.op == "constant"]), target)
+def kernels(target, function, *shapes):
+    return [step.name for step in routine_of(function, *shapes, target=target).steps]
 
 
-def kernels(function, *shapes):
-    return [step.name for step in plan_of(function, *shapes).steps]
-
-
-def test_views_and_pointwise_ops_are_one_kernel():
+@on_each_target
+def test_views_and_pointwise_ops_are_one_kernel(target):
     def chain(b, x, y):
         return b.tanh(b.mul(b.reshape(b.transpose(b.pad(b.exp(x), [1, 0], [1, 0])), [60]), y))
 
-    assert kernels(chain, [8, 6], [60]) == ["map"]
+    assert kernels(target, chain, [8, 6], [60]) == ["map"]
 
 
-def test_a_convolution_takes_in_its_normalisation_residual_and_activation():
+@on_each_target
+def test_a_convolution_takes_in_its_normalisation_residual_and_activation(target):
     def block(b, x, w, statistic):
         return b.relu(b.add(b.batch_normalization(b.conv2d(x, w, padding=[1] * 4), statistic, statistic), x))
 
-    assert kernels(block, [1, 16, 8, 8], [16, 16, 3, 3], [16]) == ["map", "matmul"]  # the map is 1 / sqrt(variance)
+    maps = 1 + target.limits.stores_padding  # the first is 1 / sqrt(variance)
+    assert kernels(target, block, [1, 16, 8, 8], [16, 16, 3, 3], [16]) == ["map"] * maps + ["matmul"]
 
 
-def test_a_depthwise_convolution_is_a_map():
-    assert kernels(lambda b, x, w: b.relu(b.conv2d(x, w, groups=16)), [1, 16, 8, 8], [16, 1, 3, 3]) == ["map"]
+@on_each_target
+def test_a_depthwise_convolution_is_a_map(target):
+    assert kernels(target, lambda b, x, w: b.relu(b.conv2d(x, w, groups=16)), [1, 16, 8, 8], [16, 1, 3, 3]) == ["map"]
 
 
-def test_a_normalisation_is_one_kernel_however_it_is_spelled():
+@on_each_target
+def test_a_normalisation_is_one_kernel_however_it_is_spelled(target):
     def spelled_out(b, x):
         deviation = b.sub(x, b.reduce_mean(x, axes=[1], keep_dimensions=True))
         variance = b.reduce_mean(b.pow(deviation, b.constant("float32", 2)), axes=[1], keep_dimensions=True)
         return b.div(deviation, b.sqrt(b.add(variance, b.constant("float32", 1e-5))))
 
     for function in spelled_out, lambda b, x: b.layer_normalization(x), lambda b, x: b.softmax(x, 1):
-        assert kernels(function, [16, 384]) == ["row"]
+        assert kernels(target, function, [16, 384]) == ["row"]
 
 
-def test_an_unrolled_network_reuses_its_shaders():
-    def shaders(steps):
+@on_each_target
+def test_an_unrolled_network_reuses_its_code(target):
+    def distinct(steps):
         shapes = [steps, 1, 8], [1, 64, 8], [1, 64, 16]
-        return len(plan_of(lambda b, *operands: b.lstm(*operands, steps, 16)[0], *shapes).shaders)
+        return len(routine_of(lambda b, *operands: b.lstm(*operands, steps, 16)[0], *shapes, target=target).kernels)
 
-    assert shaders(64) == shaders(16) < 10
+    assert distinct(64) == distinct(16) < 10
 
 
 def test_a_kernel_that_repeats_is_written_once(monkeypatch):
@@ -72,9 +77,9 @@ def test_a_kernel_that_repeats_is_written_once(monkeypatch):
             x = b.softmax(b.matmul(x, w), 1)
         return x
 
-    written, finish = [], Emitter.finish
-    monkeypatch.setattr(Emitter, "finish", lambda emit: written.append(emit) or finish(emit))
-    assert len(plan_of(layers, [16, 16], [16, 16]).steps) == 40
+    written, finish = [], WgslEmitter.finish
+    monkeypatch.setattr(WgslEmitter, "finish", lambda emit: written.append(emit) or finish(emit))
+    assert len(routine_of(layers, [16, 16], [16, 16]).steps) == 40
     assert len(written) <= 5  # each of the two, and again where it touches an input or the output
 
 
@@ -99,7 +104,7 @@ def test_a_kernel_stays_within_the_limit_on_bindings():
             first = b.add(first, other)
         return first
 
-    assert [len(step.bindings) - 1 for step in plan_of(total, *[[16]] * 19).steps] == [8, 8, 8]
+    assert [len(step.bindings) for step in routine_of(total, *[[16]] * 19).steps] == [8, 8, 8]
 
 
 def test_int4_weights_stay_int4():
@@ -119,28 +124,21 @@ def test_int4_weights_stay_int4():
     [(lambda: catalog.minilm(True), 70, 11), (lambda: catalog.resnet18(True), 23, 20), (catalog.depthwise, 54, 32)],
     ids=["minilm", "resnet18", "depthwise"],
 )
-def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_shaders, monkeypatch):
-    context, plans = gpu_context(tuning="software"), []
-    load = context._backend.driver.load
-    monkeypatch.setattr(
-        context._backend.driver, "load", lambda plan, buffers: plans.append(plan) or load(plan, buffers)
-    )
-    builder = webnn.MLGraphBuilder(context)
-    builder.build(model().network(builder))
-    plan = plans[-1]
-    assert len(plan.steps) <= most_kernels
-    assert len(plan.shaders) <= most_shaders
+def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_shaders):
+    routine = compile_plan(model().network(new_builder()), SOFTWARE).run.routine
+    assert len(routine.steps) <= most_kernels
+    assert len(routine.kernels) <= most_shaders
 
     # A value lives from the step that writes it to the last that reads it.
-    live, tenants = np.zeros(len(plan.steps)), {}
-    for time, step in enumerate(plan.steps):
-        for slot, _, _ in step.bindings[1:-1]:
+    live, tenants = np.zeros(len(routine.steps)), {}
+    for time, step in enumerate(routine.steps):
+        for slot, _, _ in step.bindings[:-1]:
             if slot in tenants:
                 size, since = tenants[slot]
                 live[since + 1 : time + 1] += size
                 tenants[slot] = size, time
         slot, _, size = step.bindings[-1]
-        if slot <= len(plan.intermediates):
+        if slot < len(routine.scratch):
             tenants[slot] = size, time
             live[time] += size
-    assert sum(plan.intermediates) <= 1.5 * live.max()
+    assert sum(routine.scratch) <= 1.5 * live.max()

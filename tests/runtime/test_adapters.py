@@ -3,15 +3,14 @@ import warnings
 import pytest
 
 import webnn_py as webnn
-from webnn_py import gpu
-from webnn_py.gpu import native
 from webnn_py.promise import resolved
+from webnn_py.runtime import adapters, wgpu_player
 
 
 @pytest.fixture
 def adapter(monkeypatch):
     """Present the machine's adapter as `adapter.kind`, and record the requests for it."""
-    real = native.request_adapter("default").wait()
+    real = wgpu_player.request_adapter("default").wait()
 
     class Offer:
         kind = "hardware"
@@ -26,13 +25,13 @@ def adapter(monkeypatch):
             return resolved(real._replace(software=self.kind == "software", open=self.open))
 
         def open(self):
-            driver = real.open().wait()
-            driver.software = self.kind == "software"
-            return resolved(driver)
+            player = real.open().wait()
+            player.software = self.kind == "software"
+            return resolved(player)
 
     offer = Offer()
-    monkeypatch.setattr(native, "request_adapter", offer.request)
-    monkeypatch.setattr(gpu, "_drivers", {})
+    monkeypatch.setattr(wgpu_player, "request_adapter", offer.request)
+    monkeypatch.setattr(adapters, "_players", {})
     return offer
 
 
@@ -62,7 +61,7 @@ def test_a_cpu_context_never_asks_for_an_adapter(adapter, options):
 def test_contexts_with_one_power_preference_share_a_device(adapter):
     low, again, high = (webnn.ml.create_context(power_preference=p) for p in ["low-power"] * 2 + ["high-performance"])
     assert adapter.requests == ["low-power", "high-performance"]
-    assert low._backend.driver is again._backend.driver is not high._backend.driver
+    assert low._backend.player is again._backend.player is not high._backend.player
 
 
 def test_asking_for_a_gpu_that_is_not_there_warns_once(adapter):

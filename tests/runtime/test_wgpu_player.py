@@ -6,8 +6,8 @@ import pytest
 import webnn_py as webnn
 from tests.graphs import build, evaluate, gpu_context
 from tests.stress.isolated import run_isolated
-from webnn_py.wgsl import emit
-from webnn_py.wgsl.library import functions_for
+from webnn_py.wgsl import emitter
+from webnn_py.wgsl.printer import functions_for
 
 ONES = np.ones(4, np.float32)
 
@@ -20,7 +20,7 @@ def test_a_failed_allocation_purges_the_pool_retries_and_then_rejects_one_call(m
     context = gpu_context()
     context.read_tensor(context.create_tensor(data_type="uint8", shape=[4096], readable=True))
     assert context.memory_usage().pooled == 4096
-    device = context._backend.driver._device
+    device = context._backend.player._device
     create = device.create_buffer
 
     def crowded(size, usage):
@@ -38,7 +38,7 @@ def test_a_failed_allocation_purges_the_pool_retries_and_then_rejects_one_call(m
 
 def test_a_shader_that_does_not_compile_fails_the_build_by_label(monkeypatch):
     context = gpu_context()
-    monkeypatch.setattr(emit, "functions_for", lambda body: "not WGSL")
+    monkeypatch.setattr(emitter, "functions_for", lambda body: "not WGSL")
     with pytest.raises(webnn.OperationError, match=r"\[flip\] neg did not compile"):
         build(context, negate, ONES)
     monkeypatch.undo()
@@ -47,12 +47,12 @@ def test_a_shader_that_does_not_compile_fails_the_build_by_label(monkeypatch):
 
 def test_a_build_that_fails_leaves_none_of_its_pipelines_cached(monkeypatch):
     context = gpu_context()
-    cached = set(context._backend.driver._pipelines)
+    cached = set(context._backend.player._pipelines)
     libraries = iter(["// a shader that no other graph has\n"])
-    monkeypatch.setattr(emit, "functions_for", lambda body: functions_for(body) + next(libraries, "not WGSL"))
+    monkeypatch.setattr(emitter, "functions_for", lambda body: functions_for(body) + next(libraries, "not WGSL"))
     with pytest.raises(webnn.OperationError, match="did not compile"):
         build(context, lambda builder, x: builder.cumulative_sum(builder.cumulative_sum(x, 0), 1), ONES.reshape(2, 2))
-    assert set(context._backend.driver._pipelines) == cached
+    assert set(context._backend.player._pipelines) == cached
 
 
 @pytest.mark.parametrize("moment", ["create_buffer", "create_compute_pipeline", "create_command_encoder"])
@@ -86,11 +86,3 @@ def test_a_forked_child_is_refused_the_gpu_and_can_use_the_cpu():
                     call()
             os._exit(int(evaluate(webnn.ml.create_context(device_type="cpu"), lambda b, x: b.neg(x), x)[0] != -1))
     """)
-
-
-def test_no_graph_sees_another_graphs_bytes(context):
-    secret = np.full((64, 64), 12345, np.float32)
-    evaluate(context, lambda b, x: b.transpose(b.cumulative_sum(x, 0)), secret)
-    wild = np.array([-(2**63), 2**63 - 1, 2**32, 4, -5, 2**31], np.int64)
-    got = evaluate(context, lambda b, x, at: b.gather(b.cumulative_sum(b.pad(x, [1], [1]), 0), at), ONES[:2], wild)
-    assert got.tolist() == [0, 2, 2, 2, 0, 2]

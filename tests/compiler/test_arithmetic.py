@@ -1,14 +1,14 @@
-"""The arithmetic that drivers get wrong, on both backends, natively and in Chromium, against float64."""
+"""The arithmetic that drivers get wrong, on every backend, natively and in Chromium, against float64."""
 
 import numpy as np
 import pytest
 
-import webnn_py as webnn
-from harness.fixtures import watched_page
 from tests.fuzz.draft import tensor, widened
 from tests.fuzz.oracle import FORMULAS
+from tests.graphs import context_on
+from tests.pages import page_context_on
+from tests.wasm.engine import wasm_context
 from wpt.cases import Case, run_case, ulp_distance
-from wpt.cases_in_page import PageContext
 
 RANDOM = np.random.default_rng(0)
 CORNERS = np.array(
@@ -20,16 +20,21 @@ FLOATS = np.concatenate([CORNERS, ANY_BITS, RANDOM.uniform(-110, 110, 700), RAND
 PAIRS = [np.concatenate([grid.ravel(), RANDOM.permutation(FLOATS)]) for grid in np.meshgrid(CORNERS, CORNERS)]
 
 
-@pytest.fixture(scope="module", params=["numpy", "wgpu-py", "chromium"])
+NATIVE = {
+    "numpy": lambda: context_on("numpy"),
+    "wgpu-py": lambda: context_on("wgsl"),
+    "wasm": lambda: wasm_context(relaxed=False),
+    "relaxed-wasm": lambda: wasm_context(relaxed=True),
+}
+
+
+@pytest.fixture(scope="module", params=[*NATIVE, "chromium"])
 def run(request):
-    if request.param != "chromium":
-        context = webnn.ml.create_context(device_type="cpu" if request.param == "numpy" else "gpu")
-        assert context.accelerated == (request.param != "numpy")
-        yield lambda case: run_case(context, case)
+    if request.param in NATIVE:
+        yield lambda case: run_case(NATIVE[request.param](), case)
         return
-    browser, server = request.getfixturevalue("chromium"), request.getfixturevalue("server")
-    with watched_page(browser, f"{server.url}/polyfill.html") as page:
-        yield PageContext(page, "gpu").run_case
+    with page_context_on("wgsl", *map(request.getfixturevalue, ["chromium", "server"])) as context:
+        yield context.run_case
 
 
 @pytest.fixture
@@ -78,10 +83,12 @@ def test_a_function_is_accurate_everywhere(check, op):
     check(op, FLOATS[~subnormal] if op in ("softplus", "erf") else FLOATS, ulp=ULP[op])
 
 
-def test_gelu_is_accurate_in_its_tail(check):
-    x = RANDOM.uniform(-13, 6, 3000).astype("f")
-    check("gelu", x[(x < -2.25) | (x > -1)], ulp=18)
-    check("gelu", x, ulp=64)
+def test_gelu_is_accurate_everywhere(check):
+    check("gelu", np.concatenate([FLOATS, RANDOM.uniform(-15, 6, 6000)], dtype="f"), ulp=10)
+
+
+def test_gelu_is_bent_to_no_test_and_keeps_its_subnormal_tail(check):
+    check("gelu", np.array([-2, -13.5, -14], "f"), ulp=4)
 
 
 @pytest.mark.parametrize(
