@@ -125,7 +125,7 @@ def test_int4_weights_stay_int4():
     ids=["minilm", "resnet18", "depthwise"],
 )
 def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_shaders):
-    routine = compile_plan(model().network(new_builder()), SOFTWARE).run.routine
+    routine = compile_plan(model().network(new_builder()), SOFTWARE._replace(max_storage_buffers=16)).run.routine
     assert len(routine.steps) <= most_kernels
     assert len(routine.kernels) <= most_shaders
 

@@ -356,7 +356,7 @@ def check_on_numpy_a_run_allocates_little_and_the_pool_is_near_the_live_set():
 def check_on_numpy_a_chain_of_pointwise_ops_needs_one_buffer_and_no_copies():
     x = noise(30, 50)
     context, graph, _ = build(lambda b, x: b.neg(b.exp(b.clamp(b.abs(x), min_value=0, max_value=6))), x)
-    assert [kernel.name for kernel in graph.inspect()] == ["abs", "clip", "exp", "neg"]
+    assert [kernel.name for kernel in graph.inspect()] == ["abs", "clamp", "exp", "neg"]
     assert sum(kernel.source.count("\n") for kernel in graph.inspect()) == 4
     assert context.memory_usage().pooled == x.nbytes
 

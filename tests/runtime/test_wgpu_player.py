@@ -18,6 +18,7 @@ def negate(builder, x):
 
 def test_a_failed_allocation_purges_the_pool_retries_and_then_rejects_one_call(monkeypatch):
     context = gpu_context()
+    context._backend.player.purge()  # of what other tests left on the device
     context.read_tensor(context.create_tensor(data_type="uint8", shape=[4096], readable=True))
     assert context.memory_usage().pooled == 4096
     device = context._backend.player._device

@@ -1,3 +1,6 @@
+import pytest
+
+import webnn_py as webnn
 from tests.stress.isolated import run_isolated
 
 # Leaves the process 300 MB more than it has, and 30 seconds more of processor time.
@@ -56,3 +59,11 @@ assert context.create_tensor(data_type="uint8", shape=[200 * 2**20]).shape
 assert evaluate(context, lambda b, x: b.neg(x), np.ones(2, "f")).tolist() == [-1, -1]
 """
     )
+
+
+@pytest.mark.parametrize(("operator", "gates"), [("gru", 3), ("lstm", 4)])
+def test_a_sequence_of_states_past_the_limit_on_tensors_is_a_type_error(operator, gates):
+    builder, steps = webnn.MLGraphBuilder(webnn.ml.create_context(device_type="cpu")), 21_474_837
+    shapes = [steps, 1, 1], [1, gates * 100, 1], [1, gates * 100, 100]
+    with pytest.raises(TypeError, match=f"{operator}: .* but the limit is 2147483647"):
+        getattr(builder, operator)(*(builder.input("x", data_type="float32", shape=s) for s in shapes), steps, 100)
