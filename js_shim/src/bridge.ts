@@ -112,12 +112,16 @@ export class Bridge {
     if (Array.isArray(value)) return value.map((item) => this.#revive(item));
     if (!isObject(value) || !("$new" in value)) return value ?? undefined;
     const { $new, handle, attributes } = value as { $new: string } & Pick<Internals, "handle" | "attributes">;
-    for (const attribute of Object.values(attributes)) Object.freeze(attribute);
+    Object.values(attributes).forEach(freezeDeeply);
     const made = this.#wrap({ interface: $new, bridge: this, handle, attributes }, wrapper);
     this.#collected.register(made, handle);
     if (value.heldBytes) addPressure(made, $new, value.heldBytes as number);
     return made;
   }
+}
+
+function freezeDeeply(value: unknown): void {
+  if (isObject(value)) Object.values(Object.freeze(value)).forEach(freezeDeeply);
 }
 
 function encode(name: string, values: Converted[]): [json: string, ...attachments: unknown[]] {

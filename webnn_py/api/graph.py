@@ -1,5 +1,8 @@
 """MLGraph."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 from ..errors import InvalidStateError
 from ..ir.types import Descriptor
 from ..runtime.backend import Backend, Program
@@ -23,6 +26,16 @@ class MLGraph:
     def __sizeof__(self) -> int:
         """Count the bytes that it keeps alive on the device too."""
         return super().__sizeof__() + sum(buffer.size for buffer in (self._program.buffers if self._program else ()))
+
+    @property
+    def inputs(self) -> Mapping[str, Descriptor]:
+        """The `data_type` and `shape` of each input that a run needs, by name. One that no output reads is left out."""
+        return MappingProxyType(self._inputs)
+
+    @property
+    def outputs(self) -> Mapping[str, Descriptor]:
+        """The `data_type` and `shape` of each output, by name."""
+        return MappingProxyType(self._outputs)
 
     @property
     def devices(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ Buffers and WebGPU objects stay in JavaScript. The JSON refers to them by their 
 import json
 import sys
 from itertools import count
+from types import MappingProxyType
 from typing import Any
 
 from ..api.builder import MLGraphBuilder
@@ -24,7 +25,7 @@ _INTERFACES: dict[type, tuple[str, list[str]]] = {
     Node: ("MLOperand", ["data_type", "shape"]),
     MLTensor: ("MLTensor", ["data_type", "shape", "readable", "writable", "constant"]),
     MLGraphBuilder: ("MLGraphBuilder", []),
-    MLGraph: ("MLGraph", ["devices"]),
+    MLGraph: ("MLGraph", ["devices", "inputs", "outputs"]),
     MLContext: ("MLContext", ["accelerated", "backend_info"]),
 }
 
@@ -91,6 +92,8 @@ class Wire:
     def _plain(self, value: Any) -> Any:
         if value is None or isinstance(value, (str, int, float)):
             return value
+        if isinstance(value, MappingProxyType):  # Its keys are the user's own names.
+            return {name: self._plain(member) for name, member in value.items()}
         if isinstance(value, dict) or hasattr(value, "_asdict"):
             members = value if isinstance(value, dict) else value._asdict()
             return {camel_case(name): self._plain(member) for name, member in members.items()}
