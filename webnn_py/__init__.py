@@ -4,12 +4,16 @@ from .api.builder import MLGraphBuilder
 from .api.context import MLContext, MLContextLostInfo
 from .api.graph import MLGraph
 from .api.ml import ML
+from .api.profile import Profile
 from .api.tensor import GPULoan, MLTensor
 from .errors import DOMException, InvalidStateError, NotSupportedError, OperationError, UnknownError
 from .ir.node import Node as MLOperand
+from .ir.types import Descriptor
 from .runtime.backend import BackendInfo
 from .runtime.ledger import MemoryUsage
 from .runtime.player import Kernel
+
+__version__ = "0.1.0"
 
 ml = ML()
 
@@ -17,6 +21,7 @@ __all__ = [
     "ML",
     "BackendInfo",
     "DOMException",
+    "Descriptor",
     "GPULoan",
     "InvalidStateError",
     "Kernel",
@@ -29,6 +34,7 @@ __all__ = [
     "MemoryUsage",
     "NotSupportedError",
     "OperationError",
+    "Profile",
     "UnknownError",
     "ml",
 ]

@@ -66,7 +66,7 @@ def test_scalars_wide_integers_and_nibbles_come_back(context, data_type, shape, 
 )
 def test_what_cannot_be_taken_is_named(data_type, data, cause):
     context = webnn.ml.create_context(device_type="cpu")
-    with pytest.raises(TypeError, match=f"writeTensor: .*{cause}"):
+    with pytest.raises(TypeError, match=f"write_tensor: .*{cause}"):
         context.write_tensor(tensor(context, data_type), data)
 
 

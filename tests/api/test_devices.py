@@ -75,5 +75,5 @@ def test_asking_for_a_gpu_that_is_not_there_warns_once(adapter):
 
 @pytest.mark.parametrize("options", [{"device_type": "xpu"}, {"power_preference": "auto"}, {"gpu_device": "gpu"}])
 def test_a_bad_option_is_named(options):
-    with pytest.raises(TypeError, match=f"createContext: {next(iter(options))} must be"):
+    with pytest.raises(TypeError, match=f"create_context: {next(iter(options))} must be"):
         webnn.ml.create_context(**options)

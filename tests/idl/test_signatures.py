@@ -5,13 +5,14 @@ import json
 import subprocess
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Literal, get_type_hints
+from typing import Annotated, Literal, get_args, get_type_hints
 
 import pytest
 
 import webnn_py as webnn
 from harness.fixtures import CHECKOUT
 from webnn_py.ops import StandardOps
+from webnn_py.ops.arguments import DataTypeLike
 from webnn_py.ops.declare import declarations, snake_case
 
 REQUIRED = inspect.Parameter.empty
@@ -44,6 +45,7 @@ OPERATORS = {
 SIMPLE_TYPES = {
     "MLOperand": webnn.MLOperand,
     "MLNumber": Annotated[float, "MLNumber"],
+    "MLOperandDataType": DataTypeLike,
     "USVString": str,
     "boolean": bool,
     "double": float,
@@ -59,7 +61,7 @@ def python_type(idl_type):
         return python_type(inner[0]) | python_type(inner[1])
     if idl_type["generic"]:
         return Sequence[python_type(inner[0])]
-    return Literal[tuple(ENUMS[inner])] if inner in ENUMS else SIMPLE_TYPES[inner]
+    return SIMPLE_TYPES.get(inner) or Literal[tuple(ENUMS[inner])]
 
 
 def python_default(member):
@@ -107,6 +109,10 @@ def overloads(interface, name):
 def test_the_operators_are_those_of_the_idl():
     assert {declaration.name for declaration in declarations(StandardOps).values()} == set(OPERATORS)
     assert len(OPERATORS) == 95
+
+
+def test_the_data_types_are_those_of_the_idl():
+    assert Literal[tuple(ENUMS["MLOperandDataType"])] in get_args(DataTypeLike)
 
 
 @pytest.mark.parametrize("name", OPERATORS)

@@ -104,7 +104,7 @@ def test_destroy_gives_the_buffer_back_and_an_old_loan_cannot_end_a_new_one(cont
 def test_only_an_exportable_tensor_of_this_context_is_lent(context, device, tensor):
     plain = context.create_tensor(**FOUR)
     context.write_tensor(plain, VALUES)
-    with pytest.raises(TypeError, match="exportToGPU: the tensor was not created exportable"):
+    with pytest.raises(TypeError, match="export_to_gpu: the tensor was not created exportable"):
         context.export_to_gpu(plain)
     with pytest.raises(TypeError, match="belongs to another context"):
         webnn.ml.create_context(device).export_to_gpu(tensor)

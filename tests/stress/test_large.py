@@ -53,7 +53,7 @@ def test_an_intermediate_past_the_devices_limit_is_refused_by_label():
         total = b.cumulative_sum(b.expand(x, [2**12, 2**12 + 8, 4]), 2, label="huge")
         return b.reduce_max(total)
 
-    with pytest.raises(webnn.NotSupportedError, match=r"\[huge\] cumulativeSum: .* limit is 268435456"):
+    with pytest.raises(webnn.NotSupportedError, match=r"\[huge\] cumulative_sum: .* limit is 268435456"):
         build(gpu_context(max_binding_bytes=2**27, max_buffer_bytes=2**28), graph, np.ones(4, np.float16))
 
 

@@ -8,10 +8,11 @@ from ..errors import InvalidStateError
 from ..ir.graph import Graph
 from ..ir.movement import scalar
 from ..ir.node import Constant, Input, Node
-from ..ir.types import DataType, Descriptor, from_bytes
+from ..ir.types import Descriptor, from_bytes
 from ..ops import StandardOps, arguments
+from ..ops.arguments import DataTypeLike
 from ..ops.checks import number_of_type
-from ..ops.declare import blame
+from ..ops.declare import blame, blame_from_title
 from ..ops.limits import ANY
 from ..promise import Promise, resolved
 from ..runtime.ledger import Buffer
@@ -38,7 +39,11 @@ class MLGraphBuilder(StandardOps):
         self._small: dict[tuple[Descriptor, bytes], Node] = {}
         self._built = False
 
-    def input(self, name: str, *, data_type: DataType, shape: Sequence[int]) -> Node:
+    def __repr__(self) -> str:
+        built = ", built" if self._built else ""
+        return f"<{type(self).__name__} inputs={list(self._input_names)} operators={self._operator_count}{built}>"
+
+    def input(self, name: str, *, data_type: DataTypeLike, shape: Sequence[int]) -> Node:
         """Declare a tensor that each dispatch supplies."""
         self._check_open()
         with blame(f"input {name!r}"):
@@ -54,7 +59,7 @@ class MLGraphBuilder(StandardOps):
         value: float | None = None,
         /,
         *,
-        data_type: DataType | None = None,
+        data_type: DataTypeLike | None = None,
         shape: Sequence[int] | None = None,
     ) -> Node:
         """Add a constant: `constant(array)`, `constant(tensor)` or `constant("float32", 0.5)`.
@@ -64,7 +69,7 @@ class MLGraphBuilder(StandardOps):
         """
         self._check_open()
         with blame("constant"):
-            if isinstance(source, str):
+            if isinstance(source, str) or arguments.is_numpy_type(source):
                 descriptor = describe(arguments.one_of(source, "data_type", ANY.data_types), _given(shape, ()))
                 _check_keywords(descriptor, data_type, shape)
                 number = number_of_type(arguments.number(value, "value"), "value", descriptor.data_type)
@@ -100,7 +105,8 @@ class MLGraphBuilder(StandardOps):
             self._check_leaves(results)
             uploads, names, context = self._uploads(), set(self._input_names), self._context
             self._built, self._constants = True, []
-            plan = await context._unless_lost(context._backend.compile(results))
+            with blame_from_title(type(self)):
+                plan = await context._unless_lost(context._backend.compile(results))
             program = await context._unless_lost(context._backend.load(plan, uploads))
         return MLGraph(context._backend, program, plan.inputs, plan.outputs, names - plan.inputs.keys())
 
@@ -149,7 +155,7 @@ def _given(shape: Sequence[int] | None, default: Sequence[int]) -> Sequence[int]
     return default if shape is None else shape
 
 
-def _check_keywords(descriptor: Descriptor, data_type: DataType | None, shape: Sequence[int] | None) -> None:
+def _check_keywords(descriptor: Descriptor, data_type: DataTypeLike | None, shape: Sequence[int] | None) -> None:
     wanted = describe(data_type or descriptor.data_type, _given(shape, descriptor.shape))
     if wanted != descriptor:
         raise TypeError(f"data_type and shape say {wanted}, but the constant is {descriptor}")

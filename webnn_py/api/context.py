@@ -2,11 +2,12 @@
 
 from collections.abc import Coroutine, Generator, Mapping, Sequence
 from concurrent import futures
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from ..errors import InvalidStateError, NotSupportedError
-from ..ir.types import DataType, Descriptor
+from ..ir.types import Descriptor
 from ..ops import StandardOps, arguments
+from ..ops.arguments import DataTypeLike
 from ..ops.declare import OpSet, blame, declarations
 from ..ops.limits import MAX_BYTES, STORABLE
 from ..promise import Promise, eager
@@ -16,6 +17,7 @@ from ..runtime.gpu import GpuPlayer
 from ..runtime.ledger import Buffer, MemoryUsage
 from .data import constant_data, copy_into, describe, destination, pack, unpack
 from .graph import MLGraph
+from .profile import Profile
 from .promising import promising
 from .tensor import GPULoan, MLTensor
 
@@ -48,6 +50,7 @@ class MLContext:
     """A device to compute on. `ml.create_context` makes one.
 
     A method that waits has an `_async` twin, which takes its place on the timeline when it is called.
+    The end of a `with` block destroys the context.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -55,6 +58,16 @@ class MLContext:
         self._pending: set[Promise[Any]] = set()
         self._loss = _announce_loss(backend.ledger.lost, self._pending)
         self._lost = Lost(self._loss)
+
+    def __repr__(self) -> str:
+        info = self._backend.info
+        return f"<MLContext {info.backend} on {info.adapter}{', lost' if self._loss.done else ''}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.destroy()
 
     @property
     def accelerated(self) -> bool:
@@ -92,13 +105,13 @@ class MLContext:
         }
 
     def create_tensor(
-        self, *, data_type: DataType, shape: Sequence[int], readable: bool = False, writable: bool = False
+        self, *, data_type: DataTypeLike, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> MLTensor:
         """Allocate a tensor of zeros."""
         return self._create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable).wait()
 
     def create_tensor_async(
-        self, *, data_type: DataType, shape: Sequence[int], readable: bool = False, writable: bool = False
+        self, *, data_type: DataTypeLike, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> Later[MLTensor]:
         return self._create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable).awaited()
 
@@ -106,7 +119,7 @@ class MLContext:
         self,
         gpu_device: Any,
         *,
-        data_type: DataType,
+        data_type: DataTypeLike,
         shape: Sequence[int],
         readable: bool = False,
         writable: bool = False,
@@ -120,7 +133,7 @@ class MLContext:
         self,
         gpu_device: Any,
         *,
-        data_type: DataType,
+        data_type: DataTypeLike,
         shape: Sequence[int],
         readable: bool = False,
         writable: bool = False,
@@ -130,19 +143,19 @@ class MLContext:
         ).awaited()
 
     def create_constant_tensor(
-        self, input_data: Any, *, data_type: DataType | None = None, shape: Sequence[int] | None = None
+        self, input_data: Any, *, data_type: DataTypeLike | None = None, shape: Sequence[int] | None = None
     ) -> MLTensor:
         """Upload a weight that any number of graphs can share through `MLGraphBuilder.constant`."""
         return self._create_constant_tensor(input_data, data_type=data_type, shape=shape).wait()
 
     def create_constant_tensor_async(
-        self, input_data: Any, *, data_type: DataType | None = None, shape: Sequence[int] | None = None
+        self, input_data: Any, *, data_type: DataTypeLike | None = None, shape: Sequence[int] | None = None
     ) -> Later[MLTensor]:
         return self._create_constant_tensor(input_data, data_type=data_type, shape=shape).awaited()
 
     def write_tensor(self, tensor: MLTensor, input_data: Any) -> None:
         """Copy an array, a list or raw bytes into a writable tensor."""
-        with blame("writeTensor"):
+        with blame("write_tensor"):
             buffer = self._own(tensor)._use(usage="writable")
             self._backend.write(buffer, pack(input_data, tensor._descriptor))
 
@@ -155,7 +168,7 @@ class MLContext:
 
     def export_to_gpu(self, tensor: MLTensor) -> GPULoan:
         """Lend an exportable tensor's own buffer. Until it is back, the tensor cannot be used."""
-        with blame("exportToGPU"):
+        with blame("export_to_gpu"):
             memory = self._own(tensor)._use(usage="exportable", gone=TypeError)
             return GPULoan(memory, self._gpu().lend)
 
@@ -164,15 +177,17 @@ class MLContext:
         with blame("dispatch"):
             self._backend.run(*self._bind(graph, inputs, outputs))
 
-    def profile(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> list[float]:
+    def profile(self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None) -> Profile:
         """Dispatch a kernel at a time, and return the seconds that each of `graph.inspect()` took.
 
         Each figure includes a round trip to the device. Leave the graph and tensors alone until it returns.
         """
-        return self._profile(graph, inputs, outputs).wait()
+        return self._tabulate(graph, inputs, outputs).wait()
 
-    def profile_async(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> Later[list[float]]:
-        return self._profile(graph, inputs, outputs).awaited()
+    def profile_async(
+        self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None
+    ) -> Later[Profile]:
+        return self._tabulate(graph, inputs, outputs).awaited()
 
     def compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
         """Run a graph on arrays, through tensors that last for this call."""
@@ -188,9 +203,9 @@ class MLContext:
         return await loss
 
     @promising("createTensor")
-    async def _create_tensor(self, *, data_type: DataType, shape: Sequence[int], **usage: bool) -> MLTensor:
+    async def _create_tensor(self, *, data_type: DataTypeLike, shape: Sequence[int], **usage: bool) -> MLTensor:
         self._backend.check_alive()
-        with blame("createExportableTensor" if "exportable" in usage else "createTensor"):
+        with blame("create_exportable_tensor" if "exportable" in usage else "create_tensor"):
             descriptor = describe(data_type, shape)
             allowed = {name for name, wanted in usage.items() if arguments.boolean(wanted, name)}
         buffer = await self._unless_lost(self._backend.allocate(descriptor.byte_length, "tensors"))
@@ -199,24 +214,24 @@ class MLContext:
     @promising("createExportableTensor")
     async def _create_exportable_tensor(self, gpu_device: Any, **descriptor: Any) -> MLTensor:
         self._backend.check_alive()
-        with blame("createExportableTensor"):
+        with blame("create_exportable_tensor"):
             if not self._gpu().drives(gpu_device):
                 raise NotSupportedError("this is not the context's device: create the context from that GPUDevice")
         return await self._create_tensor(exportable=True, **descriptor)
 
     @promising("createConstantTensor")
     async def _create_constant_tensor(
-        self, input_data: Any, *, data_type: DataType | None, shape: Sequence[int] | None
+        self, input_data: Any, *, data_type: DataTypeLike | None, shape: Sequence[int] | None
     ) -> MLTensor:
         self._backend.check_alive()
-        with blame("createConstantTensor"):
+        with blame("create_constant_tensor"):
             descriptor, data = constant_data(input_data, data_type, shape)
         buffer = await self._unless_lost(self._backend.constant(data))
         return MLTensor(self._backend, buffer, descriptor, {"constant"})
 
     @promising("readTensor")
     async def _read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Bytes | None:
-        with blame("readTensor"):
+        with blame("read_tensor"):
             buffer = self._own(tensor)._use(usage="readable")
             target = None if output_data is None else destination(output_data, tensor._descriptor)
             data = await _tracked(self._unless_lost(self._backend.read(buffer)), tensor._reads)
@@ -236,8 +251,26 @@ class MLContext:
             return await self._unless_lost(self._backend.profile(*self._bind(graph, inputs, outputs)))
 
     @eager
+    async def _tabulate(self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None) -> Profile:
+        with blame("profile"):
+            kernels = self._own(graph, MLGraph, "the graph").inspect()
+        if outputs is not None:
+            return Profile(await self._profile(graph, inputs, outputs), kernels)
+        program, buffers = await self._bind_arrays(graph, inputs, "profile")
+        return Profile(await self._unless_lost(self._backend.profile(program, buffers)), kernels)
+
+    @eager
     async def _compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
-        with blame("compute"):
+        program, buffers = await self._bind_arrays(graph, inputs, "compute")
+        self._backend.run(program, buffers)
+        reads = [self._unless_lost(self._backend.read(result)) for result in buffers[len(graph._inputs) :]]
+        return {
+            name: unpack(await read, graph._outputs[name]) for name, read in zip(graph._outputs, reads, strict=True)
+        }
+
+    async def _bind_arrays(self, graph: MLGraph, inputs: Mapping[str, Any], call: str) -> tuple[Program, list[Buffer]]:
+        """Upload the inputs, and allocate the outputs."""
+        with blame(call):
             program = self._own(graph, MLGraph, "the graph")._use()
             _check_names(inputs, graph._inputs, "input", graph._unused_inputs)
             allocations = []
@@ -246,12 +279,7 @@ class MLContext:
                     data = pack(inputs[name], descriptor)
                 allocations.append(self._backend.allocate(len(data), "tensors", data))
         allocations += [self._backend.allocate(output.byte_length, "tensors") for output in graph._outputs.values()]
-        buffers = [await self._unless_lost(allocation) for allocation in allocations]
-        self._backend.run(program, buffers)
-        reads = [self._unless_lost(self._backend.read(result)) for result in buffers[len(graph._inputs) :]]
-        return {
-            name: unpack(await read, graph._outputs[name]) for name, read in zip(graph._outputs, reads, strict=True)
-        }
+        return program, [await self._unless_lost(allocation) for allocation in allocations]
 
     def _own(self, thing: T, kind: type[MLTensor | MLGraph] = MLTensor, name: str = "the tensor") -> T:
         if not isinstance(thing, kind):

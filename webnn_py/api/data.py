@@ -28,17 +28,18 @@ def describe(data_type: object, shape: object) -> Descriptor:
     return descriptor
 
 
-def constant_data(data: Any, data_type: str | None, shape: Sequence[int] | None) -> tuple[Descriptor, Bytes]:
+def constant_data(data: Any, data_type: object, shape: Sequence[int] | None) -> tuple[Descriptor, Bytes]:
     """Pack a constant. An array can supply its own type and shape."""
     if isinstance(data, _RAW):
         if data_type is None or shape is None:
             raise TypeError("raw bytes need data_type and shape")
     else:
         array = _as_array(data)
-        if data_type is None and (not hasattr(data, "dtype") or array.dtype.name not in BITS):
-            found = array.dtype.name if hasattr(data, "dtype") else f"a Python {type(data).__name__}"
+        if data_type is None and isinstance(data, list | tuple | range | int | float) and not hasattr(data, "dtype"):
+            raise TypeError(f"the data is a Python {type(data).__name__}, which is no WebNN type: give data_type")
+        if data_type is None and array.dtype.name not in BITS:
             raise TypeError(
-                f"the data is {found}, which is no WebNN type: pass an array of {', '.join(list(BITS)[:8])}"
+                f"the data is {array.dtype.name}, which is no WebNN type: pass an array of {', '.join(list(BITS)[:8])}"
             )
         data_type, shape = data_type or array.dtype.name, array.shape if shape is None else shape
     descriptor = describe(data_type, shape)
@@ -105,6 +106,8 @@ def _check_view(view: str, data_type: DataType) -> None:
 def _as_array(data: Any) -> "NDArray[Any]":
     import numpy as np
 
+    if hasattr(data, "data_type"):  # NumPy would read a tensor back, and block an `_async` call to do so.
+        raise TypeError(f"the data must be numbers or bytes, not {data!r}")
     try:
         array = np.asarray(data)
     except ValueError as error:

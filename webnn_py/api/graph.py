@@ -23,6 +23,13 @@ class MLGraph:
         self._backend, self._inputs, self._outputs, self._unused_inputs = backend, inputs, outputs, unused
         self._program: Program | None = program
 
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{name!r}: {descriptor}" for name, descriptor in side.items())
+            for side in (self._inputs, self._outputs)
+        )
+        return f"<MLGraph {{{inputs}}} -> {{{outputs}}}{'' if self._program else ', destroyed'}>"
+
     def __sizeof__(self) -> int:
         """Count the bytes that it keeps alive on the device too."""
         return super().__sizeof__() + sum(buffer.size for buffer in (self._program.buffers if self._program else ()))

@@ -71,7 +71,7 @@ class ML:
         power_preference: PowerPreference = "default",
         accelerated: bool = True,
     ) -> MLContext:
-        with blame("createContext"):
+        with blame("create_context"):
             if device_type is not None:
                 arguments.one_of(device_type, "device_type", get_args(DeviceType))
             arguments.one_of(power_preference, "power_preference", get_args(PowerPreference))

@@ -1,13 +1,17 @@
 """MLTensor, and the loan of its memory to the application's own GPU code."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InvalidStateError
 from ..ir.types import DataType, Descriptor, Shape
 from ..promise import Promise
 from ..runtime.backend import Backend
 from ..runtime.ledger import Buffer
+from .data import unpack
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class MLTensor:
@@ -19,7 +23,16 @@ class MLTensor:
         self._reads: set[Promise[Any]] = set()
 
     def __repr__(self) -> str:
-        return f"<MLTensor {self._descriptor}>"
+        states = [str(self._descriptor), *sorted(self._usage), *(["destroyed"] if self._destroyed else [])]
+        return f"<MLTensor {', '.join(states)}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
+        """Read a readable tensor for `np.asarray`, as `MLContext.read_tensor` does."""
+        if copy is False:
+            raise ValueError("a tensor cannot be read without a copy")
+        self._backend.check_alive()
+        array = unpack(self._backend.read(self._use(usage="readable")).wait(), self._descriptor)
+        return array if dtype is None else array.astype(dtype, copy=False)
 
     def __sizeof__(self) -> int:
         """Count the bytes on the device too, as an array counts its data."""

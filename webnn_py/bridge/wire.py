@@ -111,7 +111,7 @@ class Wire:
 def encode_error(error: BaseException) -> str:
     """Describe an exception in one line. A page has no use for a Python traceback."""
     if isinstance(error, TypeError | DOMException):
-        name, message = type(error).__name__, str(error)
+        name, message = type(error).__name__, getattr(error, "idl_message", str(error))
     elif isinstance(error, MemoryError):
         name, message = "UnknownError", "out of memory: the Python heap is full"
     else:

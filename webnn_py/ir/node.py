@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
-from .types import DataType, Shape, byte_length
+from .types import Array, DataType, Shape, byte_length
 
 Combiner = Literal["add", "mul", "max", "min"]
 Move = tuple[int, int]  # an axis of the source, and how far to step along it
+Value: TypeAlias = "Node | Array | float"
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -66,46 +67,63 @@ class Node:
     def __abs__(self) -> Node:
         return self._apply("abs", self)
 
-    def __add__(self, other: Node | float) -> Node:
+    def __add__(self, other: Value) -> Node:
         return self._apply("add", self, other)
 
-    def __radd__(self, other: float) -> Node:
+    def __radd__(self, other: Array | float) -> Node:
         return self._apply("add", other, self)
 
-    def __sub__(self, other: Node | float) -> Node:
+    def __sub__(self, other: Value) -> Node:
         return self._apply("sub", self, other)
 
-    def __rsub__(self, other: float) -> Node:
+    def __rsub__(self, other: Array | float) -> Node:
         return self._apply("sub", other, self)
 
-    def __mul__(self, other: Node | float) -> Node:
+    def __mul__(self, other: Value) -> Node:
         return self._apply("mul", self, other)
 
-    def __rmul__(self, other: float) -> Node:
+    def __rmul__(self, other: Array | float) -> Node:
         return self._apply("mul", other, self)
 
-    def __truediv__(self, other: Node | float) -> Node:
+    def __truediv__(self, other: Value) -> Node:
         return self._apply("div", self, other)
 
-    def __rtruediv__(self, other: float) -> Node:
+    def __rtruediv__(self, other: Array | float) -> Node:
         return self._apply("div", other, self)
 
-    def __lt__(self, other: Node | float) -> Node:
+    def __lt__(self, other: Value) -> Node:
         return self._apply("less", self, other)
 
-    def __le__(self, other: Node | float) -> Node:
+    def __le__(self, other: Value) -> Node:
         return self._apply("less_equal", self, other)
 
-    def __gt__(self, other: Node | float) -> Node:
+    def __gt__(self, other: Value) -> Node:
         return self._apply("less", other, self)
 
-    def __ge__(self, other: Node | float) -> Node:
+    def __ge__(self, other: Value) -> Node:
         return self._apply("less_equal", other, self)
 
-    def _apply(self, function: str, *operands: Node | float) -> Node:
+    def _apply(self, function: str, *operands: Any) -> Node:
         from .pointwise import pointwise  # which imports this module
 
         return pointwise(function, *operands)
+
+    if TYPE_CHECKING:  # Only the operands that a builder hands out have these: see ops/handle.py.
+
+        def __pow__(self, other: Value) -> Node: ...
+        def __rpow__(self, other: Array | float) -> Node: ...
+        def __matmul__(self, other: Value) -> Node: ...
+        def __rmatmul__(self, other: Array | float) -> Node: ...
+        def __and__(self, other: Value) -> Node: ...
+        def __rand__(self, other: Array | float) -> Node: ...
+        def __or__(self, other: Value) -> Node: ...
+        def __ror__(self, other: Array | float) -> Node: ...
+        def __xor__(self, other: Value) -> Node: ...
+        def __rxor__(self, other: Array | float) -> Node: ...
+        def __invert__(self) -> Node: ...
+        def __eq__(self, other: object) -> Any: ...
+        def __ne__(self, other: object) -> Any: ...
+        def __hash__(self) -> int: ...
 
     if sys.platform == "emscripten":
 

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 DataType = Literal["float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8", "int4", "uint4"]
 Shape = tuple[int, ...]
@@ -20,6 +20,12 @@ BITS: dict[DataType, int] = {
     "uint4": 4,
 }
 _FLOAT_FORMATS = {"float32": "<f", "float16": "<e"}
+
+
+class Array(Protocol):
+    """An array or a NumPy scalar, for annotations that cannot import NumPy."""
+
+    def __array__(self) -> Any: ...
 
 
 class Descriptor(NamedTuple):

@@ -1,17 +1,29 @@
 """Check a Python argument against its annotation, as WebIDL does for a JavaScript one."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origin
 
 from ..ir.node import Node
+from ..ir.types import Array, DataType
 
 # In an operator's signature `int` is WebIDL's unsigned long and `float` its finite double. These are the others.
 Signed = Annotated[int, "long"]
 MLNumber = Annotated[float, "MLNumber"]
 
 Converter = Callable[[Any, str], Any]
+
+
+class NumpyDataType(Protocol):
+    """A `numpy.dtype`."""
+
+    @property
+    def isnative(self) -> bool: ...
+
+
+DataTypeLike = DataType | NumpyDataType | type[Array]  # "float32", an array's dtype, or np.float32
 
 
 class BigInt(int):
@@ -40,7 +52,16 @@ def converter(annotation: Any) -> Converter:
     raise NotImplementedError(f"an operator cannot take an argument of type {annotation}")
 
 
+def is_numpy_type(value: Any) -> bool:
+    """Whoever holds one has imported NumPy already."""
+    if isinstance(value, str) or not (numpy := sys.modules.get("numpy")):
+        return False
+    return issubclass(value, numpy.generic) if isinstance(value, type) else isinstance(value, numpy.dtype)
+
+
 def one_of(value: Any, name: str, choices: Sequence[str]) -> Any:
+    if is_numpy_type(value):
+        value = sys.modules["numpy"].dtype(value).name
     if not isinstance(value, str) or value not in choices:
         raise TypeError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value
@@ -88,7 +109,7 @@ def _finite(value: Any, name: str) -> float:
 
 def _is_sequence(value: Any) -> bool:
     indexable = hasattr(value, "__getitem__") and hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
-    return indexable and not isinstance(value, str | Mapping)
+    return indexable and not isinstance(value, str | Mapping | Node)
 
 
 boolean = instance(bool, "True or False")
@@ -100,6 +121,7 @@ _SIMPLE: dict[Any, Converter] = {
     Signed: lambda value, name: _integer(value, name, -(2**31), 2**31 - 1),
     float: _finite,
     MLNumber: number,
+    DataTypeLike: lambda value, name: one_of(value, name, get_args(DataType)),
     bool: boolean,
     str: text,
     Node: operand,

@@ -3,8 +3,7 @@
 from ..ir.movement import broadcast
 from ..ir.node import Node, Scalar
 from ..ir.pointwise import broadcast_shape, cast, maximum, minimum, pointwise, select
-from ..ir.types import DataType
-from .arguments import one_of
+from .arguments import DataTypeLike, one_of
 from .declare import OpSet, operator
 from .limits import ANY, FLOATS, SIGNED
 
@@ -124,6 +123,6 @@ class ArithmeticOps(OpSet):
         return input
 
     @operator(input=ANY, widen=False)
-    def cast(self, input: Node, data_type: DataType, *, label: str = "") -> Node:
+    def cast(self, input: Node, data_type: DataTypeLike, *, label: str = "") -> Node:
         """Convert. A float truncates and saturates to an integer, and an integer keeps its low bits."""
         return cast(input, one_of(data_type, "data_type", ANY.data_types))

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, wraps
 from types import TracebackType
 from typing import Any, TypeVar, cast, get_type_hints
@@ -20,6 +21,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 # Control characters, and those that reorder text, would let a label disguise the message around it.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTED_OR_NAME = r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\b([a-z][a-z0-9]*(?:_[a-z0-9]+)+)\b"""
+_ABOUT_LABEL = "`label` names this call in errors, in `MLGraph.inspect` and in profiles."
 
 
 def printable(text: str) -> str:
@@ -38,18 +41,42 @@ def snake_case(name: str) -> str:
     return re.sub("GPU$|ND$|NaN$|[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
-class blame:  # It reads as a function, but a generator would cost a tenth of a builder call.
-    """Start the message of a refusal with the call that caused it."""
+def _in_idl_spelling(message: str) -> str:
+    """Respell the Python names in a message. What is in quotes is the user's own text, and stays."""
+    return re.sub(_QUOTED_OR_NAME, lambda match: camel_case(match[1]) if match[1] else match[0], message)
 
-    def __init__(self, title: str) -> None:
-        self._title = title
+
+class blame:  # It reads as a function, but a generator would cost a tenth of a builder call.
+    """Start the message of a refusal with the call that caused it, after that call's "[label] " if it has one.
+
+    Messages are written with Python's names. The error's `idl_message` is the same with the IDL's, for a page.
+    """
+
+    def __init__(self, title: str, prefix: str = "") -> None:
+        self._title, self._prefix = title, prefix
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, (TypeError, NotSupportedError)):
-            raise type(error)(f"{self._title}: {error}").with_traceback(traceback) from None
+            blamed = type(error)(f"{self._prefix}{self._title}: {error}")
+            cause = getattr(error, "idl_message", None) or _in_idl_spelling(str(error))
+            vars(blamed)["idl_message"] = f"{self._prefix}{_in_idl_spelling(self._title)}: {cause}"
+            raise blamed.with_traceback(traceback) from None
+
+
+@contextmanager
+def blame_from_title(op_set: "type[OpSet]") -> Iterator[None]:
+    """Respell a refusal of the compiler's, which starts with a node's title, as in "[stem] convTranspose2d: "."""
+    try:
+        yield
+    except NotSupportedError as error:
+        methods = {declaration.name: name for name, declaration in declarations(op_set).items()}
+        if not (parts := re.fullmatch(rf"(\[.*\] |)({'|'.join(methods)}): (.*)", str(error), re.DOTALL)):
+            raise
+        with blame(methods[parts[2]], parts[1]):
+            raise NotSupportedError(parts[3]) from None
 
 
 class OpSet:
@@ -96,8 +123,9 @@ class Declaration:
     def call(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         builder._check_open()
         given = keywords.get("label")
-        title = f"[{printable(given)}] {self.name}" if given and isinstance(given, str) else self.name
-        with blame(title):
+        prefix = f"[{printable(given)}] " if given and isinstance(given, str) else ""
+        title = prefix + self.name
+        with blame(self.method.__name__, prefix):
             arguments, narrow = self._checked(builder, self._named(builder, positional, keywords))
             builder._count_operators(1)
             nested, builder._composing = builder._composing, True
@@ -166,6 +194,8 @@ def operator(*, widen: bool = True, **limits: Operand) -> Callable[[Method], Met
         def checked(self: OpSet, *positional: Any, **keywords: Any) -> Any:
             return declaration.call(self, positional, keywords)
 
+        if method.__doc__ and "label" in (method.__kwdefaults__ or ()):
+            checked.__doc__ = f"{inspect.cleandoc(method.__doc__)}\n\n{_ABOUT_LABEL}"
         vars(checked)["declaration"] = declaration
         return cast(Method, checked)
 

@@ -8,8 +8,7 @@ from ..ir.movement import flip, iota, narrow, pad_axis, reshape, scalar
 from ..ir.node import Combiner, Node
 from ..ir.pointwise import cast, equal, exp, log, select, sqrt
 from ..ir.reductions import reduce, scan
-from ..ir.types import DataType
-from .arguments import one_of
+from .arguments import DataTypeLike, one_of
 from .checks import check_axes, check_axis
 from .declare import OpSet, operator
 from .limits import ANY, FLOATS, SUMMABLE, Operand
@@ -30,7 +29,7 @@ class ReductionOps(OpSet):
         axis: int,
         *,
         keep_dimensions: bool = False,
-        output_data_type: DataType = "int32",
+        output_data_type: DataTypeLike = "int32",
         label: str = "",
     ) -> Node:
         """Find the first position of the largest element, or of a NaN."""
@@ -43,7 +42,7 @@ class ReductionOps(OpSet):
         axis: int,
         *,
         keep_dimensions: bool = False,
-        output_data_type: DataType = "int32",
+        output_data_type: DataTypeLike = "int32",
         label: str = "",
     ) -> Node:
         """Find the first position of the smallest element, or of a NaN."""
@@ -220,9 +219,9 @@ def _reduced(x: Node, axes: Sequence[int] | None, keep: bool, reduction: Callabl
     return result if keep else reshape(result, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
-def _position_of(extreme: Combiner, x: Node, axis: int, keep: bool, data_type: DataType) -> Node:
+def _position_of(extreme: Combiner, x: Node, axis: int, keep: bool, wanted: DataTypeLike) -> Node:
     check_axis(axis, x)
-    one_of(data_type, "output_data_type", _POSITIONS.data_types)
+    data_type = one_of(wanted, "output_data_type", _POSITIONS.data_types)
     found = equal(x, reduce(extreme, x, [axis])) >= equal(x, x)  # it is the extreme, or it is NaN
     positions = select(found, iota(x.shape, axis), x.shape[axis] - 1)
     return cast(_reduced(positions, [axis], keep, partial(reduce, "min")), data_type)

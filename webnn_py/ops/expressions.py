@@ -1,0 +1,103 @@
+"""What Python's operators mean on operands: NumPy's meaning as builder calls, or else a refusal."""
+
+import operator
+from collections.abc import Callable, Sequence
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+from ..ir.node import Node
+from ..ir.types import DataType, bounds, cast_number, is_float
+
+# Each builder method, with its operator in Python and the name of NumPy's function for that.
+_OPERATIONS: dict[str, tuple[Callable[..., Any], str]] = {
+    "add": (operator.add, "add"),
+    "sub": (operator.sub, "subtract"),
+    "mul": (operator.mul, "multiply"),
+    "div": (operator.truediv, "divide"),
+    "pow": (operator.pow, "power"),
+    "matmul": (operator.matmul, "matmul"),
+    "neg": (operator.neg, "negative"),
+    "abs": (operator.abs, "absolute"),
+    "equal": (operator.eq, "equal"),
+    "not_equal": (operator.ne, "not_equal"),
+    "lesser": (operator.lt, "less"),
+    "lesser_or_equal": (operator.le, "less_equal"),
+    "greater": (operator.gt, "greater"),
+    "greater_or_equal": (operator.ge, "greater_equal"),
+    "logical_and": (operator.and_, "bitwise_and"),
+    "logical_or": (operator.or_, "bitwise_or"),
+    "logical_xor": (operator.xor, "bitwise_xor"),
+    "logical_not": (operator.invert, "invert"),
+}
+BY_UFUNC = {ufunc: name for name, (_, ufunc) in _OPERATIONS.items()}
+
+
+def is_data(value: Any) -> bool:
+    """Whether it is a number, a NumPy scalar or an array. Telling needs no import of NumPy."""
+    return isinstance(value, Real) or (hasattr(type(value), "dtype") and hasattr(type(value), "ndim"))
+
+
+def in_core(name: str, operands: Sequence[Any]) -> Any:
+    """Apply the Python operator to plain nodes."""
+    return _OPERATIONS[name][0](*operands)
+
+
+def call(builder: Any, name: str, operands: Sequence[Any]) -> Node:
+    """Call a builder's method, with a constant of the operand's type for the number or array beside it."""
+    data_type = next(x.data_type for x in operands if isinstance(x, Node))
+    try:
+        _check_meaning(name, operands, data_type)
+        nodes = [x if isinstance(x, Node) else _constant(builder, x, data_type) for x in operands]
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from None
+    result: Node = _matmul(builder, *nodes) if name == "matmul" else getattr(builder, name)(*nodes)
+    return result
+
+
+def _check_meaning(name: str, operands: Sequence[Any], data_type: DataType) -> None:
+    """Refuse what the builder would compute, but not as NumPy does."""
+    if any(isinstance(x, list | tuple) for x in operands):
+        raise TypeError("a list has no data type: make it an array, or call constant()")
+    if name == "div" and not is_float(data_type):
+        raise TypeError(f"/ needs floats, not {data_type}: cast() first, or call div(), which truncates")
+    if name == "pow" and not is_float(data_type) and is_data(operands[1]) and _any(operands[1] < 0):
+        raise TypeError(f"a negative power of {data_type} is a fraction: cast() first")
+    if name.startswith("logical") and any(is_data(x) and _any((x != 0) & (x != 1)) for x in operands):
+        raise TypeError("&, | and ^ combine truth values, not bits, so they take only 0 and 1")
+
+
+def _any(truths: Any) -> bool:
+    return truths if isinstance(truths, bool) else bool(truths.any())
+
+
+def _constant(builder: Any, value: Any, data_type: DataType) -> Any:
+    if getattr(value, "ndim", 0):
+        return builder.constant(value, data_type=data_type)
+    return builder.constant(data_type, _held(value.item() if hasattr(value, "item") else value, data_type))
+
+
+def _held(value: Any, data_type: DataType) -> float:
+    """Check that the type holds a number. A float may round, but not to zero or infinity."""
+    if not isinstance(value, Real):
+        raise TypeError(f"{value!r} is not a real number")
+    number: float = int(value) if isinstance(value, Integral) else float(value)
+    held = cast_number(number, data_type)
+    if is_float(data_type):
+        if abs(held) in (0, inf) and held != number:
+            raise TypeError(f"{data_type} cannot hold {value}, which would become {held}")
+    elif held != number:
+        low, high = bounds(data_type)
+        raise TypeError(f"{data_type} holds integers from {low} to {high}, not {value}: cast() the operand first")
+    return held
+
+
+def _matmul(builder: Any, a: Node, b: Node) -> Any:
+    """A vector is a row on the left and a column on the right, and that axis is left out of the result."""
+    left = builder.reshape(a, [1, a.size]) if a.rank == 1 else a
+    right = builder.reshape(b, [b.size, 1]) if b.rank == 1 else b
+    product = builder.matmul(left, right)
+    if left is a and right is b:
+        return product
+    rows, columns = a.shape[-2:-1], b.shape[-1:] if b.rank > 1 else ()
+    return builder.reshape(product, [*product.shape[:-2], *rows, *columns])
