@@ -59,6 +59,25 @@ def test_errors_name_the_label_the_operator_and_the_cause(run):
     ]
 
 
+def test_errors_have_the_names_of_the_idl_and_leave_the_text_of_the_user(run):
+    assert run("""return Promise.all([
+      () => b.clamp(x, { minValue: 2, maxValue: 1, label: "my_clamp" }),
+      () => b.input("my_x", { ...pair, shape: [0] }),
+      async () => context.writeTensor(await context.createTensor(pair), new Float32Array(2)),
+    ].map(failure))""") == [
+        "TypeError: [my_clamp] clamp: minValue 2.0 is above maxValue 1.0",
+        "TypeError: input 'my_x': the tensor has shape [0], but every dimension must be at least 1",
+        "TypeError: writeTensor: the tensor was not created writable",
+    ]
+
+
+def test_a_graph_describes_its_inputs_and_outputs_under_their_own_names(run):
+    assert run("""
+      const { inputs, outputs } = await b.build({ $new: b.cast(b.input("input_ids", pair), "int8") });
+      return [inputs, outputs, [inputs, inputs.input_ids, inputs.input_ids.shape].every(Object.isFrozen)];
+    """) == [{"input_ids": {"dataType": "float32", "shape": [2]}}, {"$new": {"dataType": "int8", "shape": [2]}}, True]
+
+
 def test_hostile_values_are_refused_or_harmless(run):
     outcomes = run("""
       const tensor = await open(context), other = await navigator.ml.createContext({ deviceType });

@@ -3,6 +3,7 @@
 import ast
 import sys
 
+from harness.fixtures import CHECKOUT
 from webnn_py.cli import contents
 from webnn_py.cli.files import read_zip
 
@@ -65,3 +66,9 @@ def loaded():
 [loaded(), traceback.format_exception(ValueError("odd")), locale.atof("1.5"), locale.atoi("2"), loaded()]
 """
     assert open_page().evaluate(script, code) == [[False, False], ["ValueError: odd\n"], 1.5, 2, [True, True]]
+
+
+def test_a_page_gets_the_package_without_docstrings_and_line_for_line():
+    shipped = contents.package()["webnn_py/ops/convolution.py"]
+    assert b'"""' not in shipped
+    assert len(shipped.splitlines()) == len((CHECKOUT / "webnn_py/ops/convolution.py").read_bytes().splitlines())

@@ -44,7 +44,10 @@ class MLGraphBuilder(StandardOps):
         return f"<{type(self).__name__} inputs={list(self._input_names)} operators={self._operator_count}{built}>"
 
     def input(self, name: str, *, data_type: DataTypeLike, shape: Sequence[int]) -> Node:
-        """Declare a tensor that each dispatch supplies."""
+        """Declare a tensor that each run supplies under `name`.
+
+        `data_type` is a name or a NumPy type, and `shape` its dimensions.
+        """
         self._check_open()
         with blame(f"input {name!r}"):
             if not arguments.text(name, "name"):
@@ -64,8 +67,11 @@ class MLGraphBuilder(StandardOps):
     ) -> Node:
         """Add a constant: `constant(array)`, `constant(tensor)` or `constant("float32", 0.5)`.
 
-        An array is copied now. Lists need `data_type`, and bytes need `shape` too. A tensor is never copied.
-        A number fills `shape`, which by default is that of a scalar.
+        `source`: any data that `MLContext.compute` takes, which is copied now; a constant tensor, which is never
+            copied; or a data type.
+        `value`: after a data type, the number that fills the constant.
+        `data_type`: a name or a NumPy type. Numbers, lists and bytes need it, and an array has its own.
+        `shape`: by default that of the data. Bytes need it, and a flat array or list may be given one.
         """
         self._check_open()
         with blame("constant"):
@@ -90,11 +96,14 @@ class MLGraphBuilder(StandardOps):
             return self._hand_out(self._small[key])
 
     def build(self, outputs: Mapping[str, Node]) -> MLGraph:
-        """Compile the graph that computes `outputs`. Unless this raises TypeError, the builder is used up."""
+        """Compile the graph that computes `outputs`, which maps names to operands.
+
+        Unless this raises TypeError, the builder is used up.
+        """
         return self._build(outputs).wait()
 
     def build_async(self, outputs: Mapping[str, Node]) -> Coroutine[Any, Any, MLGraph]:
-        """Like `build`."""
+        """Like `build`, but awaitable."""
         return self._build(outputs).awaited()
 
     @promising("build")

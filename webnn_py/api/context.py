@@ -93,7 +93,10 @@ class MLContext:
         return self._backend.memory_usage()
 
     def op_support_limits(self, op_set: type[OpSet] = StandardOps) -> dict[str, Any]:
-        """Give the data types and ranks of each operand of each operator, of the standard set or another builder."""
+        """Give the data types and ranks of each operand of each operator.
+
+        `op_set` is a builder class, for the limits of the operators that it adds too.
+        """
         return {
             "preferred_input_layout": "nchw",
             "max_tensor_byte_length": MAX_BYTES,
@@ -107,12 +110,17 @@ class MLContext:
     def create_tensor(
         self, *, data_type: DataTypeLike, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> MLTensor:
-        """Allocate a tensor of zeros."""
+        """Allocate a tensor of zeros.
+
+        `data_type` is a name or a NumPy type, and `shape` its dimensions.
+        `readable` allows `read_tensor`, and `writable` allows `write_tensor`.
+        """
         return self._create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable).wait()
 
     def create_tensor_async(
         self, *, data_type: DataTypeLike, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> Later[MLTensor]:
+        """Like `create_tensor`, but awaitable."""
         return self._create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable).awaited()
 
     def create_exportable_tensor(
@@ -124,7 +132,11 @@ class MLContext:
         readable: bool = False,
         writable: bool = False,
     ) -> MLTensor:
-        """Allocate a tensor for `export_to_gpu`. The context must have been created from `gpu_device`."""
+        """Allocate a tensor for `export_to_gpu`. The context must have been created from `gpu_device`.
+
+        `data_type` is a name or a NumPy type, and `shape` its dimensions.
+        `readable` allows `read_tensor`, and `writable` allows `write_tensor`.
+        """
         return self._create_exportable_tensor(
             gpu_device, data_type=data_type, shape=shape, readable=readable, writable=writable
         ).wait()
@@ -138,6 +150,7 @@ class MLContext:
         readable: bool = False,
         writable: bool = False,
     ) -> Later[MLTensor]:
+        """Like `create_exportable_tensor`, but awaitable."""
         return self._create_exportable_tensor(
             gpu_device, data_type=data_type, shape=shape, readable=readable, writable=writable
         ).awaited()
@@ -145,55 +158,67 @@ class MLContext:
     def create_constant_tensor(
         self, input_data: Any, *, data_type: DataTypeLike | None = None, shape: Sequence[int] | None = None
     ) -> MLTensor:
-        """Upload a weight that any number of graphs can share through `MLGraphBuilder.constant`."""
+        """Upload a weight that any number of graphs can share through `MLGraphBuilder.constant`.
+
+        `input_data` is copied now. An array has its own `data_type` and `shape`; a list needs the first, and bytes
+        both.
+        """
         return self._create_constant_tensor(input_data, data_type=data_type, shape=shape).wait()
 
     def create_constant_tensor_async(
         self, input_data: Any, *, data_type: DataTypeLike | None = None, shape: Sequence[int] | None = None
     ) -> Later[MLTensor]:
+        """Like `create_constant_tensor`, but awaitable."""
         return self._create_constant_tensor(input_data, data_type=data_type, shape=shape).awaited()
 
     def write_tensor(self, tensor: MLTensor, input_data: Any) -> None:
-        """Copy an array, a list or raw bytes into a writable tensor."""
+        """Copy `input_data`, which is an array, a list or raw bytes, into the writable `tensor`."""
         with blame("write_tensor"):
             buffer = self._own(tensor)._use(usage="writable")
             self._backend.write(buffer, pack(input_data, tensor._descriptor))
 
     def read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Any:
-        """Return a readable tensor as a new array, or fill the start of `output_data` and return that."""
+        """Return the readable `tensor` as a new array, or fill the start of `output_data` and return that."""
         return self._read_array(tensor, output_data).wait()
 
     def read_tensor_async(self, tensor: MLTensor, output_data: Any = None) -> Later[Any]:
+        """Like `read_tensor`, but awaitable."""
         return self._read_array(tensor, output_data).awaited()
 
     def export_to_gpu(self, tensor: MLTensor) -> GPULoan:
-        """Lend an exportable tensor's own buffer. Until it is back, the tensor cannot be used."""
+        """Lend the exportable `tensor`'s own buffer. Until it is back, the tensor cannot be used."""
         with blame("export_to_gpu"):
             memory = self._own(tensor)._use(usage="exportable", gone=TypeError)
             return GPULoan(memory, self._gpu().lend)
 
     def dispatch(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> None:
-        """Enqueue a run of the graph."""
+        """Enqueue a run of `graph`. `inputs` and `outputs` map its names to tensors, and no output shares one."""
         with blame("dispatch"):
             self._backend.run(*self._bind(graph, inputs, outputs))
 
     def profile(self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None) -> Profile:
-        """Dispatch a kernel at a time, and return the seconds that each of `graph.inspect()` took.
+        """Run `graph` a kernel at a time, and return the seconds that each took, as a list that prints as a table.
 
-        Each figure includes a round trip to the device. Leave the graph and tensors alone until it returns.
+        `inputs` maps names to arrays, as for `compute`; or, with `outputs`, both map names to tensors, as for
+        `dispatch`. Each figure includes a round trip to the device. Leave the graph and tensors alone until it returns.
         """
         return self._tabulate(graph, inputs, outputs).wait()
 
     def profile_async(
         self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None
     ) -> Later[Profile]:
+        """Like `profile`, but awaitable."""
         return self._tabulate(graph, inputs, outputs).awaited()
 
     def compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
-        """Run a graph on arrays, through tensors that last for this call."""
+        """Run `graph` once, and return its outputs as arrays, by name.
+
+        `inputs` maps names to arrays of the inputs' own types, or to numbers, lists or raw bytes.
+        """
         return self._compute(graph, inputs).wait()
 
     def compute_async(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "Later[dict[str, NDArray[Any]]]":
+        """Like `compute`, but awaitable."""
         return self._compute(graph, inputs).awaited()
 
     @promising("lost")

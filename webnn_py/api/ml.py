@@ -46,10 +46,13 @@ class ML:
         power_preference: PowerPreference = "default",
         accelerated: bool = True,
     ) -> MLContext:
-        """Make a context on the given WebGPU device, or choose one.
+        """Make a context on a WebGPU device or on the CPU.
 
-        `device_type="gpu"` takes any adapter. `"cpu"` and `accelerated=False` take the CPU. Otherwise a hardware
-        adapter is preferred to the CPU, and the CPU to a software adapter, which is far slower.
+        `gpu_device`: the application's own device, to compute on and share buffers with.
+        `device_type`: "gpu" takes any adapter, and "cpu" the CPU. Otherwise a hardware adapter is preferred to the CPU,
+            and the CPU to a software adapter, which is far slower.
+        `power_preference`: which adapter to ask for, where there are several.
+        `accelerated`: False takes the CPU.
         """
         return self._create_context(gpu_device, device_type, power_preference, accelerated).wait()
 
@@ -61,6 +64,7 @@ class ML:
         power_preference: PowerPreference = "default",
         accelerated: bool = True,
     ) -> Coroutine[Any, Any, MLContext]:
+        """Like `create_context`, but awaitable."""
         return self._create_context(gpu_device, device_type, power_preference, accelerated).awaited()
 
     @promising("createContext")

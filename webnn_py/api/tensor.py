@@ -40,22 +40,27 @@ class MLTensor:
 
     @property
     def data_type(self) -> DataType:
+        """The type of its elements."""
         return self._descriptor.data_type
 
     @property
     def shape(self) -> Shape:
+        """Its dimensions."""
         return self._descriptor.shape
 
     @property
     def readable(self) -> bool:
+        """Whether `MLContext.read_tensor` and `np.asarray` take it."""
         return "readable" in self._usage
 
     @property
     def writable(self) -> bool:
+        """Whether `MLContext.write_tensor` takes it."""
         return "writable" in self._usage
 
     @property
     def constant(self) -> bool:
+        """Whether `MLContext.create_constant_tensor` made it."""
         return "constant" in self._usage
 
     def destroy(self) -> None:

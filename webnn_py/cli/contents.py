@@ -50,14 +50,18 @@ def package() -> Files:
     """Return this package and its data files, less what only CPython uses."""
     files = read_folder(Path(__file__).parents[1])
     files = _without(files, "cli __main__ runtime/native runtime/wgpu_player *.d.ts")
-    return under("webnn_py", files | {name: _undocumented(data) for name, data in files.items() if name.endswith(".py")})
+    return under(
+        "webnn_py", files | {name: _undocumented(data) for name, data in files.items() if name.endswith(".py")}
+    )
 
 
 def _undocumented(source: bytes) -> bytes:
     """Empty the docstrings, which no page reads, and keep the line numbers. Python's -OO would drop assertions too."""
     lines = source.splitlines(keepends=True)
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and ast.get_docstring(node):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and ast.get_docstring(
+            node
+        ):
             text = node.body[0]
             first, last = text.lineno - 1, (text.end_lineno or text.lineno) - 1
             lines[first : last + 1] = [lines[first][: text.col_offset] + b'""\n', *[b"\n"] * (last - first)]

@@ -29,7 +29,16 @@ class ConvolutionOps(OpSet):
         bias: Node | None = None,
         label: str = "",
     ) -> Node:
-        """Slide a filter over an image."""
+        """Slide `filter` over the images in `input`, and sum the products at each position.
+
+        `padding`: the zeros to add at the [top, bottom, left, right]. By default none.
+        `strides`: the [vertical, horizontal] step between positions. By default 1.
+        `dilations`: the [vertical, horizontal] step between the filter's taps. By default 1.
+        `groups`: how many sets the channels are cut into, each convolved alone. One for each channel is depthwise.
+        `input_layout`: the order of batch (n), channels, height and width, in the input and the result.
+        `filter_layout`: the order of output channels, input channels of one group, height and width.
+        `bias`: a value to add to each output channel.
+        """
         outputs, inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "oihw")
         channels = input.shape[input_layout.index("c")]
         if inputs * groups != channels:
@@ -57,7 +66,18 @@ class ConvolutionOps(OpSet):
         bias: Node | None = None,
         label: str = "",
     ) -> Node:
-        """Stamp a filter at each pixel."""
+        """Stamp `filter`, scaled by each pixel of `input`, onto a larger image. This is the gradient of `conv2d`.
+
+        `padding`: what to crop from the result's [top, bottom, left, right]. By default nothing.
+        `strides`: the [vertical, horizontal] step between stamps. By default 1.
+        `dilations`: the [vertical, horizontal] step between the filter's taps. By default 1.
+        `output_padding`: extra [rows, columns] at the bottom and right, each fewer than its stride.
+        `output_sizes`: the result's [height, width], in place of `output_padding`.
+        `groups`: how many sets the channels are cut into, each convolved alone.
+        `input_layout`: the order of batch (n), channels, height and width, in the input and the result.
+        `filter_layout`: the order of input channels, output channels of one group, height and width.
+        `bias`: a value to add to each output channel.
+        """
         inputs, *sizes = (filter.shape[filter_layout.index(letter)] for letter in "ihw")
         channels = input.shape[input_layout.index("c")]
         if inputs != channels:

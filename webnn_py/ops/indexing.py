@@ -13,31 +13,49 @@ from .limits import ANY, INDICES
 class IndexingOps(OpSet):
     @operator(input=ANY.ranks(1), indices=INDICES, output=ANY, widen=False)
     def gather(self, input: Node, indices: Node, *, axis: int = 0, label: str = "") -> Node:
-        """Pick whole slices along an axis."""
+        """Pick whole slices of `input` along `axis`, which the shape of `indices` replaces, as `np.take` does.
+
+        A negative index counts from the end, and one out of range is clamped.
+        """
         check_axis(axis, input)
         return take(input, _resolve(indices, input.shape[axis]), axis)
 
     @operator(input=ANY.ranks(1), indices=INDICES.ranks(1), widen=False)
     def gather_elements(self, input: Node, indices: Node, *, axis: int = 0, label: str = "") -> Node:
-        """Pick one element along an axis for each index."""
+        """Pick one element of `input` along `axis` for each of `indices`, as `np.take_along_axis` does.
+
+        The two have the same shape but for that axis. A negative index counts from the end, and one out of range is
+        clamped.
+        """
         return take(reshape(input, [input.size]), _element_positions(input, indices, axis), 0)
 
     @operator(input=ANY.ranks(1), indices=INDICES.ranks(1), output=ANY, widen=False)
     def gather_nd(self, input: Node, indices: Node, *, label: str = "") -> Node:
-        """Pick slices by their leading coordinates, which the last axis of the indices holds."""
+        """Pick slices of `input` by their leading coordinates, which the last axis of `indices` holds.
+
+        A negative index counts from the end, and one out of range is clamped.
+        """
         positions = _slice_positions(input, indices)
         return take(reshape(input, _as_slices(input, indices)), positions, 0)
 
     @operator(input=ANY.ranks(1), indices=INDICES.ranks(1), updates=ANY.ranks(1), widen=False)
     def scatter_elements(self, input: Node, indices: Node, updates: Node, *, axis: int = 0, label: str = "") -> Node:
-        """Copy the input, and overwrite the elements that gather_elements would pick."""
+        """Copy `input`, and put `updates` where `gather_elements` would pick by `indices` along `axis`.
+
+        The updates have the shape of the indices. A negative index counts from the end, and one out of range is
+        clamped.
+        """
         positions = _element_positions(input, indices, axis)
         check_shape(updates, "updates", *indices.shape)
         return _overwrite(input, positions, updates)
 
     @operator(input=ANY.ranks(1), indices=INDICES.ranks(1), updates=ANY, widen=False)
     def scatter_nd(self, input: Node, indices: Node, updates: Node, *, label: str = "") -> Node:
-        """Copy the input, and overwrite the slices that gather_nd would pick."""
+        """Copy `input`, and put `updates` in the slices that `gather_nd` would pick by `indices`.
+
+        The updates have the shape that it would give. A negative index counts from the end, and one out of range is
+        clamped.
+        """
         positions = _slice_positions(input, indices)
         check_shape(updates, "updates", *positions.shape, *_as_slices(input, indices)[1:])
         return _overwrite(input, positions, updates)

@@ -10,7 +10,7 @@ from .limits import FLOATS
 class MatrixOps(OpSet):
     @operator(a=FLOATS.ranks(2), b=FLOATS.ranks(2))
     def matmul(self, a: Node, b: Node, *, label: str = "") -> Node:
-        """Multiply the matrices in the last two axes. The other axes broadcast."""
+        """Multiply the matrices in the last two axes: `a` [..., m, k] by `b` [..., k, n]. The other axes broadcast."""
         return matmul(a, b)
 
     @operator(a=FLOATS.rank(2), b=FLOATS.rank(2), c=FLOATS.ranks(0, 2))
@@ -26,7 +26,11 @@ class MatrixOps(OpSet):
         b_transpose: bool = False,
         label: str = "",
     ) -> Node:
-        """Compute alpha * a @ b + beta * c."""
+        """Compute `alpha` * `a` @ `b` + `beta` * `c`, for matrices.
+
+        `c`: broadcasts to the product's shape. By default nothing is added.
+        `a_transpose`, `b_transpose`: whether to transpose that matrix first.
+        """
         result = _scaled(matmul(swap_last(a) if a_transpose else a, swap_last(b) if b_transpose else b), alpha)
         if c is None:
             return result

@@ -28,7 +28,10 @@ class NormalizationOps(OpSet):
         epsilon: float = 1e-5,
         label: str = "",
     ) -> Node:
-        """Compute (input - mean) / sqrt(variance + epsilon) * scale + bias, with statistics along an axis."""
+        """Compute (`input` - `mean`) / sqrt(`variance` + `epsilon`) * `scale` + `bias`.
+
+        The mean, variance, scale and bias are vectors along `axis`. By default the scale is 1 and the bias 0.
+        """
         check_axis(axis, input)
         deviation = input - _laid_along(mean, "mean", input, [axis])
         spread = sqrt(_laid_along(variance, "variance", input, [axis]) + epsilon)
@@ -46,7 +49,12 @@ class NormalizationOps(OpSet):
         layout: Layout = "nchw",
         label: str = "",
     ) -> Node:
-        """Normalise each channel of each image by its own mean and variance."""
+        """Normalise each channel of each image in `input` by its own mean and variance.
+
+        `scale`, `bias`: a factor and then a term for each channel. By default 1 and 0.
+        `epsilon`: added to the variance.
+        `layout`: the order of batch (n), channels, height and width.
+        """
         return _affine(_standardized(input, spatial_axes(layout), epsilon), scale, bias, [layout.index("c")])
 
     @operator(input=FLOATS, scale=FLOATS, bias=FLOATS)
@@ -60,7 +68,11 @@ class NormalizationOps(OpSet):
         epsilon: float = 1e-5,
         label: str = "",
     ) -> Node:
-        """Normalise by the mean and variance over some axes, by default all but the first."""
+        """Normalise `input` by its mean and variance over `axes`, by default all but the first.
+
+        `scale`, `bias`: a factor and then a term, whose shape is the sizes of those axes. By default 1 and 0.
+        `epsilon`: added to the variance.
+        """
         axes = range(1, input.rank) if axes is None else axes
         check_axes(axes, input)
         return _affine(_standardized(input, axes, epsilon), scale, bias, axes)

@@ -32,7 +32,16 @@ class PoolingOps(OpSet):
         output_sizes: Sequence[int] | None = None,
         label: str = "",
     ) -> Node:
-        """Average each window."""
+        """Average each window of `input`, channel by channel.
+
+        `window_dimensions`: the window's [height, width]. By default the whole image.
+        `padding`: how far windows may overhang the [top, bottom, left, right]. It never counts as elements.
+        `strides`: the [vertical, horizontal] step between windows. By default 1.
+        `dilations`: the [vertical, horizontal] step between a window's elements. By default 1.
+        `layout`: the order of batch (n), channels, height and width.
+        `output_shape_rounding`: "ceil" keeps a last window that does not fit, and "floor" drops it.
+        `output_sizes`: the result's [height, width], which chooses between those two in its place.
+        """
         window = _window(input, window_dimensions, padding, strides, dilations, layout)
         return _average(input, _rounded(window, output_shape_rounding, output_sizes))
 
@@ -50,7 +59,16 @@ class PoolingOps(OpSet):
         output_sizes: Sequence[int] | None = None,
         label: str = "",
     ) -> Node:
-        """Take the Euclidean norm of each window."""
+        """Take the Euclidean norm of each window of `input`, channel by channel.
+
+        `window_dimensions`: the window's [height, width]. By default the whole image.
+        `padding`: how far windows may overhang the [top, bottom, left, right]. It never counts as elements.
+        `strides`: the [vertical, horizontal] step between windows. By default 1.
+        `dilations`: the [vertical, horizontal] step between a window's elements. By default 1.
+        `layout`: the order of batch (n), channels, height and width.
+        `output_shape_rounding`: "ceil" keeps a last window that does not fit, and "floor" drops it.
+        `output_sizes`: the result's [height, width], which chooses between those two in its place.
+        """
         window = _window(input, window_dimensions, padding, strides, dilations, layout)
         return _l2(input, _rounded(window, output_shape_rounding, output_sizes))
 
@@ -68,7 +86,16 @@ class PoolingOps(OpSet):
         output_sizes: Sequence[int] | None = None,
         label: str = "",
     ) -> Node:
-        """Take the largest element of each window."""
+        """Take the largest element of each window of `input`, channel by channel.
+
+        `window_dimensions`: the window's [height, width]. By default the whole image.
+        `padding`: how far windows may overhang the [top, bottom, left, right]. It never counts as elements.
+        `strides`: the [vertical, horizontal] step between windows. By default 1.
+        `dilations`: the [vertical, horizontal] step between a window's elements. By default 1.
+        `layout`: the order of batch (n), channels, height and width.
+        `output_shape_rounding`: "ceil" keeps a last window that does not fit, and "floor" drops it.
+        `output_sizes`: the result's [height, width], which chooses between those two in its place.
+        """
         window = _window(input, window_dimensions, padding, strides, dilations, layout)
         return _max(input, _rounded(window, output_shape_rounding, output_sizes))
 

@@ -12,7 +12,11 @@ from .limits import FLOATS, QUANTIZED
 class QuantizationOps(OpSet):
     @operator(input=FLOATS, scale=FLOATS, zero_point=QUANTIZED, output=QUANTIZED)
     def quantize_linear(self, input: Node, scale: Node, zero_point: Node, *, label: str = "") -> Node:
-        """Compute round_even(input / scale) + zero_point, saturated to the zero point's type."""
+        """Compute round_even(`input` / `scale`) + `zero_point`, saturated to the zero point's type.
+
+        The scale and the zero point have one shape, of the input's rank. Each of their dimensions divides the input's,
+        so that one pair covers the whole tensor, a channel or a block.
+        """
         blocks, scale, zero = _in_blocks(input, scale, zero_point)
         low, high = bounds(zero.data_type)
         wide: DataType = "int64" if BITS[zero.data_type] == 32 else "int32"
@@ -22,7 +26,11 @@ class QuantizationOps(OpSet):
 
     @operator(input=QUANTIZED, scale=FLOATS, zero_point=QUANTIZED, output=FLOATS)
     def dequantize_linear(self, input: Node, scale: Node, zero_point: Node, *, label: str = "") -> Node:
-        """Compute (input - zero_point) * scale."""
+        """Compute (`input` - `zero_point`) * `scale`, in the scale's type.
+
+        The scale and the zero point have one shape, of the input's rank. Each of their dimensions divides the input's,
+        so that one pair covers the whole tensor, a channel or a block.
+        """
         blocks, scale, zero = _in_blocks(input, scale, zero_point)
         return reshape(cast(_exact(blocks) - _exact(zero), "float32") * scale, input.shape)
 

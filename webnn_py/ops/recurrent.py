@@ -39,7 +39,19 @@ class RecurrentOps(OpSet):
         activations: Sequence[Activation] | None = None,
         label: str = "",
     ) -> list[Node]:
-        """Run a gated recurrent unit. Return the last hidden state, then those of all steps if asked."""
+        """Run a gated recurrent unit. Return a list: the last hidden state.
+
+        `input`: [`steps`, batch, input size].
+        `weight`: [directions, 3 * `hidden_size`, input size], for the input.
+        `recurrent_weight`: [directions, 3 * hidden size, hidden size], for the hidden state.
+        `bias`, `recurrent_bias`: [directions, 3 * hidden size], added to those two products. By default 0.
+        `initial_hidden_state`: [directions, batch, hidden size]. By default 0.
+        `reset_after`: whether the reset gate applies after the recurrent product, or before it.
+        `return_sequence`: whether to append every hidden state, as [steps, directions, batch, hidden size].
+        `direction`: which way time runs. There are two directions for "both", and otherwise one.
+        `layout`: the order of the gates in the weights: update (z), reset (r) and new (n).
+        `activations`: for the gates z and r, and for n. By default sigmoid and tanh.
+        """
         weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias)
         step = gru_step(weights, activations, reset_after)
         states = {"initial_hidden_state": initial_hidden_state}
@@ -61,7 +73,17 @@ class RecurrentOps(OpSet):
         activations: Sequence[Activation] | None = None,
         label: str = "",
     ) -> Node:
-        """Run one step of a gated recurrent unit."""
+        """Run one step of a gated recurrent unit. Return the hidden state.
+
+        `input`: [batch, input size].
+        `weight`: [3 * `hidden_size`, input size], for the input.
+        `recurrent_weight`: [3 * hidden size, hidden size], for the hidden state.
+        `bias`, `recurrent_bias`: [3 * hidden size], added to those two products. By default 0.
+        `hidden_state`: [batch, hidden size].
+        `reset_after`: whether the reset gate applies after the recurrent product, or before it.
+        `layout`: the order of the gates in the weights: update (z), reset (r) and new (n).
+        `activations`: for the gates z and r, and for n. By default sigmoid and tanh.
+        """
         weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias)
         return _once(gru_step(weights, activations, reset_after), weights, input, hidden_state=hidden_state)[0]
 
@@ -94,7 +116,19 @@ class RecurrentOps(OpSet):
         activations: Sequence[Activation] | None = None,
         label: str = "",
     ) -> list[Node]:
-        """Run a long short-term memory. Return the last hidden and cell states, then all hidden ones if asked."""
+        """Run a long short-term memory. Return a list: the last hidden state, then the last cell state.
+
+        `input`: [`steps`, batch, input size].
+        `weight`: [directions, 4 * `hidden_size`, input size], for the input.
+        `recurrent_weight`: [directions, 4 * hidden size, hidden size], for the hidden state.
+        `bias`, `recurrent_bias`: [directions, 4 * hidden size], added to those two products. By default 0.
+        `peephole_weight`: [directions, 3 * hidden size], from the cell state to the gates i, o and f.
+        `initial_hidden_state`, `initial_cell_state`: [directions, batch, hidden size]. By default 0.
+        `return_sequence`: whether to append every hidden state, as [steps, directions, batch, hidden size].
+        `direction`: which way time runs. There are two directions for "both", and otherwise one.
+        `layout`: the order of the gates in the weights: input (i), output (o), forget (f) and cell (g).
+        `activations`: for the gates i, o and f, for g, and for the output. By default sigmoid, tanh and tanh.
+        """
         weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias, peephole_weight)
         step = lstm_step(weights, activations)
         states = {"initial_hidden_state": initial_hidden_state, "initial_cell_state": initial_cell_state}
@@ -117,7 +151,17 @@ class RecurrentOps(OpSet):
         activations: Sequence[Activation] | None = None,
         label: str = "",
     ) -> list[Node]:
-        """Run one step of a long short-term memory. Return the hidden state and the cell state."""
+        """Run one step of a long short-term memory. Return the hidden state and the cell state.
+
+        `input`: [batch, input size].
+        `weight`: [4 * `hidden_size`, input size], for the input.
+        `recurrent_weight`: [4 * hidden size, hidden size], for the hidden state.
+        `bias`, `recurrent_bias`: [4 * hidden size], added to those two products. By default 0.
+        `peephole_weight`: [3 * hidden size], from the cell state to the gates i, o and f.
+        `hidden_state`, `cell_state`: [batch, hidden size].
+        `layout`: the order of the gates in the weights: input (i), output (o), forget (f) and cell (g).
+        `activations`: for the gates i, o and f, for g, and for the output. By default sigmoid, tanh and tanh.
+        """
         weights = Weights(layout, hidden_size, weight, recurrent_weight, bias, recurrent_bias, peephole_weight)
         step = lstm_step(weights, activations)
         return _once(step, weights, input, hidden_state=hidden_state, cell_state=cell_state)

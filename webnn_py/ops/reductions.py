@@ -32,7 +32,11 @@ class ReductionOps(OpSet):
         output_data_type: DataTypeLike = "int32",
         label: str = "",
     ) -> Node:
-        """Find the first position of the largest element, or of a NaN."""
+        """Find the first position along `axis` of the largest element of `input`, or of a NaN.
+
+        `keep_dimensions`: whether that axis stays, with size 1.
+        `output_data_type`: int32 or int64.
+        """
         return _position_of("max", input, axis, keep_dimensions, output_data_type)
 
     @operator(input=ANY.ranks(1), output=_POSITIONS)
@@ -45,7 +49,11 @@ class ReductionOps(OpSet):
         output_data_type: DataTypeLike = "int32",
         label: str = "",
     ) -> Node:
-        """Find the first position of the smallest element, or of a NaN."""
+        """Find the first position along `axis` of the smallest element of `input`, or of a NaN.
+
+        `keep_dimensions`: whether that axis stays, with size 1.
+        `output_data_type`: int32 or int64.
+        """
         return _position_of("min", input, axis, keep_dimensions, output_data_type)
 
     @operator(input=SUMMABLE)
@@ -57,7 +65,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Sum the magnitudes."""
+        """Sum the magnitudes of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, lambda x, axes: _sum(abs(x), axes))
 
     @operator(input=FLOATS)
@@ -69,7 +81,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Take the Euclidean norm."""
+        """Take the Euclidean norm of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, _norm)
 
     @operator(input=FLOATS)
@@ -81,7 +97,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Take the logarithm of the sum."""
+        """Take the logarithm of the sum of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, lambda x, axes: log(_sum(x, axes)))
 
     @operator(input=FLOATS)
@@ -93,7 +113,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Take the logarithm of the sum of the exponentials."""
+        """Take the logarithm of the sum of the exponentials of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, _log_sum_exp)
 
     @operator(input=ANY)
@@ -105,7 +129,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Take the largest."""
+        """Take the largest element of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, partial(reduce, "max"))
 
     @operator(input=FLOATS)
@@ -117,7 +145,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Take the average."""
+        """Average `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, mean)
 
     @operator(input=ANY)
@@ -129,7 +161,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Take the smallest."""
+        """Take the smallest element of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, partial(reduce, "min"))
 
     @operator(input=SUMMABLE)
@@ -141,7 +177,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Multiply the elements."""
+        """Multiply the elements of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, partial(reduce, "mul"))
 
     @operator(input=SUMMABLE)
@@ -153,7 +193,11 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Add the elements."""
+        """Add the elements of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, _sum)
 
     @operator(input=SUMMABLE)
@@ -165,14 +209,22 @@ class ReductionOps(OpSet):
         keep_dimensions: bool = False,
         label: str = "",
     ) -> Node:
-        """Add the squares."""
+        """Add the squares of `input` along `axes`.
+
+        `axes`: by default all. An empty list reduces none.
+        `keep_dimensions`: whether those axes stay, with size 1.
+        """
         return _reduced(input, axes, keep_dimensions, lambda x, axes: _sum(x * x, axes))
 
     @operator(input=SUMMABLE.ranks(1))
     def cumulative_sum(
         self, input: Node, axis: int, *, exclusive: bool = False, reversed: bool = False, label: str = ""
     ) -> Node:
-        """Take the running sum along an axis, with or without each element itself."""
+        """Take the running sum of `input` along `axis`.
+
+        `exclusive`: whether each sum leaves out its own element.
+        `reversed`: whether to sum from the end.
+        """
         check_axis(axis, input)
         flipped = [axis] if reversed else []
         terms = flip(input, flipped)

@@ -24,7 +24,13 @@ class ResamplingOps(OpSet):
         axes: Sequence[int] | None = None,
         label: str = "",
     ) -> Node:
-        """Resize two axes, by default the last two, to `sizes` or else by `scales`."""
+        """Resize two axes of `input`. Pixels are sampled at their centres.
+
+        `mode`: whether to take the nearest pixel, or to interpolate between the four around.
+        `scales`: a factor for each of the two axes. The new sizes round down.
+        `sizes`: the two new sizes, in place of `scales`.
+        `axes`: which two, by default [2, 3].
+        """
         axes, scales = (2, 3) if axes is None else axes, (1, 1) if scales is None else scales
         check_length(axes, "axes", 2)
         check_axes(axes, input)

@@ -18,7 +18,7 @@ from .limits import ANY, MAX_TENSOR_COUNT, STORABLE
 class ShapeOps(OpSet):
     @operator(inputs=ANY.ranks(1), widen=False)
     def concat(self, inputs: Sequence[Node], axis: int, *, label: str = "") -> Node:
-        """Join the inputs along an axis."""
+        """Join `inputs` along `axis`. They agree in data type, and in every other dimension."""
         _check_count(len(inputs), "inputs")
         check_axis(axis, inputs[0])
         if len({part.rank for part in inputs}) > 1:
@@ -27,7 +27,7 @@ class ShapeOps(OpSet):
 
     @operator(input=ANY, widen=False)
     def expand(self, input: Node, new_shape: Sequence[int], *, label: str = "") -> Node:
-        """Broadcast the input to a shape."""
+        """Broadcast `input` to `new_shape`."""
         return broadcast(input, positive(new_shape, "new_shape", len(new_shape)))
 
     @operator(input=ANY, widen=False)
@@ -41,7 +41,11 @@ class ShapeOps(OpSet):
         value: MLNumber = 0,
         label: str = "",
     ) -> Node:
-        """Extend each axis with a value, with its edge element, or with its mirror image."""
+        """Extend each axis of `input`.
+
+        `beginning_padding`, `ending_padding`: how many elements to add before and after, for each axis.
+        `mode`: whether to add `value`, copies of the edge element, or the mirror image without the edge element.
+        """
         check_length(beginning_padding, "beginning_padding", input.rank)
         check_length(ending_padding, "ending_padding", input.rank)
         if mode == "constant":
@@ -60,12 +64,15 @@ class ShapeOps(OpSet):
 
     @operator(input=STORABLE, widen=False)
     def reshape(self, input: Node, new_shape: Sequence[int], *, label: str = "") -> Node:
-        """Give the elements another shape."""
+        """Give the elements of `input`, in row-major order, the shape `new_shape`.
+
+        Every size is given: there is no -1.
+        """
         return reshape(input, new_shape)
 
     @operator(input=ANY, widen=False)
     def reverse(self, input: Node, *, axes: Sequence[int] | None = None, label: str = "") -> Node:
-        """Reverse the order along some axes, by default all."""
+        """Reverse the order of `input` along `axes`, by default all."""
         axes = range(input.rank) if axes is None else axes
         check_axes(axes, input)
         return flip(input, axes)
@@ -80,7 +87,12 @@ class ShapeOps(OpSet):
         strides: Sequence[int] | None = None,
         label: str = "",
     ) -> Node:
-        """Cut out a box, and keep every stride-th element of it."""
+        """Cut a box out of `input`: on each axis, input[start : start + size : stride].
+
+        `starts`: the first index on each axis.
+        `sizes`: how many of the input's elements the box spans on each axis.
+        `strides`: the step between the elements that are kept. By default 1.
+        """
         check_length(starts, "starts", input.rank)
         positive(sizes, "sizes", input.rank)
         strides = positive(strides, "strides", input.rank)
@@ -91,7 +103,7 @@ class ShapeOps(OpSet):
 
     @operator(input=ANY.ranks(1), outputs=ANY.ranks(1), widen=False)
     def split(self, input: Node, splits: int | Sequence[int], *, axis: int = 0, label: str = "") -> list[Node]:
-        """Cut an axis into a number of equal parts, or into parts of given sizes."""
+        """Cut `input` along `axis`. `splits` is a number of equal parts, or the size of each part."""
         check_axis(axis, input)
         total = input.shape[axis]
         _check_count(splits if isinstance(splits, int) else len(splits), "parts")
@@ -102,7 +114,7 @@ class ShapeOps(OpSet):
 
     @operator(input=ANY, widen=False)
     def tile(self, input: Node, repetitions: Sequence[int], *, label: str = "") -> Node:
-        """Repeat the input along each axis."""
+        """Repeat `input`. `repetitions` has the number of copies along each axis."""
         pairs = list(zip(positive(repetitions, "repetitions", input.rank), input.shape, strict=True))
         moves = [(axis, step) for axis in range(input.rank) for step in (0, 1)]
         copies = view(input, [size for pair in pairs for size in pair], moves)
@@ -110,7 +122,7 @@ class ShapeOps(OpSet):
 
     @operator(input=ANY, widen=False)
     def transpose(self, input: Node, *, permutation: Sequence[int] | None = None, label: str = "") -> Node:
-        """Reorder the axes, by default into reverse order."""
+        """Make axis `permutation`[i] of `input` axis i. By default the axes are reversed."""
         permutation = range(input.rank)[::-1] if permutation is None else permutation
         check_length(permutation, "permutation", input.rank)
         check_axes(permutation, input, "permutation")
@@ -118,7 +130,11 @@ class ShapeOps(OpSet):
 
     @operator(input=ANY.ranks(2), widen=False)
     def triangular(self, input: Node, *, upper: bool = True, diagonal: Signed = 0, label: str = "") -> Node:
-        """Zero each matrix below, or above, a diagonal."""
+        """Keep a triangle of each matrix in the last two axes of `input`, and zero the rest.
+
+        `upper`: whether to keep what is on and above the diagonal, or on and below it.
+        `diagonal`: how far above the main diagonal that one is. A negative one is below.
+        """
         offset = iota(input.shape[-2:], 1) - iota(input.shape[-2:], 0)
         return select(offset >= diagonal if upper else offset <= diagonal, input, 0)
 
