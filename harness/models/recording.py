@@ -109,7 +109,7 @@ class _Writer:
         bias: MLOperand | None = None,
     ) -> str:
         sources = [self._laid_out(x, input_layout, "nchw"), self._laid_out(kernel, filter_layout, "oihw")]
-        sources += [self._names[bias]] if bias else []
+        sources += [] if bias is None else [self._names[bias]]
         y = self.node("Conv", *sources, pads=_pads(padding), strides=strides, group=groups)
         return self._laid_out(y, "nchw", input_layout)
 
