@@ -8,10 +8,11 @@ from ..errors import InvalidStateError
 from ..ir.graph import Graph
 from ..ir.movement import scalar
 from ..ir.node import Constant, Input, Node
-from ..ir.types import DataType, Descriptor, from_bytes
+from ..ir.types import Descriptor, from_bytes
 from ..ops import StandardOps, arguments
+from ..ops.arguments import DataTypeLike
 from ..ops.checks import number_of_type
-from ..ops.declare import blame
+from ..ops.declare import blame, blame_from_title
 from ..ops.limits import ANY
 from ..promise import Promise, resolved
 from ..runtime.ledger import Buffer
@@ -38,8 +39,15 @@ class MLGraphBuilder(StandardOps):
         self._small: dict[tuple[Descriptor, bytes], Node] = {}
         self._built = False
 
-    def input(self, name: str, *, data_type: DataType, shape: Sequence[int]) -> Node:
-        """Declare a tensor that each dispatch supplies."""
+    def __repr__(self) -> str:
+        built = ", built" if self._built else ""
+        return f"<{type(self).__name__} inputs={list(self._input_names)} operators={self._operator_count}{built}>"
+
+    def input(self, name: str, *, data_type: DataTypeLike, shape: Sequence[int]) -> Node:
+        """Declare a tensor that each run supplies under `name`.
+
+        `data_type` is a name or a NumPy type, and `shape` its dimensions.
+        """
         self._check_open()
         with blame(f"input {name!r}"):
             if not arguments.text(name, "name"):
@@ -54,17 +62,20 @@ class MLGraphBuilder(StandardOps):
         value: float | None = None,
         /,
         *,
-        data_type: DataType | None = None,
+        data_type: DataTypeLike | None = None,
         shape: Sequence[int] | None = None,
     ) -> Node:
         """Add a constant: `constant(array)`, `constant(tensor)` or `constant("float32", 0.5)`.
 
-        An array is copied now. Lists need `data_type`, and bytes need `shape` too. A tensor is never copied.
-        A number fills `shape`, which by default is that of a scalar.
+        `source`: any data that `MLContext.compute` takes, which is copied now; a constant tensor, which is never
+            copied; or a data type.
+        `value`: after a data type, the number that fills the constant.
+        `data_type`: a name or a NumPy type. Numbers, lists and bytes need it, and an array has its own.
+        `shape`: by default that of the data. Bytes need it, and a flat array or list may be given one.
         """
         self._check_open()
         with blame("constant"):
-            if isinstance(source, str):
+            if isinstance(source, str) or arguments.is_numpy_type(source):
                 descriptor = describe(arguments.one_of(source, "data_type", ANY.data_types), _given(shape, ()))
                 _check_keywords(descriptor, data_type, shape)
                 number = number_of_type(arguments.number(value, "value"), "value", descriptor.data_type)
@@ -85,11 +96,14 @@ class MLGraphBuilder(StandardOps):
             return self._hand_out(self._small[key])
 
     def build(self, outputs: Mapping[str, Node]) -> MLGraph:
-        """Compile the graph that computes `outputs`. Unless this raises TypeError, the builder is used up."""
+        """Compile the graph that computes `outputs`, which maps names to operands.
+
+        Unless this raises TypeError, the builder is used up.
+        """
         return self._build(outputs).wait()
 
     def build_async(self, outputs: Mapping[str, Node]) -> Coroutine[Any, Any, MLGraph]:
-        """Like `build`."""
+        """Like `build`, but awaitable."""
         return self._build(outputs).awaited()
 
     @promising("build")
@@ -100,7 +114,8 @@ class MLGraphBuilder(StandardOps):
             self._check_leaves(results)
             uploads, names, context = self._uploads(), set(self._input_names), self._context
             self._built, self._constants = True, []
-            plan = await context._unless_lost(context._backend.compile(results))
+            with blame_from_title(type(self)):
+                plan = await context._unless_lost(context._backend.compile(results))
             program = await context._unless_lost(context._backend.load(plan, uploads))
         return MLGraph(context._backend, program, plan.inputs, plan.outputs, names - plan.inputs.keys())
 
@@ -149,7 +164,7 @@ def _given(shape: Sequence[int] | None, default: Sequence[int]) -> Sequence[int]
     return default if shape is None else shape
 
 
-def _check_keywords(descriptor: Descriptor, data_type: DataType | None, shape: Sequence[int] | None) -> None:
+def _check_keywords(descriptor: Descriptor, data_type: DataTypeLike | None, shape: Sequence[int] | None) -> None:
     wanted = describe(data_type or descriptor.data_type, _given(shape, descriptor.shape))
     if wanted != descriptor:
         raise TypeError(f"data_type and shape say {wanted}, but the constant is {descriptor}")

@@ -1,13 +1,17 @@
 """MLTensor, and the loan of its memory to the application's own GPU code."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InvalidStateError
 from ..ir.types import DataType, Descriptor, Shape
 from ..promise import Promise
 from ..runtime.backend import Backend
 from ..runtime.ledger import Buffer
+from .data import unpack
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class MLTensor:
@@ -19,7 +23,16 @@ class MLTensor:
         self._reads: set[Promise[Any]] = set()
 
     def __repr__(self) -> str:
-        return f"<MLTensor {self._descriptor}>"
+        states = [str(self._descriptor), *sorted(self._usage), *(["destroyed"] if self._destroyed else [])]
+        return f"<MLTensor {', '.join(states)}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
+        """Read a readable tensor for `np.asarray`, as `MLContext.read_tensor` does."""
+        if copy is False:
+            raise ValueError("a tensor cannot be read without a copy")
+        self._backend.check_alive()
+        array = unpack(self._backend.read(self._use(usage="readable")).wait(), self._descriptor)
+        return array if dtype is None else array.astype(dtype, copy=False)
 
     def __sizeof__(self) -> int:
         """Count the bytes on the device too, as an array counts its data."""
@@ -27,22 +40,27 @@ class MLTensor:
 
     @property
     def data_type(self) -> DataType:
+        """The type of its elements."""
         return self._descriptor.data_type
 
     @property
     def shape(self) -> Shape:
+        """Its dimensions."""
         return self._descriptor.shape
 
     @property
     def readable(self) -> bool:
+        """Whether `MLContext.read_tensor` and `np.asarray` take it."""
         return "readable" in self._usage
 
     @property
     def writable(self) -> bool:
+        """Whether `MLContext.write_tensor` takes it."""
         return "writable" in self._usage
 
     @property
     def constant(self) -> bool:
+        """Whether `MLContext.create_constant_tensor` made it."""
         return "constant" in self._usage
 
     def destroy(self) -> None:
