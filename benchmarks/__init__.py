@@ -1,1 +1,1 @@
-"""Time webnn-py beside onnxruntime, in CPython and in Chromium. Run `python -m benchmarks --help`."""
+"""Time webnn-py beside its peers, in CPython and in Chromium. Run `python -m benchmarks --help`."""

@@ -1,60 +1,65 @@
-"""The contenders in Chromium: onnxruntime-web, on the polyfill or on one of its own providers."""
+"""The contenders in Chromium. Each is a module of benchmarks/pages, which pages/trial.mjs times."""
 
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Literal
 
 from harness.models import page as models_page
 from harness.models.catalog import Arrays
 
 from .contender import Contender
-from .serving import browsing, describe_adapter
+from .figures import Samples
+from .native import Device
+from .portable import portable
+from .serving import Site, browsing, call, empty_page, memory_of
 from .subjects import Subject
 
-Provider = Literal["webnn-gpu", "webnn-cpu", "webgpu", "wasm"]
+PROVIDERS: dict[Device, str] = {"gpu": "webgpu", "cpu": "wasm"}  # as both peers name their own
 
 
 class InBrowser(Contender):
-    """A cold browser that has the model's bytes. Its build includes starting the runtimes."""
+    """An empty page in a new browser. Its build includes fetching the runtime and the model."""
 
-    def __init__(self, subject: Subject, provider: Provider, polyfill: Path) -> None:
-        self._provider, _, self._device = provider.partition("-")
+    def __init__(self, subject: Subject, runtime: str, site: Site, device: Device, threads: int) -> None:
+        """`runtime` names the module."""
+        model, self._device = subject.load(), device
+        job = {
+            "url": "/model.onnx",
+            "freeDimensions": dict(model.free_dimensions),
+            "device": device,
+            "provider": "webnn" if runtime == "webnn-py" else PROVIDERS[device],
+            "threads": threads,
+        }
         with ExitStack() as stack:
-            self._browser, server = stack.enter_context(browsing(polyfill))
-            self._page = self._browser.new_page()
-            self._page.goto(f"{server.url}/{self._provider}.html")
-            self._page.evaluate("ort.env.wasm.numThreads = 1")
-            self._runner = models_page.load_model(self._page, server, subject.load())
+            self._browser, server = stack.enter_context(browsing(site))
+            server.mount("/model.onnx", portable(model.onnx))
+            self._trial = empty_page(self._browser, server, str(job["provider"])).evaluate_handle(
+                "async (given) => new (await import('/trial.mjs')).Trial(...given)",
+                [f"/{runtime}.mjs", job, models_page.encoded(model.inputs)],
+            )
             self._stack = stack.pop_all()
 
     def build(self) -> float:
-        options = models_page.on_webnn(self._device) if self._device else {"executionProviders": [self._provider]}
-        return float(self._runner.evaluate("(runner, options) => runner.build(options)", options))
+        return float(self._trial.evaluate("trial => trial.build()"))
 
     def run(self) -> float:
-        return float(self._runner.evaluate("runner => runner.run()"))
-
-    def stall(self) -> float:
-        """Run once, and return the longest time for which the page's timers could not fire."""
-        script = "async runner => (await import('/probes.mjs')).longestStall(() => runner.run())"
-        return float(self._runner.evaluate(script))
+        return float(self._trial.evaluate("trial => trial.run()"))
 
     def outputs(self) -> Arrays:
-        return models_page.outputs(self._runner)
+        return models_page.outputs(self._trial)
+
+    def observe(self) -> Samples:
+        if self._device == "cpu":  # A GPU's run holds up no thread, and on a software adapter one more is costly.
+            self._trial.evaluate("trial => trial.watchRun()")
+        readings = self._trial.evaluate("trial => trial.readings")
+        return {quantity: [value] for quantity, value in readings.items()} | memory_of(self._browser)
 
     def describe(self) -> str:
-        client = f"onnxruntime-web {self._page.evaluate('ort.env.versions.web')}"
-        if self._provider == "wasm":
-            runtime = f"{client}, wasm provider, 1 thread"
-        elif self._provider == "webgpu":
-            runtime = f"{client}, WebGPU provider, {describe_adapter(self._page)}"
-        else:
-            script = "async deviceType => (await navigator.ml.createContext({ deviceType })).backendInfo"
-            info = self._page.evaluate(script, self._device)
-            if self._device == "gpu" and info["backend"] != "wgsl":
-                raise RuntimeError(info["reason"])
-            runtime = f"webnn-py's {info['backend']} backend ({info['adapter']}) under {client}"
-        return f"{runtime}, Chromium {self._browser.version}"
+        return f"{self._trial.evaluate('trial => trial.describe()')}, Chromium {self._browser.version}"
 
     def close(self) -> None:
         self._stack.close()
+
+
+def our_threads(site: Site) -> int:
+    """Ask the polyfill how many threads it takes, so that the peers can be given as many."""
+    with browsing(site) as (browser, server):
+        return int(call(empty_page(browser, server), "polyfill", "countThreads"))

@@ -23,7 +23,7 @@ def draw(sections: Sequence[Section], path: Path) -> None:
     grid = picture.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
     for (axes,), (name, bars) in zip(grid, panels.items(), strict=True):
         _panel(axes, name, bars)
-    picture.supxlabel("Ours over the peer's: left of 1 is better. A black tick marks the target.", size="medium")
+    picture.supxlabel("Ours over the best peer's: left of 1 is better. A black tick marks the target.", size="medium")
     picture.savefig(path, dpi=130)
 
 

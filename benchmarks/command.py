@@ -1,15 +1,17 @@
-"""Time webnn-py beside onnxruntime, check both sides' outputs, and print medians, spreads and ratios.
+"""Time webnn-py beside its peers, check every side's outputs, and print medians, spreads and ratios.
 
-A steady figure is the median of the rounds, give or take half their range. A build starts cold, in a new
-process, and includes getting the device. Peak memory is what that process and its children then gained.
-The exit status is 1 if a run failed or gave wrong outputs. A missed target does not change it.
+A ratio is ours over that of the peer that is best at that figure. A steady figure is the median of the rounds, give
+or take half their range. The exit status is 1 if one of our runs failed or gave wrong outputs. A missed target
+does not change it, nor does a peer that cannot run a model.
 """
 
 import argparse
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
+from harness.models.language import LAYERS, Precision
 from webnn_py.wgsl.tuning import TUNINGS
 
 from . import kernels, paths, report
@@ -21,9 +23,24 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if not 1 <= options.layers <= LAYERS:
+        parser.error(f"--layers must be from 1 to {LAYERS}")
+    if options.cached and options.cached < 3:
+        parser.error("--cached must be 0, or at least 3")
+    if options.baseline and not (options.baseline / "auto.mjs").is_file():
+        parser.error(f"--baseline needs a folder from `webnn-py bundle`, but {options.baseline} has no auto.mjs")
     names = dict.fromkeys(name for chosen in options.subjects for name in GROUPS.get(chosen, [chosen]))
     subjects = [Subject(name, options.seeded) for name in names]
-    settings = paths.Settings(subjects, options.rounds, options.seeded, options.tunings, not options.no_peer)
+    settings = paths.Settings(
+        subjects,
+        options.rounds,
+        options.peers,
+        options.tunings,
+        options.baseline,
+        options.precisions,
+        options.layers,
+        options.cached,
+    )
     if options.tunings and "native-gpu" not in options.paths:
         parser.error("--tunings applies to native-gpu, which is not among the paths")
     if options.profile:
@@ -63,11 +80,16 @@ def _parser() -> argparse.ArgumentParser:
 
     subjects = [*GROUPS, *(name for group in GROUPS.values() for name in group)]
     several("--paths", paths.PATHS, paths.PATHS, "the benchmarks to run (default: all)")
-    several("--subjects", subjects, list(GROUPS), "what the gpu and cpu paths time (default: all)")
+    several("--subjects", subjects, list(GROUPS), "what the native and browser paths time (default: all)")
+    several("--peers", paths.PEERS, paths.PEERS, "whom to compare with, where they apply (default: all)")
+    several("--precisions", get_args(Precision), get_args(Precision), "of the language model (default: both)")
     several("--tunings", list(TUNINGS), [], "run native-gpu once with each of these, whatever the adapter")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes (default: 5)")
     parser.add_argument("--seeded", action="store_true", help="use seeded random weights: download nothing")
-    parser.add_argument("--no-peer", action="store_true", help="on the gpu and cpu paths, time only webnn-py")
+    parser.add_argument("--no-peer", action="store_const", const=(), dest="peers", help="time only webnn-py")
+    parser.add_argument("--baseline", type=Path, metavar="DIR", help="another bundle, as the peer of overheads")
+    parser.add_argument("--layers", type=int, default=LAYERS, help=f"of the language model (default: all {LAYERS})")
+    parser.add_argument("--cached", type=int, default=2048, help="its long cache, or 0 for none (default: 2048)")
     parser.add_argument("--no-chart", action="store_true", help="write no chart, and so need no matplotlib")
     parser.add_argument("--profile", action="store_true", help="instead, time each kernel of a native path")
     parser.add_argument(

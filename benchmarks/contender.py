@@ -1,6 +1,6 @@
 """One side of a comparison, and the process of its own in which it runs.
 
-Separate processes keep the two sides' memory apart, and start each with cold shader caches.
+Separate processes keep the sides' memory apart, and start each with cold shader caches.
 """
 
 import multiprocessing
@@ -14,7 +14,11 @@ from typing import Any, ClassVar
 
 from harness.models.catalog import Arrays
 
+from .figures import Samples
 from .memory import PeakMemory
+
+OURS = "ours"  # our name among the contenders
+SLOW_MS = 3000  # A run this long, as on a software adapter, evens out its own noise, and need not be repeated.
 
 _NO_SHADER_CACHES = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
 
@@ -33,6 +37,10 @@ class Contender(ABC):
     @abstractmethod
     def outputs(self) -> Arrays:
         """Return what the last run computed."""
+
+    def observe(self) -> Samples:
+        """Return whatever else this kind of contender can measure, after the last round."""
+        return {}
 
     @abstractmethod
     def describe(self) -> str:

@@ -1,25 +1,33 @@
 """What every benchmark produces."""
 
+from collections.abc import Mapping
 from statistics import median
 from typing import Literal, NamedTuple
 
-Unit = Literal["ms", "MB"]
+Unit = Literal["ms", "MB", "count"]
+Samples = dict[str, list[float]]  # of one contender, by quantity
 
 
 class Figure(NamedTuple):
-    """One quantity, sampled for us and for the peer. `peer` is empty if no peer ran."""
+    """One quantity, sampled for us and for each peer that ran. Less is better."""
 
     subject: str
     quantity: str
     unit: Unit
     ours: list[float]
-    peer: list[float]
+    peers: dict[str, list[float]]
     target: float | None = None  # the highest ratio that we accept
     limit: float | None = None  # the highest sample that we accept, in `unit`
 
     @property
+    def best_peer(self) -> str | None:
+        return min(self.peers, key=lambda name: median(self.peers[name]), default=None)
+
+    @property
     def ratio(self) -> float | None:
-        return median(self.ours) / median(self.peer) if self.peer and median(self.peer) > 0 else None
+        """Ours over the best peer's."""
+        best = min(map(median, self.peers.values()), default=0)
+        return median(self.ours) / best if best > 0 else None
 
     @property
     def met(self) -> bool | None:
@@ -29,14 +37,27 @@ class Figure(NamedTuple):
         return None if self.target is None or self.ratio is None else self.ratio <= self.target
 
 
+class Quantity(NamedTuple):
+    """Something that a benchmark reports, with its goals."""
+
+    name: str
+    unit: Unit = "ms"
+    targets: Mapping[str, float] = {}  # by subject
+    limit: float | None = None
+
+    def figure(self, subject: str, ours: Samples, peers: Mapping[str, Samples]) -> Figure:
+        theirs = {peer: samples[self.name] for peer, samples in peers.items() if self.name in samples}
+        return Figure(subject, self.name, self.unit, ours[self.name], theirs, self.targets.get(subject), self.limit)
+
+
 class Section(NamedTuple):
     """One table of the report."""
 
     name: str
-    ours: str  # what ran, with its adapter and versions
-    peer: str
+    contenders: dict[str, str]  # what ran under each name, with its adapter and versions
     figures: list[Figure]
-    failures: list[str]  # subjects that have no figures, because a run failed or its outputs were wrong
+    failures: list[str]  # our runs that failed, or whose outputs were wrong
+    notes: list[str]  # what else is left out, such as a peer that cannot run a model
 
 
 def spread(samples: list[float]) -> float:

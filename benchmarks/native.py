@@ -3,13 +3,15 @@
 import os
 from importlib import import_module
 from importlib.metadata import version
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import onnxruntime
 
 import webnn_py as webnn
 from harness.models.catalog import Arrays, data_type_of
+from webnn_py.runtime import adapters
+from webnn_py.runtime.gpu import GpuPlayer
 from webnn_py.wgsl.target import WgslTarget
 
 from .contender import Contender, stopwatch
@@ -29,13 +31,24 @@ def threads() -> int:
 
 def open_context(device: Device, tuning: str | None = None) -> webnn.MLContext:
     """Make a context on exactly this device, with WGSL kernels tuned as for a named class of adapter."""
+    if tuning:
+        _gpu_player().target = _gpu_target()._replace(tuning=tuning)
     context = webnn.ml.create_context(device_type=device)
-    backend = context._backend
-    if isinstance(backend.target, WgslTarget):
-        backend.target = backend.target._replace(tuning=tuning or backend.target.tuning)
-    elif device == "gpu":
+    if device == "gpu" and not context.accelerated:
         raise RuntimeError(context.backend_info.reason)
     return context
+
+
+def _gpu_player() -> GpuPlayer:
+    """Return the device that this process's GPU contexts share. Each takes its target from it when it is made."""
+    player = adapters.shared("default", software=True).result()
+    if isinstance(player, str):
+        raise RuntimeError(player)
+    return player
+
+
+def _gpu_target() -> WgslTarget:
+    return cast(WgslTarget, _gpu_player().target)
 
 
 class Product(Contender):
@@ -71,9 +84,8 @@ class Product(Contender):
         return self._results
 
     def describe(self) -> str:
-        backend = self._context._backend
-        if isinstance(backend.target, WgslTarget):
-            return f"webnn-py on wgpu-py, {backend.info.adapter}, tuning {backend.target.tuning}"
+        if self._device == "gpu":
+            return f"webnn-py on wgpu-py, {self._context.backend_info.adapter}, tuning {_gpu_target().tuning}"
         return f"webnn-py on NumPy {np.__version__}, {threads()} threads"
 
     def profile(self) -> list[tuple[webnn.Kernel, float]]:

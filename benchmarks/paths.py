@@ -1,56 +1,77 @@
-"""Each benchmark by name: what it compares, and its targets. Only the browser's import Playwright."""
+"""Each benchmark by name: what it compares, and its goals. Only the browser's import Playwright."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.models.language import Precision
 
 from . import scaling
 from .comparison import Comparison, Maker
-from .figures import Section
+from .contender import OURS
+from .figures import Quantity, Section
 from .native import Device, OnnxRuntime, Product
 from .subjects import MODELS, Subject
 
+if TYPE_CHECKING:
+    from .serving import Site
+
 NATIVE: dict[str, Device] = {"native-gpu": "gpu", "native-cpu": "cpu"}
-IN_BROWSER = ("browser-gpu", "browser-cpu", "startup", "stall")
-PATHS = (*NATIVE, *IN_BROWSER, "scaling")
+_IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "browser-threads": "cpu"}
+_LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
+PATHS = (*NATIVE, *_IN_BROWSER, *_LANGUAGE, "overheads", "startup", "scaling")
+PEERS = ("onnxruntime", "jax-js")
 
-
-def _for_each_model(quantity: str, target: float) -> dict[tuple[str, str], float]:
-    return {(model, quantity): target for model in MODELS}
-
-
-# The highest acceptable ratio of our time to the peer's.
-_TARGETS = {
-    "native-gpu": _for_each_model("steady", 0.5),
-    "native-cpu": _for_each_model("steady", 2.5) | {("depthwise", "steady"): 5},
-    "browser-gpu": _for_each_model("steady", 0.5) | _for_each_model("build + first run", 1),
-    "browser-cpu": _for_each_model("steady", 1.5) | {("depthwise", "steady"): 3},
+# The highest acceptable ratio of our figure to the best peer's, by path, quantity and subject.
+_TARGETS: dict[str, dict[str, dict[str, float]]] = {
+    "native-gpu": {"steady": dict.fromkeys(MODELS, 0.5)},
+    "native-cpu": {"steady": {"minilm": 2.5, "resnet18": 2.5, "depthwise": 5}},
+    "browser-gpu": {"steady": {"minilm": 0.53}, "first result": {"minilm": 1.3}},
+    "browser-cpu": {
+        "steady": {"minilm": 0.6, "resnet18": 0.6, "depthwise": 0.8},
+        "first result": {"minilm": 3, "resnet18": 3},
+        "memory": {"minilm": 1.3, "resnet18": 1.3},
+    },
+    "browser-threads": {"steady": dict.fromkeys(MODELS, 0.8)},
 }
+_LONG_TASK_MS = 50  # as browsers define it
+_NATIVE_QUANTITIES = (Quantity("steady"), Quantity("build"), Quantity("first run"), Quantity("peak memory", "MB"))
+_BROWSER_QUANTITIES = (
+    Quantity("steady"),
+    Quantity("first result"),
+    Quantity("memory", "MB"),
+    Quantity("stall to first result"),
+    Quantity("stall in build()", limit=_LONG_TASK_MS),
+    Quantity("stall in a run", limit=_LONG_TASK_MS),
+)
 
 
 class Settings(NamedTuple):
     subjects: Sequence[Subject]
     rounds: int
-    seeded: bool
+    peers: Sequence[str]
     tunings: Sequence[str]  # to force, each in a table of its own
-    with_peer: bool
+    baseline: Path | None
+    precisions: Sequence[Precision]
+    layers: int
+    cached: int
 
 
 def measure(paths: Sequence[str], settings: Settings) -> Iterator[Section]:
     with ExitStack() as stack:
-        polyfill = None
+        site = None
         for path in paths:
             if path == "scaling":
                 yield scaling.measure(settings.rounds)
             elif path in NATIVE:
                 yield from _native(path, settings)
             else:
-                from .serving import bundled
+                from .serving import built_site
 
-                polyfill = polyfill or stack.enter_context(bundled())
-                yield _in_browser(path, polyfill, settings)
+                site = site or stack.enter_context(built_site())
+                yield _on_site(path, site, settings)
 
 
 def tunings_for(path: str, settings: Settings) -> Sequence[str | None]:
@@ -59,25 +80,40 @@ def tunings_for(path: str, settings: Settings) -> Sequence[str | None]:
 
 def _native(path: str, settings: Settings) -> Iterator[Section]:
     device = NATIVE[path]
+    peers: dict[str, Maker] = {"onnxruntime": partial(OnnxRuntime, device=device)}
     for tuning in tunings_for(path, settings):
-        ours, peer = partial(Product, device=device, tuning=tuning), partial(OnnxRuntime, device=device)
-        section = _compare(path, ours, peer, settings)
+        ours: dict[str, Maker] = {OURS: partial(Product, device=device, tuning=tuning)}
+        section = _compare(path, ours, peers, _NATIVE_QUANTITIES, settings)
         yield section._replace(name=f"{path}, {tuning}") if tuning else section
 
 
-def _in_browser(path: str, polyfill: Path, settings: Settings) -> Section:
-    from . import stall, startup
-    from .browser import InBrowser
+def _on_site(path: str, site: "Site", settings: Settings) -> Section:
+    from . import overheads, startup
 
     if path == "startup":
-        return startup.measure(polyfill, settings.rounds)
-    if path == "stall":
-        return stall.measure(polyfill, settings.rounds, settings.seeded)
-    ours = partial(InBrowser, provider="webnn-gpu" if path == "browser-gpu" else "webnn-cpu", polyfill=polyfill)
-    peer = partial(InBrowser, provider="webgpu" if path == "browser-gpu" else "wasm", polyfill=polyfill)
-    return _compare(path, ours, peer, settings)
+        return startup.measure(site, settings.rounds)
+    if path == "overheads":
+        return overheads.measure(site, settings.baseline, settings.rounds)
+    if path in _LANGUAGE:
+        from .language import Language
+
+        language = Language(site, _LANGUAGE[path], settings.layers, settings.cached, settings.rounds)
+        return language.measure(settings.precisions, "onnxruntime" in settings.peers)
+    return _in_browser(path, site._replace(isolated=path == "browser-threads"), settings)
 
 
-def _compare(path: str, ours: Maker, peer: Maker, settings: Settings) -> Section:
-    comparison = Comparison(path, ours, peer if settings.with_peer else None, _TARGETS[path])
-    return comparison.run(settings.subjects, settings.rounds)
+def _in_browser(path: str, site: "Site", settings: Settings) -> Section:
+    from .browser import InBrowser, our_threads
+
+    on = partial(InBrowser, site=site, device=_IN_BROWSER[path], threads=our_threads(site) if site.isolated else 1)
+    ours: dict[str, Maker] = {OURS: partial(on, runtime="webnn-py")}
+    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in PEERS}
+    return _compare(path, ours, peers, _BROWSER_QUANTITIES, settings)
+
+
+def _compare(
+    path: str, ours: dict[str, Maker], peers: dict[str, Maker], quantities: Sequence[Quantity], settings: Settings
+) -> Section:
+    chosen = {name: peer for name, peer in peers.items() if name in settings.peers}
+    with_targets = [each._replace(targets=_TARGETS[path].get(each.name, {})) for each in quantities]
+    return Comparison(path, ours, chosen, with_targets).run(settings.subjects, settings.rounds)

@@ -19,26 +19,27 @@ def machine() -> str:
 
 
 def as_markdown(section: Section) -> str:
-    facts = [f"- Ours: {section.ours or 'not run'}", f"- Peer: {section.peer or 'not run'}"]
-    facts += [f"- FAILED {failure}" for failure in section.failures]
+    facts = [f"- {name}: {description}" for name, description in section.contenders.items()]
+    facts += [f"- Left out {_first_line(note)}" for note in section.notes]
+    facts += [f"- FAILED {_first_line(failure)}" for failure in section.failures]
     rows = [
         [
             figure.subject,
             f"{figure.quantity}, {figure.unit}",
             _samples(figure.ours),
-            _samples(figure.peer),
+            f"{_samples(figure.peers[figure.best_peer])} ({figure.best_peer})" if figure.best_peer else "",
             "" if figure.ratio is None else f"{figure.ratio:.2f}",
             _verdict(figure),
         ]
         for figure in section.figures
     ]
-    table = markdown_table(["Subject", "Quantity", "Ours", "Peer", "Ratio", "Target"], rows)
+    table = markdown_table(["Subject", "Quantity", "Ours", "Best peer", "Ratio", "Target"], rows)
     return "\n\n".join([f"## {section.name}", "\n".join(facts), table]) + "\n"
 
 
 def as_json(sections: Sequence[Section], command: str) -> str:
     def described(figure: Figure) -> dict[str, object]:
-        return {**figure._asdict(), "ratio": figure.ratio, "met": figure.met}
+        return {**figure._asdict(), "best_peer": figure.best_peer, "ratio": figure.ratio, "met": figure.met}
 
     listed = [{**section._asdict(), "figures": list(map(described, section.figures))} for section in sections]
     return json.dumps({"command": command, "machine": machine(), "sections": listed}, indent=1)
@@ -48,6 +49,11 @@ def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [header, ["-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def _first_line(error: str) -> str:
+    """Leave a page's stack trace to the JSON."""
+    return error.partition("\n")[0]
 
 
 def _samples(samples: list[float]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 import webnn_py as webnn
 
-from .contender import stopwatch
+from .contender import OURS, stopwatch
 from .figures import Figure, Section
 from .native import Device, open_context
 
@@ -27,11 +27,12 @@ def measure(rounds: int, sizes: tuple[int, int] = (LARGE, SMALL)) -> Section:
         large, small = ([_peak(context, size)] for size in sizes)
         name = context.backend_info.backend
         figures += [
-            Figure(name, "build", "ms", times[0], times[1], _TARGET),
-            Figure(name, "peak Python heap", "MB", large, small, _TARGET),
+            Figure(name, "build", "ms", times[0], {"small": times[1]}, _TARGET),
+            Figure(name, "peak Python heap", "MB", large, {"small": small}, _TARGET),
         ]
         context.destroy()
-    return Section("scaling", f"{sizes[0]:,} operators", f"{sizes[1]:,} operators", figures, [])
+    contenders = {OURS: f"{sizes[0]:,} operators", "small": f"{sizes[1]:,} operators"}
+    return Section("scaling", contenders, figures, [], [])
 
 
 def build(context: webnn.MLContext, operators: int) -> webnn.MLGraph:

@@ -1,9 +1,13 @@
-"""The pages that the browser benchmarks open."""
+"""The files that the browser benchmarks serve, and the browsers that open them."""
 
+import json
+import os
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from playwright.sync_api import Browser, Page
 
@@ -11,28 +15,70 @@ from harness.chromium import launch
 from webnn_py.cli.bundle import bundle
 from webnn_py.cli.server import StaticServer
 
-_HERE = Path(__file__).parent
+from .figures import Samples
+from .memory import proportional_size
 
-# With these, a page's clock ticks in microseconds rather than in tenths of a millisecond.
-_ISOLATED = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
+_PAGES = Path(__file__).with_name("pages")
+_CHECKOUT = Path(__file__).parents[1]
+_NODE_MODULES = _CHECKOUT / "js_shim/node_modules"
+
+_ISOLATING = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
+
+
+class Site(NamedTuple):
+    """benchmarks/pages, with the polyfill and the peers beside it."""
+
+    polyfill: Path
+    jax: Path
+    isolated: bool = False  # Only a cross-origin isolated page has threads.
+
+    def server(self) -> StaticServer:
+        mounts = {
+            "/": _PAGES,
+            "/harness/": _CHECKOUT / "harness/models",
+            "/webnn/": self.polyfill,
+            "/ort/": _NODE_MODULES / "onnxruntime-web/dist",
+            "/jax-js.mjs": self.jax,
+        }
+        return StaticServer(mounts, headers=_ISOLATING if self.isolated else None)
 
 
 @contextmanager
-def bundled() -> Iterator[Path]:
-    """Write the polyfill's files from the working tree."""
+def built_site() -> Iterator[Site]:
+    """Bundle the polyfill from the working tree, and jax-js too, whose many modules would slow down its start."""
     with tempfile.TemporaryDirectory() as folder:
-        bundle(Path(folder))
-        yield Path(folder)
+        site = Site(Path(folder, "webnn"), Path(folder, "jax-js.mjs"))
+        bundle(site.polyfill)
+        options = ["--bundle", "--format=esm", "--log-level=error", f"--outfile={site.jax}"]
+        command = [str(_NODE_MODULES / ".bin/esbuild"), str(_PAGES / "jax-js.mjs"), *options]
+        subprocess.run(command, env=os.environ | {"NODE_PATH": str(_NODE_MODULES)}, check=True)
+        yield site
 
 
 @contextmanager
-def browsing(polyfill: Path) -> Iterator[tuple[Browser, StaticServer]]:
-    """Serve benchmarks/pages with the polyfill and onnxruntime-web beside it, and start a new browser."""
-    peer = _HERE.parent / "js_shim/node_modules/onnxruntime-web/dist"
-    mounts = {"/": _HERE / "pages", "/webnn/": polyfill, "/ort/": peer}
-    with StaticServer(mounts, headers=_ISOLATED) as server, launch() as browser:
+def browsing(site: Site) -> Iterator[tuple[Browser, StaticServer]]:
+    with site.server() as server, launch() as browser:
         yield browser, server
 
 
-def describe_adapter(page: Page) -> str:
-    return str(page.evaluate("async () => (await import('/probes.mjs')).describeAdapter()"))
+def empty_page(browser: Browser, server: StaticServer, provider: str = "webnn") -> Page:
+    """Open a page with nothing cached, in which "onnxruntime-web" names the build to use for a provider."""
+    page = browser.new_page()
+    page.goto(f"{server.url}/empty.html")
+    # The WebGPU build has the wasm provider too, but there it is up to three times slower.
+    imports = {"onnxruntime-web": f"/ort/ort.{'wasm' if provider == 'wasm' else 'webgpu'}.min.mjs"}
+    page.add_script_tag(type="importmap", content=json.dumps({"imports": imports}))
+    return page
+
+
+def call(page: Page, module: str, function: str, *arguments: object) -> Any:
+    """Call what a module of benchmarks/pages exports."""
+    script = "async ([module, name, ...rest]) => (await import(`/${module}.mjs`))[name](...rest)"
+    return page.evaluate(script, [module, function, *arguments])
+
+
+def memory_of(browser: Browser) -> Samples:
+    """Measure all of the browser's processes, on a system that tells."""
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    size = proportional_size(next(process["id"] for process in processes if process["type"] == "browser"))
+    return {"memory": [size]} if size else {}

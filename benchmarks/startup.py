@@ -9,28 +9,28 @@ from playwright.sync_api import Browser
 from harness.models.operators import matmul
 from webnn_py.cli.server import StaticServer
 
+from .contender import OURS
 from .figures import Figure, Section
-from .serving import browsing, describe_adapter
+from .serving import Site, browsing, call, empty_page
 
 _TIME_TARGET, _SIZE_TARGET = 1.25, 1
 
 
-def measure(polyfill: Path, rounds: int) -> Section:
-    with browsing(polyfill) as (browser, server):
+def measure(site: Site, rounds: int) -> Section:
+    with browsing(site) as (browser, server):
         server.mount("/matmul.onnx", matmul(8, 8, 8).onnx)
-        page = browser.new_page()
-        page.goto(f"{server.url}/webgpu.html")
-        where = f"{describe_adapter(page)}, Chromium {browser.version}"  # This also starts the GPU process.
-        peer = f"onnxruntime-web {page.evaluate('ort.env.versions.web')}, WebGPU provider, {where}"
+        page = empty_page(browser, server)
+        peer = call(page, "onnxruntime", "describe", {"device": "gpu"})  # This also starts the GPU process.
+        contenders = {OURS: f"webnn-py, Chromium {browser.version}", "onnxruntime": peer}
         page.close()
         visits = [[_visit(browser, server, side) for side in ("ours", "peer")] for _ in range(rounds)]
     our_times, peer_times = ([visit[side][0] for visit in visits] for side in (0, 1))
     our_size, peer_size = ([_gzipped(files)] for _, files in visits[0])
     figures = [
-        Figure("cold page", "first graph", "ms", our_times, peer_times, _TIME_TARGET),
-        Figure("cold page", "gzip download", "MB", our_size, peer_size, _SIZE_TARGET),
+        Figure("cold page", "first graph", "ms", our_times, {"onnxruntime": peer_times}, _TIME_TARGET),
+        Figure("cold page", "gzip download", "MB", our_size, {"onnxruntime": peer_size}, _SIZE_TARGET),
     ]
-    return Section("startup", f"webnn-py, {where}", peer, figures, [])
+    return Section("startup", contenders, figures, [], [])
 
 
 def _visit(browser: Browser, server: StaticServer, side: str) -> tuple[float, set[Path]]:

@@ -9,7 +9,8 @@ export class Runner {
     const runner = new Runner();
     runner.model = new Uint8Array(await response.arrayBuffer());
     runner.freeDimensionOverrides = freeDimensionOverrides;
-    runner.feeds = () => mapValues(inputs, decode);
+    runner.feeds = () =>
+      mapValues(mapValues(inputs, decode), ({ type, data, dims }) => new ort.Tensor(type, data, dims));
     return runner;
   }
 
@@ -33,14 +34,14 @@ export class Runner {
   }
 }
 
-function decode({ type, dims, base64 }) {
-  return new ort.Tensor(type, new VIEWS[type](Uint8Array.fromBase64(base64).buffer), dims);
+export function decode({ type, dims, base64 }) {
+  return { type, dims, data: new VIEWS[type](Uint8Array.fromBase64(base64).buffer) };
 }
 
-function encode({ type, dims, data }) {
+export function encode({ type, dims, data }) {
   return { type, dims, base64: new Uint8Array(data.buffer, data.byteOffset, data.byteLength).toBase64() };
 }
 
-function mapValues(record, convert) {
+export function mapValues(record, convert) {
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, convert(value)]));
 }

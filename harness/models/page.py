@@ -18,26 +18,30 @@ def load_model(page: Page, server: StaticServer, model: Model) -> JSHandle:
     url = f"/models/{model.onnx.parent.name}/{model.onnx.name}"
     server.mount(url, model.onnx)
     server.mount(_SCRIPT, Path(__file__).with_suffix(".mjs"))
-    inputs = {
+    return page.evaluate_handle(
+        "async ([script, ...rest]) => (await import(script)).Runner.load(...rest)",
+        [_SCRIPT, url, encoded(model.inputs), dict(model.free_dimensions)],
+    )
+
+
+def encoded(arrays: Arrays) -> dict[str, Any]:
+    """Return the arrays as the script's `decode` takes them."""
+    return {
         name: {
             "type": array.dtype.name,
             "dims": array.shape,
             "base64": base64.b64encode(array.tobytes()).decode(),
         }
-        for name, array in model.inputs.items()
+        for name, array in arrays.items()
     }
-    return page.evaluate_handle(
-        "async ([script, ...rest]) => (await import(script)).Runner.load(...rest)",
-        [_SCRIPT, url, inputs, dict(model.free_dimensions)],
-    )
 
 
 def outputs(runner: JSHandle) -> Arrays:
     """Fetch what the Runner's last run computed."""
-    encoded: dict[str, Any] = runner.evaluate("runner => runner.outputs()")
+    tensors: dict[str, Any] = runner.evaluate("runner => runner.outputs()")
     return {
         name: np.frombuffer(base64.b64decode(tensor["base64"]), tensor["type"]).reshape(tensor["dims"])
-        for name, tensor in encoded.items()
+        for name, tensor in tensors.items()
     }
 
 

@@ -2,20 +2,27 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 from benchmarks import report, scaling
 from benchmarks.command import main
 from benchmarks.comparison import Comparison
-from benchmarks.figures import Figure, Section
+from benchmarks.figures import Figure, Quantity, Section
+from benchmarks.language import check_tokens
 from benchmarks.native import Product
+from benchmarks.portable import portable
 from benchmarks.subjects import GROUPS, Subject, check, expected
 from harness.fixtures import CHECKOUT
+from harness.models.catalog import reference
+from webnn_py.cli.bundle import bundle
 from webnn_py.wgsl.tuning import TUNINGS
 
 
@@ -26,10 +33,11 @@ def benchmark(folder, *arguments, **environment):
     return {section["name"]: section for section in json.loads((folder / "results.json").read_text())["sections"]}
 
 
-def quantities(section):
+def figures_of(section):
+    """Return the figures by quantity, having checked that every contender ran well."""
     assert not section["failures"]
-    assert all(figure["ours"] and figure["peer"] for figure in section["figures"])
-    return [figure["quantity"] for figure in section["figures"]]
+    assert not section["notes"]
+    return {figure["quantity"]: figure for figure in section["figures"]}
 
 
 @pytest.mark.slow
@@ -38,7 +46,7 @@ def test_a_native_path_needs_no_download_and_no_browser(tmp_path):
         (tmp_path / f"{module}.py").write_text("raise ImportError")
     arguments = ["--paths", "native-cpu", "--subjects", "resnet18", "--seeded"]
     sections = benchmark(tmp_path, *arguments, PYTHONPATH=str(tmp_path), WEBNN_PY_CACHE=str(tmp_path))
-    assert quantities(sections["native-cpu"])[:3] == ["steady", "build", "first run"]
+    assert list(figures_of(sections["native-cpu"]))[:3] == ["steady", "build", "first run"]
     assert sections["native-cpu"]["figures"][0]["target"] == 2.5
     with Image.open(tmp_path / "chart.png") as chart:
         assert len(chart.getcolors(2**16)) > 2
@@ -49,18 +57,57 @@ def test_each_tuning_can_be_forced(tmp_path):
     sections = benchmark(
         tmp_path, "--paths", "native-gpu", "--subjects", "layer-norm", "--no-peer", "--tunings", *TUNINGS
     )
-    assert [section["ours"].split()[-1] for section in sections.values()] == list(TUNINGS)
+    assert [section["contenders"]["ours"].split()[-1] for section in sections.values()] == list(TUNINGS)
 
 
 @pytest.mark.slow
-def test_the_browser_paths(tmp_path):
-    paths = ["browser-gpu", "browser-cpu", "startup", "stall"]
-    sections = benchmark(tmp_path, "--paths", *paths, "--subjects", "layer-norm")
-    assert "wgsl backend" in sections["browser-gpu"]["ours"]
-    assert "numpy backend" in sections["browser-cpu"]["ours"]
-    assert [quantities(sections[path])[0] for path in paths] == ["steady", "steady", "first graph", "longest stall"]
-    download = sections["startup"]["figures"][1]
-    assert 3 < download["ours"][0] < download["peer"][0]
+def test_a_browser_path_has_both_peers_on_its_device_and_as_many_threads(tmp_path):
+    sections = benchmark(tmp_path, "--paths", "browser-gpu", "browser-threads", "--subjects", "layer-norm")
+    assert "wgsl backend" in sections["browser-gpu"]["contenders"]["ours"]
+    threads = {re.search(r"(\d+) thread", each)[1] for each in sections["browser-threads"]["contenders"].values()}
+    assert len(threads) == 1
+    assert (threads == {"1"}) == (len(os.sched_getaffinity(0)) == 1)
+    for section in sections.values():
+        figures = figures_of(section)
+        for quantity in ["steady", "first result", "memory", "stall to first result"]:
+            assert list(figures[quantity]["peers"]) == ["onnxruntime", "jax-js"]
+        assert 0 < figures["stall in build()"]["ours"][0] <= figures["stall to first result"]["ours"][0]
+
+
+@pytest.mark.slow
+def test_the_start_and_the_overheads_of_a_page(tmp_path):
+    bundle(tmp_path / "other")
+    sections = benchmark(tmp_path, "--paths", "startup", "overheads", "--baseline", tmp_path / "other")
+    download = figures_of(sections["startup"])["gzip download"]
+    assert 3 < download["ours"][0] < download["peers"]["onnxruntime"][0]
+    assert "on 1 thread" in sections["overheads"]["contenders"]["ours"]
+    assert [figure["best_peer"] for figure in figures_of(sections["overheads"]).values()] == ["baseline"] * 2
+
+
+@pytest.mark.slow
+def test_the_language_path(tmp_path):
+    sections = benchmark(tmp_path, "--paths", "language-cpu", "--precisions", "q4", "--layers", "2", "--cached", "64")
+    figures = figures_of(sections["language-cpu"])
+    for quantity in ["loading", "prefill", "token", "token with 64 cached", "memory"]:
+        assert figures[quantity]["best_peer"] == "onnxruntime"
+    assert figures["constants held"]["ratio"] > 0.9
+    assert figures["steps"]["ours"][0] > 2
+    assert all(figure["met"] is None for figure in figures.values())  # The goals are for the whole model.
+
+
+def test_tokens_must_agree_as_far_as_both_sides_went():
+    check_tokens([1, 2, 3], [1, 2])
+    for found in ([1, 3], []):
+        with pytest.raises(ArithmeticError, match=r"but onnxruntime's are \[1, 2, 3\]"):
+            check_tokens(found, [1, 2, 3])
+
+
+def test_the_file_for_browsers_computes_the_same_without_what_jax_js_lacks():
+    subject = Subject("resnet18", seeded=True)
+    model = subject.load()
+    path = portable(model.onnx)
+    assert not {"BatchNormalization", "GlobalAveragePool"} & {node.op_type for node in onnx.load(path).graph.node}
+    check(reference(path, model.inputs), expected(subject))
 
 
 @pytest.mark.parametrize("name", ["minilm", *GROUPS["operators"]])
@@ -79,20 +126,30 @@ def test_a_wrong_output_is_refused(wrong):
         check({"y": np.array([1, wrong], np.float32)}, {"y": np.ones(2, np.float32)})
 
 
-def test_a_side_that_cannot_start_is_reported_and_gives_no_figure():
-    section = Comparison("broken", int, None, {}).run([Subject("layer-norm", True)], rounds=1)
+def test_our_failure_is_reported_and_gives_no_figure():
+    section = Comparison("broken", {"ours": int}, {}, [Quantity("steady")]).run([Subject("layer-norm", True)], rounds=1)
     assert not section.figures
-    assert "- FAILED layer-norm: int() argument" in report.as_markdown(section)
+    assert "- FAILED layer-norm, ours: int() argument" in report.as_markdown(section)
 
 
-def test_the_table_gives_medians_spreads_ratios_and_verdicts():
+def test_a_peer_that_cannot_run_is_reported_and_fails_nothing():
+    ours = {"ours": partial(Product, device="cpu", tuning=None)}
+    section = Comparison("name", ours, {"broken": int}, [Quantity("steady")]).run([Subject("softmax", True)], rounds=2)
+    assert not section.failures
+    assert [(len(figure.ours), figure.ratio) for figure in section.figures] == [(2, None)]
+    assert "- Left out softmax, broken: int() argument" in report.as_markdown(section)
+
+
+def test_the_table_gives_medians_spreads_and_verdicts_against_the_best_peer_of_each_figure():
     figures = [
-        Figure("a", "steady", "ms", [9, 10, 13], [2000, 40, 30], target=0.5),
-        Figure("b", "stall", "ms", [10, 10, 60], [], limit=50),
+        Figure("a", "steady", "ms", [9, 10, 13], {"one": [2000, 40, 30], "two": [20, 50, 50]}, target=0.5),
+        Figure("a", "memory", "MB", [300], {"one": [400], "two": [200]}, target=1.3),
+        Figure("b", "stall", "ms", [10, 10, 60], {}, limit=50),
     ]
-    lines = report.as_markdown(Section("name", "us", "them", figures, [])).splitlines()
-    assert [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[-2:]] == [
-        ["a", "steady, ms", "10 ±20%", "40 ±2462%", "0.25", "0.5: met"],
+    lines = report.as_markdown(Section("name", {}, figures, [], [])).splitlines()
+    assert [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[-3:]] == [
+        ["a", "steady, ms", "10 ±20%", "40 ±2462% (one)", "0.25", "0.5: met"],
+        ["a", "memory, MB", "300", "200 (two)", "1.50", "1.3: MISSED"],
         ["b", "stall, ms", "10 ±250%", "", "", "50 ms: MISSED"],
     ]
 
