@@ -16,9 +16,9 @@ from .ledger import Buffer, Ledger, MemoryUsage, Purpose, Resource
 from .player import Player
 
 if sys.platform == "emscripten":
-    from .page import fingerprint, in_turns
+    from .page import in_turns
 else:
-    from .native import fingerprint, in_turns
+    from .native import in_turns
 
 BackendName = Literal["wgsl", "wasm", "numpy"]
 
@@ -71,7 +71,7 @@ class Backend:
             self.check_alive()
             buffer.handle, created = self.player.create(size, data)
             try:
-                await created
+                buffer.content = await created or buffer.content
             except MemoryError:
                 buffer.free()
             else:
@@ -84,9 +84,10 @@ class Backend:
     @eager
     async def constant(self, data: Bytes) -> Buffer:
         """Upload a constant, unless the context holds the same bytes already, as it may for another graph."""
-        content, data = await fingerprint(data) if len(data) >= _SMALLEST_SHARED else (None, data)
+        content, data = await self.player.fingerprint(data) if len(data) >= _SMALLEST_SHARED else (None, data)
         if content is None:
-            return await self.allocate(len(data), "constants", data)
+            new = await self.allocate(len(data), "constants", data)
+            return self._share(new.content, new)
         if (buffer := self._constants.get(content)) is not None:
             return buffer
         upload = self._uploads.get(content) or self._uploads.setdefault(

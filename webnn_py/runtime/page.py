@@ -77,12 +77,17 @@ def js_bytes(data: Bytes | None) -> Any:
     return data.array if isinstance(data, PageBytes) else to_js(data)
 
 
+def own_copy(data: Bytes) -> PageBytes:
+    if isinstance(data, PageBytes):
+        return data if data.own else PageBytes(data.array.slice(), own=True)
+    return PageBytes(to_js(data), own=True)
+
+
 @eager
 async def fingerprint(data: Bytes) -> tuple[str | None, Bytes]:
-    """Return a digest of the bytes, if the page can make one, and the bytes as they were at the call."""
-    if not isinstance(data, PageBytes):
-        data = PageBytes(to_js(data), own=True)
-    return await from_js((await scripts()).digest(data.array)), data
+    """Pages on plain HTTP have no digests, and so share nothing."""
+    copy = own_copy(data)
+    return await from_js((await scripts()).digest(copy.array)), copy
 
 
 def in_turns(work: Callable[[], T]) -> Promise[T]:

@@ -20,6 +20,11 @@ export interface Player<Code> {
    * With no room, it resolves to a message, or to the data if that was taken.
    */
   create(buffer: number, size: number, data?: Bytes, own?: boolean): Promise<string | Bytes | undefined>;
+  /**
+   * Takes `data` away, and makes of it a buffer that is never written, which lies where any equal one does.
+   * Resolves to a number that only equal ones have; or, with no room, to the data.
+   */
+  share?(buffer: number, data: Bytes): Promise<number | Bytes>;
   /** Copies `data` before it returns. */
   write(buffer: number, data: Bytes): void;
   /** Resolves to nothing if there was no room for the copy. */

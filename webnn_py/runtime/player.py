@@ -1,5 +1,6 @@
 """The few things that a device's binding must do. It makes no decisions: a Plan holds those."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from time import perf_counter
@@ -11,6 +12,11 @@ from ..compiler.routine import Routine
 from ..promise import Promise, eager, resolved
 from .data import Bytes
 from .ledger import Ledger
+
+if sys.platform == "emscripten":
+    from .page import fingerprint
+else:
+    from .native import fingerprint
 
 R = TypeVar("R")
 
@@ -40,8 +46,15 @@ class Player(ABC, Generic[R]):
         """Look for a loss, if the binding does not announce one."""
 
     @abstractmethod
-    def create(self, size: int, data: Bytes | None) -> tuple[Any, Promise[None]]:
-        """Return a buffer of zeros or of `data`, and a promise that rejects with MemoryError if there was no room."""
+    def create(self, size: int, data: Bytes | None) -> tuple[Any, Promise[Any]]:
+        """Return a buffer of zeros or of `data`, and a promise that rejects with MemoryError if there was no room.
+
+        It may resolve to a value that only buffers with the same bytes have.
+        """
+
+    def fingerprint(self, constant: Bytes) -> Promise[tuple[str | None, Bytes]]:
+        """Return a digest if one is to be had, and the bytes as they were at the call."""
+        return fingerprint(constant)
 
     @abstractmethod
     def write(self, buffer: Any, data: Bytes) -> None:

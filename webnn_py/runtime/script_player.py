@@ -21,7 +21,7 @@ class ScriptPlayer(Player[Routine[Any]]):
 
     def connect(self, scripts: Any, script: Any) -> None:
         self.script, weak = script, ref(self)
-        self._numbers = count(1)
+        self.new_number = count(1).__next__
         self._requests: dict[int, Promise[Any]] = {}
 
         def answer(request: int, value: Any = None) -> None:
@@ -37,22 +37,14 @@ class ScriptPlayer(Player[Routine[Any]]):
 
     def ask(self, method: str, *arguments: Any) -> Promise[Any]:
         """Call a method that answers later."""
-        request = next(self._numbers)
+        request = self.new_number()
         promise = self._requests[request] = Promise()
         self._methods[method](request, *arguments)
         return promise
 
-    def create(self, size: int, data: Bytes | None) -> tuple[int, Promise[None]]:
-        buffer, own = next(self._numbers), isinstance(data, PageBytes) and data.own
-        return buffer, self._created(self.ask("create", buffer, size, js_bytes(data), own), data)
-
-    @eager
-    async def _created(self, answer: Promise[Any], data: Bytes | None) -> None:
-        """A player that was given an array, and had no room for it, gives it back for another try."""
-        if (refused := await answer) is not None:
-            if isinstance(data, PageBytes) and not isinstance(refused, str):
-                data.array = refused
-            raise MemoryError
+    def create(self, size: int, data: Bytes | None) -> tuple[int, Promise[Any]]:
+        buffer = self.new_number()
+        return buffer, _created(self.ask("create", buffer, size, js_bytes(data)))
 
     def write(self, buffer: int, data: Bytes) -> None:
         self._methods["write"](buffer, js_bytes(data))
@@ -69,7 +61,7 @@ class ScriptPlayer(Player[Routine[Any]]):
     @eager
     async def load_as(self, routine: Routine[Any], code: Any, buffers: Sequence[int]) -> int:
         """Load a routine, given its kernels in the form that the script takes."""
-        program = next(self._numbers)
+        program = self.new_number()
         steps = json.dumps([step._asdict() for step in routine.steps])
         error = await self.ask("load", program, code, steps, to_js(routine.parameters), to_js(buffers))
         if error is not None:
@@ -85,3 +77,9 @@ class ScriptPlayer(Player[Routine[Any]]):
 
     def free(self, handle: int) -> None:
         self._methods["free"](handle)
+
+
+@eager
+async def _created(refusal: Promise[Any]) -> None:
+    if await refusal is not None:
+        raise MemoryError

@@ -34,7 +34,8 @@ export function connect(player, answer, lose) {
   });
   /** @type {Record<string, (first: number, ...others: any[]) => void>} */
   const methods = {
-    create: (request, buffer, size, data, own) => reply(request, player.create(buffer, size, data, own)),
+    create: (request, buffer, size, data) => reply(request, player.create(buffer, size, data)),
+    share: (request, buffer, data) => reply(request, player.share?.(buffer, data)),
     write: (buffer, data) => player.write(buffer, data),
     read: (request, buffer, size) => reply(request, player.read(buffer, size)),
     load: (request, program, code, steps, parameters, buffers) =>

@@ -1,5 +1,6 @@
 // Plays a routine of generated WebAssembly, on the caller's thread and perhaps some helpers. It makes no decisions.
 
+import { Constants } from "./wasm-constants.js";
 import { Heap } from "./wasm-heap.js";
 import { instantiate, runAlone, runTogether, WORKSPACE_BYTES } from "./wasm-threads.js";
 
@@ -27,6 +28,7 @@ export class WasmPlayer {
   /** @type {Worker[]} */
   #helpers = [];
   #heap;
+  #constants = new Constants();
   /** @type {(message: string) => void} */
   #fail = () => {};
   /** @type {Promise<string>} */
@@ -58,6 +60,15 @@ export class WasmPlayer {
     const address = this.#heap.allocate(size, data);
     if (address === undefined) return own && data ? data : "there is no room";
     this.#addresses.set(buffer, address);
+  }
+
+  /** @type {NonNullable<Player["share"]>} */
+  async share(buffer, data) {
+    const entry = this.#constants.acquire(this.#heap, data);
+    if (!entry) return data;
+    this.#addresses.set(buffer, entry.address);
+    data.buffer.transfer?.(0); // This frees it now, where a collection might never come.
+    return entry.serial;
   }
 
   /** @type {Player["write"]} */
@@ -132,7 +143,7 @@ export class WasmPlayer {
     if (this.#programs.get(number)?.together) this.#tellHelpers({ program: number });
     this.#programs.delete(number);
     this.#addresses.delete(number);
-    this.#heap.free(address);
+    if (!this.#constants.release(address)) this.#heap.free(address);
     if (this.#heap.empty && this.#heap.memory.buffer.byteLength > WORTH_RETURNING) {
       try {
         this.#heap = this.#newHeap();

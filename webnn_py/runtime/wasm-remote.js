@@ -115,6 +115,11 @@ class RemotePlayer {
     return this.#ask("create", [buffer, size, moved, own], moved);
   }
 
+  /** @type {NonNullable<Player["share"]>} */
+  share(buffer, data) {
+    return this.#ask("share", [buffer, data], data);
+  }
+
   /** @type {Player["write"]} */
   write(buffer, data) {
     try {

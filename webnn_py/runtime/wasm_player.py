@@ -7,10 +7,11 @@ from typing import Any
 from pyodide.ffi import to_js
 
 from ..compiler.routine import Routine
-from ..promise import Promise, eager
+from ..promise import Promise, eager, resolved
 from ..wasm.encoder import encode_module
 from ..wasm.target import LARGEST_BUFFER, Function, WasmTarget
 from . import page
+from .data import Bytes, PageBytes
 from .player import Kernel, listed
 from .script_player import ScriptPlayer
 
@@ -38,6 +39,16 @@ class WasmPlayer(ScriptPlayer):
         super().__init__(self._target, adapter, LARGEST_BUFFER)
         self.connect(scripts, opened.player)
 
+    def fingerprint(self, constant: Bytes) -> Promise[tuple[str | None, Bytes]]:
+        """The player compares the bytes themselves, when it is given them."""
+        return resolved((None, page.own_copy(constant)))
+
+    def create(self, size: int, data: Bytes | None) -> tuple[int, Promise[Any]]:
+        if not (isinstance(data, PageBytes) and data.own):
+            return super().create(size, data)
+        buffer = self.new_number()
+        return buffer, _shared(self.ask("share", buffer, data.array), data)
+
     def load(self, routine: Routine[Function], buffers: Sequence[int]) -> Promise[int]:
         module = encode_module([function.binary for function in routine.kernels], shared=self._threads > 1)
         return self.load_as(routine, to_js(module), buffers)
@@ -50,3 +61,11 @@ class WasmPlayer(ScriptPlayer):
         """The player times the steps of one ordinary run."""
         seconds: list[float] = json.loads(await self.ask("profile", program, to_js(tensors)))
         return seconds
+
+
+@eager
+async def _shared(answer: Promise[Any], data: PageBytes) -> str:
+    if isinstance(serial := await answer, int):
+        return f"constant {serial}"
+    data.array = serial  # given back, for another try
+    raise MemoryError
