@@ -48,7 +48,7 @@ def numpy(wheel: Files, stdlib: Files) -> Files:
 def package() -> Files:
     """Return this package and its data files, less what only CPython uses."""
     files = read_folder(Path(__file__).parents[1])
-    return under("webnn_py", _without(files, "cli __main__ runtime/native runtime/wgpu_player *.d.ts"))
+    return under("webnn_py", _without(files, "cli onnx __main__ runtime/native runtime/wgpu_player *.d.ts"))
 
 
 def _only(files: Files, patterns: str) -> Files:

@@ -1,0 +1,95 @@
+"""What ONNX's own libraries do for a single node: evaluate it on the host, or expand it into simpler ones."""
+
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import onnx.inliner
+from onnx import GraphProto, NodeProto, ValueInfoProto, helper
+from onnx.reference import ReferenceEvaluator
+
+from webnn_py import NotSupportedError
+
+from .graph import Graph, Node, convert
+from .tensor import Tensor
+from .types import Array
+
+# These keep the values of their first input, in another shape or type.
+RESHAPING = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+# These run on the host when their inputs are small constants, or when a shape depends on their result.
+SHAPE_ARITHMETIC = RESHAPING | {
+    *("Abs", "Add", "Ceil", "Clip", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Pow", "Reciprocal", "Round"),
+    *("Sign", "Sqrt", "Sub", "And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or", "Xor"),
+    *("Concat", "Expand", "Gather", "Pad", "ScatterND", "Slice", "Split", "Tile", "Transpose", "Where"),
+    *("CumSum", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"),
+}
+# These make a tensor from a few numbers, always on the host.
+GENERATORS = frozenset({"BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow", "MelWeightMatrix", "Range"})
+RANDOM = frozenset(
+    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
+
+_evaluators: WeakKeyDictionary[Node, ReferenceEvaluator] = WeakKeyDictionary()
+
+
+def can_evaluate(node: Node) -> bool:
+    return node.schema is not None and node.op not in RANDOM and not node.subgraphs
+
+
+def evaluate(node: Node, inputs: Sequence[Array | None]) -> list[Array]:
+    """Compute a node's outputs with ONNX's reference implementation."""
+    feeds = {f"input{index}": array for index, array in enumerate(inputs) if array is not None}
+    try:
+        if node not in _evaluators:
+            graph = _alone(node, [ValueInfoProto(name=name) for name in feeds])
+            _evaluators[node] = ReferenceEvaluator(graph, opsets=dict(node.opsets))
+        with np.errstate(all="ignore"):
+            return [np.asarray(output) for output in _evaluators[node].run(None, feeds)]
+    except Exception as error:  # it has no error class of its own
+        raise ValueError(f"it cannot be evaluated: {error.__cause__ or error}") from error
+
+
+def can_expand(node: Node) -> bool:
+    return node.schema is not None and has_definition(node.schema)
+
+
+def has_definition(schema: Any) -> bool:
+    """Tell whether ONNX defines an operator in simpler ones, of which none is random or a loop."""
+    return (schema.has_function or schema.has_context_dependent_function) and schema.name not in {
+        *RANDOM,
+        "SequenceMap",
+    }
+
+
+def expand(node: Node, inputs: Sequence[Tensor | None]) -> Graph:
+    """Return the graph by which ONNX defines an operator. Its inputs are those that the node is given."""
+    typed = [
+        helper.make_tensor_value_info(f"input{index}", helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape)
+        for index, tensor in enumerate(inputs)
+        if tensor is not None
+    ]
+    opsets = [helper.make_opsetid(*opset) for opset in node.opsets.items()]
+    model = helper.make_model(_alone(node, typed), opset_imports=opsets)
+    try:
+        model = onnx.inliner.inline_selected_functions(
+            model, [(node.proto.domain, node.proto.op_type)], inline_schema_functions=True
+        )
+    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise ValueError(str(error)) from None
+    if any(inner.op_type == node.proto.op_type for inner in model.graph.node):
+        raise NotSupportedError("ONNX does not define it in simpler operators for these inputs")
+    return convert(model.graph, {opset.domain: opset.version for opset in model.opset_import})
+
+
+def _alone(node: Node, inputs: list[ValueInfoProto]) -> GraphProto:
+    """Make a graph of one node. Its outputs are the node's, less those that are left out."""
+    proto = NodeProto(
+        input=[name and f"input{index}" for index, name in enumerate(node.inputs)],
+        output=[name and f"output{index}" for index, name in enumerate(node.outputs)],
+    )
+    proto.MergeFrom(node.proto)
+    if schema := node.schema:  # the inliner does not supply defaults
+        defaults = [each.default_value for name, each in schema.attributes.items() if name not in node.attributes]
+        proto.attribute.extend(default for default in defaults if default.name)
+    return helper.make_graph([proto], node.op, inputs, [ValueInfoProto(name=name) for name in proto.output if name])

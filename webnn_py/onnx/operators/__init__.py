@@ -1,0 +1,46 @@
+"""ONNX's operators in terms of the builder's, one family to a module. Importing a module declares its mappings."""
+
+from . import (
+    activations,
+    arithmetic,
+    attention,
+    bits,
+    control,
+    convolution,
+    indexing,
+    logic,
+    matrices,
+    normalization,
+    pooling,
+    quantization,
+    recurrent,
+    reductions,
+    resampling,
+    shapes,
+    spectra,
+    trigonometry,
+)
+from .declare import MAPPINGS, find_mapping
+
+__all__ = [
+    "MAPPINGS",
+    "activations",
+    "arithmetic",
+    "attention",
+    "bits",
+    "control",
+    "convolution",
+    "find_mapping",
+    "indexing",
+    "logic",
+    "matrices",
+    "normalization",
+    "pooling",
+    "quantization",
+    "recurrent",
+    "reductions",
+    "resampling",
+    "shapes",
+    "spectra",
+    "trigonometry",
+]

@@ -1,0 +1,275 @@
+"""Attention and rotary embeddings. Inside, a tensor is [batch, head, token, width]."""
+
+from collections.abc import Iterator
+from functools import reduce
+from math import inf
+from operator import and_
+from typing import Literal
+
+from onnx import TensorProto
+
+from webnn_py import MLGraphBuilder as Builder
+from webnn_py import NotSupportedError
+
+from ..tensor import Tensor, concat, stack
+from ..types import dtype_of
+from .declare import Flag, maps
+from .indexing import check_range
+
+
+@maps("Attention", widen=True, takes_empty=True)
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None = None,
+    past_key: Tensor | None = None,
+    past_value: Tensor | None = None,
+    lengths: Tensor | None = None,
+    /,
+    *,
+    is_causal: Flag = 0,
+    kv_num_heads: int | None = None,
+    left_window_size: int = -1,
+    q_num_heads: int | None = None,
+    qk_matmul_output_mode: Literal[0, 1, 2, 3] = 0,
+    right_window_size: int = -1,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    softmax_precision: int = TensorProto.FLOAT,
+) -> Iterator[Tensor]:
+    if dtype_of(softmax_precision) == "float64":  # a 16-bit type is only storage
+        raise NotSupportedError("WebNN has no type for a softmax in float64")
+    key, value = _after(past_key, _heads(key, kv_num_heads)), _after(past_value, _heads(value, kv_num_heads))
+    raw = _scores(_heads(query, q_num_heads), key, scale)
+    scores = capped = _capped(raw, softcap)
+    lengths = lengths and lengths.cast("int32").along(0, 4)
+    start = past_key.shape[2] if past_key else lengths - raw.shape[2] if lengths else 0
+    visible = _window(raw, start, left_window_size, 0 if is_causal else right_window_size)
+    if lengths:
+        visible.append(raw.positions(3) < lengths)
+    if mask:
+        mask = mask.pad(-1, 0, key.shape[2] - mask.shape[-1], 0 if mask.dtype == bool else -inf)
+        scores = scores if mask.dtype == bool else scores + mask.cast(scores.dtype)
+        visible.append(mask if mask.dtype == bool else ~mask.equal(-inf))
+    scores, weights = _softmax(scores, visible, may_see_nothing=bool(mask or lengths) or left_window_size >= 0)
+    mixed = _mixed(weights, value)
+    yield _merged(mixed) if query.rank == 3 else mixed
+    yield from (key, value, [raw, capped, scores, weights][qk_matmul_output_mode])
+
+
+@maps("com.microsoft.MultiHeadAttention", widen=True, takes_empty=True)
+def multi_head_attention(
+    query: Tensor,
+    key: Tensor | None = None,
+    value: Tensor | None = None,
+    bias: Tensor | None = None,
+    padding: Tensor | None = None,
+    score_bias: Tensor | None = None,
+    past_key: Tensor | None = None,
+    past_value: Tensor | None = None,
+    /,
+    *,
+    num_heads: int,
+    mask_filter_value: float = -10000.0,
+    scale: float = 0.0,
+    unidirectional: Flag = 0,
+) -> Iterator[Tensor]:
+    if key is None:
+        query, key, value = (part.reshape(*query.shape[:2], -1) for part in query.chunks(3, 3))
+    elif value is None:
+        key, value = (part.reshape(*key.shape[:2], -1) for part in key.chunks(2, 3))
+    assert value is not None
+    if bias:  # keys and values that come in heads have theirs already
+        width = query.shape[2]
+        query = query + bias.narrow(0, 0, width)
+        if key.rank == 3:
+            key, value = key + bias.narrow(0, width, width), value + bias.narrow(0, 2 * width, value.shape[2])
+    key, value = _after(past_key, _heads(key, num_heads)), _after(past_value, _heads(value, num_heads))
+    scores = _scores(_heads(query, num_heads), key, scale or None)
+    scores = scores + score_bias if score_bias else scores
+    if padding:
+        if padding.rank == 1 and padding.size != query.shape[0]:
+            raise NotSupportedError("a key_padding_mask of one axis must hold a length for each sequence")
+        rows = padding.reshape(query.shape[0], 1, -1, key.shape[2] if padding.rank > 1 else 1)
+        kept = rows > (0 if padding.rank > 1 else scores.positions(3))
+        scores = scores + kept.where(scores.constant(0), mask_filter_value)
+    visible = _window(scores, past_key.shape[2] if past_key else 0, -1, 0 if unidirectional else -1)
+    yield from (_merged(_mixed(_softmax(scores, visible)[1], value)), key, value)
+
+
+@maps("com.microsoft.GroupQueryAttention", widen=True, takes_empty=True)
+def group_query_attention(
+    query: Tensor,
+    key: Tensor | None,
+    value: Tensor | None,
+    past_key: Tensor | None,
+    past_value: Tensor | None,
+    last_positions: Tensor,
+    total_length: int,
+    cosines: Tensor | None = None,
+    sines: Tensor | None = None,
+    positions: Tensor | None = None,
+    score_bias: Tensor | None = None,
+    sinks: Tensor | None = None,
+    /,
+    *,
+    num_heads: int,
+    kv_num_heads: int,
+    causal: Literal[1] = 1,
+    do_rotary: Flag = 0,
+    local_window_size: int = -1,
+    qk_output: Literal[0] = 0,
+    rotary_interleaved: Flag = 0,
+    scale: float = 0.0,
+    smooth_softmax: Literal[-1, 0, 1] = 0,
+    softcap: float = 0.0,
+) -> Iterator[Tensor]:
+    del causal, qk_output
+    if key and value and key.size:
+        query, key, value = _heads(query, num_heads), _heads(key, kv_num_heads), _heads(value, kv_num_heads)
+    else:
+        packed = _heads(query, num_heads + 2 * kv_num_heads)
+        query, (key, value) = packed.narrow(1, 0, num_heads), packed.narrow(1, num_heads, 2 * kv_num_heads).chunks(2, 1)
+    lengths = last_positions.along(0, 4) + 1
+    start = (lengths - query.shape[2]).maximum(0)  # a first prompt may be padded at its end
+    if do_rotary:
+        if not (cosines and sines):
+            raise ValueError("do_rotary needs the cosine and sine caches")
+        if total_length > cosines.shape[0] and not positions:
+            raise ValueError(f"there are {total_length} tokens, but the rotary caches hold {cosines.shape[0]}")
+        tokens = positions or (start + query.positions(2)).reshape(query.shape[0], -1)
+        angles = cosines.take(tokens, 0), sines.take(tokens, 0)
+        query, key = (_rotated(x, *angles, rotary_interleaved) for x in (query, key))
+    key, value = _cached(past_key, key, start, total_length), _cached(past_value, value, start, total_length)
+    scores = _capped(_scores(query, key, scale or None), softcap)
+    scores = scores + score_bias.pad(-1, 0, key.shape[2] - score_bias.shape[-1]) if score_bias else scores
+    visible = [*_window(scores, start, local_window_size - 1, 0), scores.positions(3) < lengths]
+    scores, weights = _softmax(scores, visible, may_see_nothing=local_window_size > 0)
+    if sinks or smooth_softmax == 1:  # one more key, with this score and no value
+        sink = (sinks.along(1, 4) if sinks else scores.constant(0)).expand(*scores.shape[:3], 1)
+        weights = concat([scores, sink], 3).apply(Builder.softmax, 3).narrow(3, 0, key.shape[2])
+    yield from (_merged(_mixed(weights, value)), key, value)
+
+
+@maps("RotaryEmbedding", widen=True)
+def rotary_embedding(
+    x: Tensor,
+    cosines: Tensor,
+    sines: Tensor,
+    positions: Tensor | None = None,
+    /,
+    *,
+    interleaved: Flag = 0,
+    num_heads: int | None = None,
+    rotary_embedding_dim: int = 0,
+) -> Tensor:
+    heads = _heads(x, num_heads if x.rank == 3 else None)
+    if positions:
+        check_range(positions, cosines.shape[0])
+        cosines, sines = cosines.take(positions, 0), sines.take(positions, 0)
+    pairs = (rotary_embedding_dim or heads.shape[3]) // 2
+    rotated = _rotated(heads, cosines.narrow(-1, 0, pairs), sines.narrow(-1, 0, pairs), interleaved)
+    return _merged(rotated) if x.rank == 3 else rotated
+
+
+@maps("com.microsoft.RotaryEmbedding", widen=True)
+def contributed_rotary_embedding(
+    x: Tensor,
+    positions: Tensor,
+    cosines: Tensor,
+    sines: Tensor,
+    /,
+    *,
+    interleaved: Flag = 0,
+    is_packed_batching: Literal[0] = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    scale: Literal[1] = 1,
+) -> Tensor:
+    del is_packed_batching, scale
+    if positions.size == 1 and positions.rank < 2:  # that of the first token
+        check_range(positions, cosines.shape[0] - x.shape[-2] + 1)
+        positions = (positions.cast("int32") + x.positions(-2)).reshape(1, -1)
+    heads = num_heads or x.shape[-1] // (2 * cosines.shape[1])
+    return rotary_embedding(
+        x,
+        cosines,
+        sines,
+        positions,
+        interleaved=interleaved,
+        num_heads=heads,
+        rotary_embedding_dim=rotary_embedding_dim,
+    )
+
+
+def _heads(x: Tensor, count: int | None) -> Tensor:
+    """Split [batch, token, all heads], unless that is done."""
+    if x.rank == 4 and count in (None, x.shape[1]):
+        return x
+    if x.rank != 3 or not count:
+        raise ValueError(f"cannot split {list(x.shape)} into {count} heads")
+    return x.resplit(2, count, -1).transpose(0, 2, 1, 3)
+
+
+def _merged(x: Tensor) -> Tensor:
+    return x.transpose(0, 2, 1, 3).reshape(x.shape[0], x.shape[2], -1)
+
+
+def _after(past: Tensor | None, new: Tensor) -> Tensor:
+    return concat([past, new], 2) if past else new
+
+
+def _cached(past: Tensor | None, new: Tensor, start: Tensor, total_length: int) -> Tensor:
+    """Put each sequence's new tokens after its own past ones. The cache may have room to spare, which is cleared."""
+    held = past.shape[2] if past else 0
+    joined = _after(past, new)
+    cache = joined.pad(2, 0, max(total_length, held) - joined.shape[2])
+    slot = cache.positions(2)
+    sources = (slot < start).where(slot, slot - start + held).expand(*cache.shape)
+    return (slot < start + new.shape[2]).where(joined.apply(Builder.gather_elements, sources, axis=2), 0)
+
+
+def _scores(query: Tensor, key: Tensor, scale: float | None) -> Tensor:
+    """The heads that share a key head are further rows of its product, so no key is repeated."""
+    batch, heads, tokens, width = query.shape
+    scores = query.reshape(batch, key.shape[1], -1, width) @ key.transpose(0, 1, 3, 2)
+    return scores.reshape(batch, heads, tokens, key.shape[2]) * (width**-0.5 if scale is None else scale)
+
+
+def _capped(scores: Tensor, limit: float) -> Tensor:
+    return (scores / limit).apply(Builder.tanh) * limit if limit > 0 else scores
+
+
+def _window(scores: Tensor, start: Tensor | int, behind: int, ahead: int) -> list[Tensor]:
+    """List the conditions for a query, counted from `start`, to see a key. A negative distance is no limit."""
+    if behind < 0 and ahead < 0:
+        return []
+    distance = scores.positions(3) - (scores.positions(2) + start)
+    return [distance >= -behind] * (behind >= 0) + [distance <= ahead] * (ahead >= 0)
+
+
+def _softmax(scores: Tensor, conditions: list[Tensor], may_see_nothing: bool = False) -> tuple[Tensor, Tensor]:
+    """Return the masked scores, and the weights. A query that sees no key weighs them all by 0."""
+    if not conditions:
+        return scores, scores.apply(Builder.softmax, 3)
+    visible = reduce(and_, conditions)
+    scores = visible.where(scores, -inf)
+    weights = scores.apply(Builder.softmax, 3)
+    return scores, visible.reduce(Builder.reduce_max, [-1]).where(weights, 0) if may_see_nothing else weights
+
+
+def _mixed(weights: Tensor, value: Tensor) -> Tensor:
+    batch, heads, tokens, keys = weights.shape
+    return (weights.reshape(batch, value.shape[1], -1, keys) @ value).reshape(batch, heads, tokens, -1)
+
+
+def _rotated(x: Tensor, cosines: Tensor, sines: Tensor, interleaved: int) -> Tensor:
+    """Turn the first pairs of each head by angles of [batch, token, pair]."""
+    pairs = cosines.shape[-1]
+    cosines, sines = (table.reshape(table.shape[0], 1, -1, pairs) for table in (cosines, sines))
+    partner, step = (1, 2) if interleaved else (pairs, 1)
+    real, imaginary = (x.narrow(3, first, pairs, step) for first in (0, partner))
+    turned = [real * cosines - imaginary * sines, real * sines + imaginary * cosines]
+    turned = [stack(turned, 4).reshape(*x.shape[:3], -1)] if interleaved else turned
+    return concat([*turned, x.narrow(3, 2 * pairs, x.shape[3] - 2 * pairs)], 3)

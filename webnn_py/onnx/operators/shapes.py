@@ -1,0 +1,144 @@
+"""Operators that read a shape, or rearrange elements by position."""
+
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from math import ceil, prod
+from typing import Literal
+
+import numpy as np
+
+from webnn_py import MLGraphBuilder as Builder
+
+from ..tensor import Tensor, concat
+from ..types import dtype_of, stored
+from .declare import Flag, Ints, maps
+
+
+@maps("Shape", structural=True, data_inputs=0)
+def shape_of(x: Tensor, /, *, start: int = 0, end: int | None = None) -> Tensor:
+    return x.constant(x.shape[start:end], "int64")
+
+
+@maps("Size", structural=True, data_inputs=0)
+def size_of(x: Tensor, /) -> Tensor:
+    return x.constant(x.size, "int64")
+
+
+@maps("EyeLike", structural=True, data_inputs=0)
+def eye_like(x: Tensor, /, *, dtype: int | None = None, k: int = 0) -> Tensor:
+    rows, columns = x.shape
+    return x.constant(np.eye(rows, columns, k), x.dtype if dtype is None else dtype_of(dtype))
+
+
+@maps("Reshape")
+def reshape(x: Tensor, shape: Ints, /, *, allowzero: Flag = 0) -> Tensor:
+    return x.reshape(*(x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(shape)))
+
+
+@maps("Flatten")
+def flatten(x: Tensor, /, *, axis: int = 1) -> Tensor:
+    return x.reshape(prod(x.shape[:axis]), -1)
+
+
+@maps("Squeeze")
+def squeeze(x: Tensor, /, axes: Ints | None = None) -> Tensor:
+    dropped = [x.axis(axis) for axis in axes] if axes else [axis for axis in range(x.rank) if x.shape[axis] == 1]
+    return x.reshape(*(size for axis, size in enumerate(x.shape) if axis not in dropped))
+
+
+@maps("Unsqueeze")
+def unsqueeze(x: Tensor, /, axes: Ints) -> Tensor:
+    return x.reshape(*np.expand_dims(np.broadcast_to(0, x.shape), tuple(axes)).shape)
+
+
+@maps("Transpose")
+def transpose(x: Tensor, /, *, perm: Ints | None = None) -> Tensor:
+    return x.transpose(*(range(x.rank)[::-1] if perm is None else perm))
+
+
+@maps("Expand")
+def expand(x: Tensor, shape: Ints, /) -> Tensor:
+    whole = np.broadcast_shapes(x.shape, tuple(shape))
+    return x.expand(*whole) if prod(whole) else x.constant(np.empty(whole))
+
+
+@maps("Tile")
+def tile(x: Tensor, repeats: Ints, /) -> Tensor:
+    return x.apply(Builder.tile, repeats) if all(repeats) else x.constant(np.empty(np.multiply(x.shape, repeats)))
+
+
+@maps("Concat", takes_empty=True)
+def concatenate(*parts: Tensor, axis: int) -> Tensor:
+    return concat(parts, axis)
+
+
+@maps("Split", counts_outputs=True)
+def split(
+    x: Tensor, /, split: Ints | None = None, *, axis: int = 0, num_outputs: int | None = None, outputs: int
+) -> Iterator[Tensor]:
+    total, count = x.shape[axis], num_outputs or outputs
+    ends = list(accumulate(split)) if split else [min(total, ceil(total / count) * (i + 1)) for i in range(count)]
+    if ends[-1] != total:
+        raise ValueError(f"parts of {split} do not add up to axis {axis} of {list(x.shape)}")
+    for start, end in pairwise([0, *ends]):
+        yield x.narrow(axis, start, end - start)
+
+
+@maps("Slice")
+def cut(x: Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None, /) -> Tensor:
+    for axis, start, end, step in zip(axes or range(len(starts)), starts, ends, steps or [1] * len(ends), strict=True):
+        size = x.shape[axis]
+        kept = range(size)[max(start, -size) : end : step]  # unlike Python, ONNX clamps a start to the first element
+        if step > 0 or not kept:
+            x = x.narrow(axis, kept.start, len(kept), step)
+        else:
+            x = x.narrow(axis, kept[-1], len(kept), -step)
+            x = x.flip(axis) if x.size else x
+    return x
+
+
+@maps("Pad")
+def pad(
+    x: Tensor,
+    pads: Ints,
+    value: Tensor | None = None,
+    axes: Ints | None = None,
+    /,
+    *,
+    mode: Literal["constant", "reflect", "edge", "wrap"] = "constant",
+) -> Tensor:
+    axes = range(x.rank) if axes is None else axes
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        widths = max(before, 0), max(after, 0)
+        if mode != "constant":
+            x = x.pad(axis, min(before, 0), min(after, 0))
+            x = x.take(np.pad(np.arange(x.shape[axis]), widths, mode), axis) if any(widths) else x
+        elif value is None or value.at_hand:
+            x = x.pad(axis, before, after, 0 if value is None else stored(value.known).item())
+        elif before or after:
+            inside = x.constant(np.ones(x.shape[axis]), bool).pad(0, before, after).along(x.axis(axis), x.rank)
+            x = inside.where(x.pad(axis, before, after), value.reshape())
+    return x
+
+
+@maps("Trilu")
+def triangle(x: Tensor, diagonal: int = 0, /, *, upper: Flag = 1) -> Tensor:
+    return x.apply(Builder.triangular, upper=bool(upper), diagonal=max(-x.size, min(diagonal, x.size)))
+
+
+@maps("DepthToSpace")
+def depth_to_space(x: Tensor, /, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
+    batch, _, height, width = x.shape
+    if mode == "DCR":
+        blocks = x.resplit(1, blocksize, blocksize, -1).transpose(0, 3, 4, 1, 5, 2)
+    else:
+        blocks = x.resplit(1, -1, blocksize, blocksize).transpose(0, 1, 4, 2, 5, 3)
+    return blocks.reshape(batch, -1, height * blocksize, width * blocksize)
+
+
+@maps("SpaceToDepth")
+def space_to_depth(x: Tensor, /, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
+    batch, _, height, width = x.shape
+    blocks = x.resplit(3, -1, blocksize).resplit(2, -1, blocksize)
+    order = (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
+    return blocks.transpose(*order).reshape(batch, -1, height // blocksize, width // blocksize)

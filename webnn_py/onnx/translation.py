@@ -1,0 +1,179 @@
+"""Write a graph to a builder, for inputs of fixed shapes. Shape arithmetic stays on the host."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from functools import cache, partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from webnn_py import MLGraphBuilder, MLOperand, NotSupportedError
+
+from . import host
+from .graph import Graph, Node
+from .operators import find_mapping
+from .operators.declare import Mapping as NodeMapping
+from .support import SMALL_INPUT, check_node, refusal, why_unmapped
+from .tensor import Target, Tensor
+from .types import STORAGE, Array, DType, storage
+from .weights import SMALL, Placement, copied
+
+Value = Any  # a Tensor, a list of them, or None for an input that is left out
+Scope = MutableMapping[str, Value]
+Shape = tuple[int, ...]
+
+_REFUSED = object()  # in place of the outputs of a node that was refused, and of all that depend on them
+
+
+class Translation(NamedTuple):
+    inputs: dict[str, MLOperand]  # those that the builder was given
+    outputs: dict[str, MLOperand]
+    dtypes: dict[str, DType]  # of all outputs, in order; an operand's own type may only be its storage
+    known: dict[str, Array]  # the outputs that the host worked out, which have no operand
+    assumed: dict[str, Array]  # the inputs whose values shaped the graph
+    index_limits: dict[str, int]  # the inputs that index an axis, and its size
+
+
+def translate(
+    graph: Graph,
+    builder: MLGraphBuilder,
+    shapes: Mapping[str, Shape],
+    values: Mapping[str, Array] | None = None,
+    place: Placement = copied,
+) -> Translation:
+    """Translate for inputs of these shapes, without running anything. A shape may depend on the small `values`."""
+    translator = _Translator(Target(builder, place))
+    inputs = {}
+    for name, shape in shapes.items():
+        dtype = graph.inputs[name].dtype
+        assert dtype is not None
+        inputs[name] = translator.input(name, dtype, shape, (values or {}).get(name))
+    results = translator.run(graph, inputs)
+    outputs = dict(zip((name for name, _ in graph.outputs), results, strict=True))
+    translator.refusals += [f"output {name!r}: it is a sequence" for name in outputs if isinstance(outputs[name], list)]
+    if translator.refusals:
+        given = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+        raise refusal(f"the model on {given or 'no inputs'}", translator.refusals)
+    known = {name: x.known for name, x in outputs.items() if x.fixed and (not x.size or x.dtype.name not in STORAGE)}
+    operands = {name: _output(x, name) for name, x in outputs.items() if name not in known}
+    dtypes = {name: x.dtype for name, x in outputs.items()}
+    return Translation(translator.inputs, operands, dtypes, known, translator.assumed, translator.target.index_limits)
+
+
+def _output(x: Tensor, name: str) -> MLOperand:
+    """A graph's output may be neither an input nor a constant."""
+    return x.target.builder.reshape(x.operand, x.shape, label=name) if x.is_leaf else x.operand
+
+
+class _Translator:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.inputs: dict[str, MLOperand] = {}
+        self.assumed: dict[str, Array] = {}
+        self.refusals: list[str] = []
+
+    def input(self, name: str, dtype: DType, shape: Shape, value: Array | None) -> Tensor:
+        def emit() -> MLOperand:
+            self.inputs[name] = self.target.builder.input(name, data_type=storage(dtype), shape=shape)
+            return self.inputs[name]
+
+        def assume() -> Array:
+            return self.assumed.setdefault(name, np.array(value))
+
+        if 0 in shape:
+            return self.target.constant(np.empty(shape, dtype))
+        small = value is not None and prod(shape) <= SMALL_INPUT
+        return Tensor(self.target, dtype, shape, emit, assume if small else None, origin=name)
+
+    def run(self, graph: Graph, outer: Scope) -> list[Value]:
+        """Translate every node that can be, and note why the others cannot."""
+        weights = {name: weight for name, weight in graph.weights.items() if name not in graph.inputs.keys() & outer}
+        scope = ChainMap({name: self.target.weight(weight) for name, weight in weights.items()}, outer)
+        for node in graph.nodes:
+            names = list(filter(None, node.outputs))
+            results: Sequence[Value] = [_REFUSED] * len(names)
+            if not any(scope[name] is _REFUSED for name in node.reads):
+                self.target.label = node.name
+                try:
+                    results = self._node(node, [scope[name] if name else None for name in node.inputs], scope)
+                except (NotSupportedError, TypeError, ValueError, IndexError, ArithmeticError) as error:
+                    self.refusals.append(f"node {node}: {str(error).removeprefix(f'[{node.name}] ')}")
+            scope.update(zip(names, results, strict=True))
+        return [scope[name] for name, _ in graph.outputs]
+
+    def _node(self, node: Node, inputs: list[Value], scope: Scope) -> list[Value]:
+        """Return the outputs that the node names."""
+        check_node(node)
+        mapping, given = find_mapping(node), [x for x in inputs if x is not None]
+        if not all(isinstance(x, Tensor) for x in given) and not (mapping and mapping.structural):
+            raise NotSupportedError("it takes a sequence")
+        if mapping and mapping.structural:
+            return self._mapped(node, mapping, inputs, scope)
+        fixed = all(x.fixed for x in given) and host.can_evaluate(node)
+        host_only = any(x.dtype.name not in STORAGE for x in given) or not (mapping or host.can_expand(node))
+        arithmetic = node.op in host.SHAPE_ARITHMETIC and all(x.at_hand and x.size <= SMALL for x in given)
+        if node.op in host.GENERATORS or (fixed and (host_only or arithmetic)):
+            return [self.target.constant(array) for array in _evaluate(node, inputs)]
+        if not mapping:
+            if not host.can_expand(node):
+                raise NotSupportedError(why_unmapped(node))
+            return self._expanded(node, inputs)
+        data = [x for index, x in enumerate(inputs) if x is not None and not mapping.reads_on_host(index)]
+        if not mapping.takes_empty and not all(x.size for x in data):
+            return self._emptied(node, inputs, data)
+        return _traceable(node, inputs, data, self._mapped(node, mapping, inputs, scope))
+
+    def _mapped(self, node: Node, mapping: NodeMapping, inputs: list[Value], scope: Scope) -> list[Value]:
+        attributes = {
+            name: partial(self._call, value, scope) if isinstance(value, Graph) else value
+            for name, value in node.attributes.items()
+        }
+        mapping.check(node)
+        results = mapping.call(inputs, attributes, len(node.outputs))
+        named = [result for name, result in zip(node.outputs, results, strict=True) if name]
+        return [self.target.constant(result) if isinstance(result, np.ndarray) else result for result in named]
+
+    def _call(self, subgraph: Graph, scope: Scope, *arguments: Value) -> list[Value]:
+        """Translate a branch or a body, whose refusals become that of the node which holds it."""
+        inner, label = _Translator(self.target), self.target.label
+        results = inner.run(subgraph, ChainMap(dict(zip(subgraph.inputs, arguments, strict=True)), scope))
+        self.target.label = label
+        if inner.refusals:
+            raise NotSupportedError("within it, " + "; ".join(inner.refusals))
+        return results
+
+    def _expanded(self, node: Node, inputs: list[Value]) -> list[Value]:
+        body = host.expand(node, inputs)
+        for inner in body.nodes:
+            inner.name = node.name
+        return self._call(body, {}, *(x for x in inputs if x is not None))
+
+    def _emptied(self, node: Node, inputs: list[Value], data: list[Tensor]) -> list[Value]:
+        """WebNN has no empty tensors. But a result that is empty too, or that depends on nothing else, is known."""
+        unknown = [x for x in data if x.size and not x.at_hand]
+        stand_ins = [x.constant(np.broadcast_to(np.zeros((), x.dtype), x.shape)) if x in unknown else x for x in inputs]
+        results = _evaluate(node, stand_ins) if host.can_evaluate(node) else None
+        if results is None or (unknown and any(result.size for result in results)):
+            raise NotSupportedError("one of its inputs is empty, and WebNN has no empty tensors")
+        return [self.target.constant(result) for result in results]
+
+
+def _evaluate(node: Node, inputs: list[Value]) -> list[Array]:
+    return host.evaluate(node, [None if x is None else x.known for x in inputs])
+
+
+def _traceable(node: Node, inputs: list[Value], data: list[Tensor], results: list[Tensor]) -> list[Tensor]:
+    """Let the host work out these results too, should a shape turn out to depend on them."""
+    fixed = all(x.fixed for x in data) and host.can_evaluate(node)
+    small = node.op in host.SHAPE_ARITHMETIC and all(x.evaluate and (x.fixed or x.size <= SMALL) for x in data)
+    evaluate: Callable[[], list[Array]] = cache(lambda: _evaluate(node, inputs))
+
+    def traced(index: int, result: Tensor) -> Tensor:
+        if result.fixed or result.evaluate or result.origin:  # a constant, or one of the inputs as it came
+            return result
+        result.evaluate, result.fixed = (lambda: evaluate()[index]) if fixed or small else None, fixed
+        result.origin = data[0].origin if node.op in host.RESHAPING and result.dtype.kind == "i" else None
+        return result
+
+    return [traced(index, result) for index, result in enumerate(results)]
