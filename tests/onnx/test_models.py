@@ -1,0 +1,98 @@
+"""Whole models against onnxruntime, each at more than one size."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from examples.common import model_file
+from harness.models import catalog, language
+from tests.onnx.small_models import assert_matches_onnxruntime, assert_same, normal, reference
+from webnn_py import MLGraphBuilder
+from webnn_py.onnx import load
+
+EXPORTS = Path(__file__).with_name("exports")
+
+
+def sentences(batch, length):
+    """The last sentence of several ends in padding."""
+    mask = np.ones((batch, length), np.int64)
+    mask[1:, -3:] = 0
+    ids = np.random.default_rng(length).integers(1000, 30000, mask.shape) * mask
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * mask}
+
+
+@pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])
+@pytest.mark.parametrize(("name", "shape"), [("vit", (3, 24, 24)), ("whisper-encoder", (10, 30))])
+def test_what_pytorch_exports(name, shape, exporter, context):
+    model, generator = (
+        onnx.parser.parse_model((EXPORTS / f"{name}-{exporter}.onnxtxt").read_text()),
+        np.random.default_rng(0),
+    )
+    for weight in model.graph.input[1:]:
+        values = generator.normal(0, 0.3, [size.dim_value for size in weight.type.tensor_type.shape.dim])
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype(np.float32), weight.name))
+    del model.graph.input[1:]
+    assert_matches_onnxruntime(context, model, *({"x": normal(batch, *shape)} for batch in (1, 3)))
+
+
+@pytest.mark.slow
+def test_minilm(context):
+    assert_matches_onnxruntime(context, catalog.minilm().onnx, sentences(1, 9), sentences(2, 24))
+
+
+@pytest.mark.slow
+def test_quantised_minilm_from_each_quantisation_to_the_next(context):
+    """An activation between two steps turns a last bit into a whole step, so both sides start from the same ones."""
+    model = onnx.load(model_file(catalog.MINILM_ONNX, "onnx/model_quantized.onnx"))
+    cuts = {node.input[0]: node for node in model.graph.node if node.op_type == "DynamicQuantizeLinear"}
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in cuts)
+    whole = reference(model)
+    for name, node in cuts.items():
+        node.input[0] = f"given {name}"
+        model.graph.input.append(onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, None))
+    pieces = load(model, context)
+    for inputs in (sentences(1, 9), sentences(2, 24)):
+        wanted = whole(inputs)
+        assert_same(pieces.run(inputs | {f"given {name}": wanted[name] for name in cuts}), wanted)
+
+
+@pytest.mark.slow
+def test_quantised_minilm_is_much_closer_to_onnxruntime_than_either_is_to_float32(context):
+    path, inputs = model_file(catalog.MINILM_ONNX, "onnx/model_quantized.onnx"), sentences(1, 9)
+    runs = load(path, context).run, reference(path), reference(catalog.minilm().onnx)
+    found, wanted, ideal = (run(inputs)["last_hidden_state"] for run in runs)
+    assert np.linalg.norm(found - wanted) < np.linalg.norm(wanted - ideal) / 4
+
+
+@pytest.mark.slow
+def test_resnet18(context):
+    model = onnx.load(catalog.resnet18().onnx)
+    for size in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+        size.dim_param = "side"
+    assert_matches_onnxruntime(context, model, *({"image": normal(1, 3, side, side)} for side in (64, 97)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("precision", "tolerance"), [("q4", 1e-5), ("q4f16", 1e-2)])
+def test_smollm2_reads_a_prompt_and_continues_it(precision, tolerance, context):
+    path = language.smollm2(precision, layers=2)
+    model, expected, length = load(path, context), reference(path), 0
+    cache = {name: np.zeros((1, 3, 0, 64), port.dtype) for name, port in model.inputs.items() if "past" in name}
+    for tokens in ([1, 4093, 198, 1780, 314], [260]):
+        positions = length + np.arange(len(tokens))
+        length += len(tokens)
+        inputs = {"input_ids": [tokens], "position_ids": [positions], "attention_mask": [[1] * length]}
+        inputs = {name: np.array(values) for name, values in inputs.items()} | cache
+        outputs = model.run(inputs)
+        assert_same(outputs, expected(inputs), tolerance)
+        cache = {name: outputs[name.replace("past_key_values", "present")] for name in cache}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [catalog.minilm, catalog.resnet18, catalog.depthwise])
+def test_a_file_takes_no_more_kernels_than_the_same_network_built_by_hand(make, context):
+    model, builder = make(), MLGraphBuilder(context)
+    by_hand = builder.build(model.network(builder))
+    assert len(load(model.onnx, context).prepare(model.inputs).inspect()) <= len(by_hand.inspect())

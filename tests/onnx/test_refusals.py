@@ -1,0 +1,111 @@
+"""What cannot be computed exactly is refused, with every node at fault named."""
+
+import inspect
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+from harness.onnx_table import PAGE, current
+from tests.onnx.small_models import Fixed, normal, one_node, parse
+from webnn_py import NotSupportedError
+from webnn_py.onnx import load
+from webnn_py.onnx.operators import MAPPINGS
+
+
+@pytest.fixture
+def device_type():
+    return "cpu"
+
+
+def refusals(call):
+    with pytest.raises(NotSupportedError) as caught:
+        call()
+    return dict(re.findall(r"^  node '(\w+)' \(.*?\): (.*)", str(caught.value), re.MULTILINE))
+
+
+def test_load_names_every_node_at_once_even_behind_another(context):
+    model = parse(
+        """(float[N,100] x, int64 count, bool flag) => (float[] y) {
+            [custom] a = com.example.Mystery(x)
+            [attribute] b = Relu<leak=0.1>(a)
+            [value] c = Gelu<approximate="sigmoid">(b)
+            [fine] d = Neg(c)
+            [positions] e = NonZero(d)
+            sizes = ArgMax<keepdims=0>(x)
+            [reshaped] f = Reshape(e, sizes)
+            [noise] g = RandomNormalLike(f)
+            [contributed] h = com.microsoft.QuickGelu<beta=1.0>(g)
+            [extra] i = com.microsoft.Gelu(h, h)
+            [wide] j = Cast<to=11>(i)
+            [loop] y = Loop(count, flag, j) <body = body (int64 n, bool go, float[] s) => (bool on, float[] t) {
+                on = Identity(go)
+                [inner] t = Det(s)
+            }>
+            [unused] z = com.example.Mystery(x)
+        }"""
+    )
+    assert refusals(lambda: load(model, context)) == {
+        "custom": "unknown operator",
+        "attribute": "unknown attribute 'leak'",
+        "value": "attribute 'approximate' is 'sigmoid', but must be 'none' or 'tanh'",
+        "positions": "the shape of its result depends on computed data",
+        "reshaped": "its input 'sizes' depends on computed data, but must be known before the graph is built",
+        "noise": "WebNN has no random numbers",
+        "contributed": "attribute 'beta' is not supported",
+        "extra": "input 1 ('h') is not supported",
+        "wide": "WebNN has no type for float64",
+        "loop": "WebNN has no loops",
+        "inner": "this operator is not supported",
+    }
+
+
+def test_a_run_names_every_node_that_its_shapes_rule_out(context):
+    model = load(
+        parse(
+            """(float[N] x) => (float[] a, float[] c) <int64[2] shape = {2, 2}, int64 index = {3}> {
+                [square] a = Reshape(x, shape)
+                [fourth] b = Gather(x, index)
+                [behind] c = Neg(b)
+            }"""
+        ),
+        context,
+    )
+    assert sorted(refusals(lambda: model.run({"x": [1, 2, 3]}))) == ["fourth", "square"]
+    assert model.run({"x": [1, 2, 3, 4]})["c"] == -4
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "options", "reason"),
+    [
+        ("Mod", [normal(2), Fixed(np.float32(3))], {"fmod": 1}, "exact only by a constant power of two"),
+        ("Dropout", [normal(2), np.array(0.5, np.float32), Fixed(True)], {}, "training mode"),
+        ("Gemm", [normal(2, 0), normal(0, 2), normal(2)], {}, "no empty tensors"),
+        ("BatchNormalization", [normal(2, 2), *normal(4, 2)], {"opset": 11, "outputs": 5}, "only 1 are supported"),
+        (
+            "AveragePool",
+            [normal(1, 1, 5)],
+            {"kernel_shape": [2], "strides": [2], "ceil_mode": 1, "count_include_pad": 1},
+            "disagree on the divisor",
+        ),
+    ],
+)
+def test_what_has_no_exact_form(context, op, inputs, options, reason):
+    model, feeds = one_node(op, *inputs, **options)
+    assert reason in refusals(lambda: load(model, context).run(feeds))["y0"]
+
+
+@pytest.mark.parametrize("op", [op for op in MAPPINGS if onnx.defs.has(op)])
+def test_a_mapping_takes_every_attribute_with_the_default_that_onnx_gives_it(op):
+    parameters = max(MAPPINGS[op], key=lambda mapping: mapping.since).parameters
+    for name, attribute in onnx.defs.get_schema(op).attributes.items():
+        default = parameters[name].default
+        assert (default is inspect.Parameter.empty) == attribute.required, name
+        if attribute.default_value.name:
+            value = np.array(onnx.helper.get_attribute_value(attribute.default_value))
+            assert np.array_equal(np.array(default, value.dtype if value.dtype.kind == "S" else "f"), value), name
+
+
+def test_the_documented_table_is_current():
+    assert PAGE.read_text(encoding="utf-8") == current(), "run: python -m harness.onnx_table"
