@@ -1,4 +1,4 @@
-"""The contenders in CPython: webnn-py, and onnxruntime."""
+"""The contenders in CPython: webnn-py and onnxruntime, which load the same ONNX file."""
 
 import os
 from importlib import import_module
@@ -9,7 +9,8 @@ import numpy as np
 import onnxruntime
 
 import webnn_py as webnn
-from harness.models.catalog import Arrays, data_type_of
+from harness.models.catalog import Arrays
+from webnn_py.onnx import load
 from webnn_py.wgsl.target import WgslTarget
 
 from .contender import Contender, stopwatch
@@ -42,29 +43,18 @@ class Product(Contender):
     def __init__(self, subject: Subject, device: Device, tuning: str | None) -> None:
         self._model, self._device, self._tuning = subject.load(), device, tuning
         import_module(_IMPORTED_AT_FIRST_USE[device])
+        import_module("onnx.reference.ops")
 
     def build(self) -> float:
         elapsed = stopwatch()
-        self._context = context = open_context(self._device, self._tuning)
-        builder = webnn.MLGraphBuilder(context)
-        results = self._model.network(builder)
-        self._graph = builder.build(results)
-        self._inputs = {
-            name: context.create_tensor(data_type=data_type_of(array), shape=array.shape, writable=True)
-            for name, array in self._model.inputs.items()
-        }
-        self._outputs = {
-            name: context.create_tensor(data_type=result.data_type, shape=result.shape, readable=True)
-            for name, result in results.items()
-        }
+        self._context = open_context(self._device, self._tuning)
+        self._loaded = load(self._model.onnx, self._context)
+        self._graph = self._loaded.prepare(self._model.inputs)
         return elapsed()
 
     def run(self) -> float:
         elapsed = stopwatch()
-        for name, tensor in self._inputs.items():
-            self._context.write_tensor(tensor, self._model.inputs[name])
-        self._context.dispatch(self._graph, self._inputs, self._outputs)
-        self._results = {name: self._context.read_tensor(tensor) for name, tensor in self._outputs.items()}
+        self._results = self._loaded.run(self._model.inputs)
         return elapsed()
 
     def outputs(self) -> Arrays:
@@ -78,7 +68,8 @@ class Product(Contender):
 
     def profile(self) -> list[tuple[webnn.Kernel, float]]:
         """Return each kernel with its median milliseconds."""
-        runs = [self._context.profile(self._graph, self._inputs, self._outputs) for _ in range(3)]
+        assert self._graph is not None
+        runs = [self._loaded.profile(self._model.inputs) for _ in range(3)]
         return list(zip(self._graph.inspect(), np.median(runs, axis=0) * 1000, strict=True))
 
     def close(self) -> None:
