@@ -91,6 +91,15 @@ def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_pa
             serve.terminate()
 
 
+def test_the_guide_opens_with_five_lines_that_run_a_hub_model(wheel, run, tmp_path):
+    opening = re.match(r"# .*\n\n```python\n([^`]*)```", (CHECKOUT / "docs/python.md").read_text())[1]
+    assert len([line for line in opening.splitlines() if line]) == 5
+    programs = install(run, tmp_path, f"{wheel}[onnx]")
+    run(tmp_path, programs / "pip", "install", "--no-compile", "huggingface-hub")
+    printed = run(tmp_path, programs / "python", "-c", f"{opening}import webnn_py; print(webnn_py.__file__)")
+    assert printed.startswith(str(tmp_path))
+
+
 @pytest.fixture
 def plain_pyodide(wheel, tmp_path, open_page):
     """A page with no shim, whose global `python` has NumPy and the wheel."""
