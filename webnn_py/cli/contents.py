@@ -49,7 +49,7 @@ def numpy(wheel: Files, stdlib: Files) -> Files:
 def package() -> Files:
     """Return this package and its data files, less what only CPython uses."""
     files = read_folder(Path(__file__).parents[1])
-    files = _without(files, "cli __main__ runtime/native runtime/wgpu_player *.d.ts")
+    files = _without(files, "cli onnx __main__ runtime/native runtime/wgpu_player *.d.ts")
     return under(
         "webnn_py", files | {name: _undocumented(data) for name, data in files.items() if name.endswith(".py")}
     )
