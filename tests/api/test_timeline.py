@@ -61,7 +61,7 @@ def test_dropped_objects_free_their_memory(context):
     matrix = np.ones((64, 64), np.float32)
     graph = build(context, lambda b, x: b.matmul(b.matmul(x, b.constant(matrix)), x), matrix)
     builder = webnn.MLGraphBuilder(context)
-    builder.constant(matrix)
+    builder.constant(-matrix)
     usage = context.memory_usage()
     assert (usage.constants, usage.tensors) == (2 * matrix.nbytes, 400)
     assert usage.pooled >= matrix.nbytes

@@ -87,3 +87,11 @@ def test_a_forked_child_is_refused_the_gpu_and_can_use_the_cpu():
                     call()
             os._exit(int(evaluate(webnn.ml.create_context(device_type="cpu"), lambda b, x: b.neg(x), x)[0] != -1))
     """)
+
+
+def test_idle_read_buffers_are_not_a_new_contexts_and_go_with_the_one_that_read():
+    reader = gpu_context()
+    reader.read_tensor(reader.create_tensor(data_type="uint8", shape=[4096], readable=True))
+    assert gpu_context().memory_usage() == (0, 0, 0)
+    reader.destroy()
+    assert reader._backend.player.idle_bytes() == 0

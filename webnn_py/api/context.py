@@ -73,7 +73,7 @@ class MLContext:
 
     def destroy(self) -> None:
         """Reject pending calls, and release all tensors and graphs. Other contexts are not affected."""
-        self._backend.ledger.lose("it was destroyed")
+        self._backend.destroy()
 
     def memory_usage(self) -> MemoryUsage:
         """Count the bytes held."""

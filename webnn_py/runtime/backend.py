@@ -48,6 +48,7 @@ class Backend:
         self._constants: WeakValueDictionary[object, Buffer] = WeakValueDictionary()  # by content
         self._uploads: dict[object, Promise[Buffer]] = {}
         self._scratch: WeakSet[Buffer] = WeakSet()
+        self._has_read = False  # and so has a share in the player's idle buffers
         player.users.add(self.ledger)
         if player.loss:
             self.ledger.lose(player.loss)
@@ -59,7 +60,13 @@ class Backend:
 
     def memory_usage(self) -> MemoryUsage:
         usage = self.ledger.usage()
-        return usage if self.ledger.lost.done else usage._replace(pooled=usage.pooled + self.player.idle_bytes())
+        idle = self.player.idle_bytes() if self._has_read and not self.ledger.lost.done else 0
+        return usage._replace(pooled=usage.pooled + idle)
+
+    def destroy(self) -> None:
+        self.ledger.lose("it was destroyed")
+        if self._has_read:
+            self.player.purge()
 
     @eager
     async def allocate(self, size: int, purpose: Purpose, data: Bytes | None = None) -> Buffer:
@@ -100,6 +107,7 @@ class Backend:
     @eager
     async def read(self, buffer: Buffer) -> Bytes:
         """Copy out the buffer as it is after all earlier calls."""
+        self._has_read = True
         try:
             return await self.player.read(self._handles([buffer])[0], buffer.size)
         except MemoryError:
