@@ -1,8 +1,9 @@
-"""Pages whose contexts are all on one backend."""
+"""Pages whose contexts are all on one backend, and a site whose pages may have threads."""
 
 from contextlib import contextmanager
 
 from harness.fixtures import watched_page
+from webnn_py.cli.server import StaticServer
 from wpt.cases_in_page import PageContext
 
 
@@ -19,3 +20,10 @@ def page_context_on(backend, chromium, server):
         context = PageContext(page, "gpu" if backend == "wgsl" else "cpu")
         assert context.backend == backend
         yield context
+
+
+def isolated_site(bundle, folder):
+    """A server that can stand in for the fixture `server`, and makes its pages cross-origin isolated."""
+    (folder / "polyfill.html").write_text('<!doctype html><script src="/webnn/webnn.js"></script>')
+    headers = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
+    return StaticServer({"/": folder, "/webnn/": bundle}, headers=headers)

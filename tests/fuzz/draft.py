@@ -2,6 +2,8 @@
 
 Beside each true value the oracle computes a few with a little noise on every rounded op. How far those stray says
 how far a right answer may, however the graph amplifies rounding.
+
+float16 is only storage: the oracle computes it as float32, and rounds at an output and at a cast.
 """
 
 from math import prod
@@ -21,7 +23,7 @@ LIMITS = {name: declaration.limits for name, declaration in declarations(Standar
 EXTENTS = [1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12, 15, 16, 17, 28, 31, 32, 33, 63, 64, 65, 127, 129, 257]
 LONG_EXTENTS = [4096, 4097, 16385]
 SPECIAL = [np.nan, np.inf, -np.inf, -0.0, 0.0]
-NOISE = {"float32": 1e-6, "float16": 1e-3}
+NOISE = 1e-6
 RUNS = 6
 
 
@@ -41,8 +43,10 @@ class Operand(NamedTuple):
 
 
 class Draft:
-    def __init__(self):
+    def __init__(self, favourite="float32"):
+        self.favourite = favourite  # the type that most new operands have
         self.inputs, self.operators, self.operands, self.results = {}, [], [], []
+        self.hidden = set()  # the names of results that are not to be outputs
 
     def reseed(self, seed):
         self.random, self.numbers = Random(seed), np.random.default_rng(seed)
@@ -75,7 +79,8 @@ class Draft:
         ]
         if fitting and self.maybe(0.9):
             return fitting[-1] if self.maybe(0.6) else self.random.choice(fitting)
-        data_type = "float32" if "float32" in limits.data_types and self.maybe(0.4) else None
+        chance = 0.4 if self.favourite == "float32" else 0.9
+        data_type = self.favourite if self.favourite in limits.data_types and self.maybe(chance) else None
         shape = self.shape(limits.min_rank, limits.max_rank, min(largest, 3000))
         return self.leaf(data_type or self.random.choice(limits.data_types), shape)
 
@@ -84,11 +89,11 @@ class Draft:
         fitting = [y for y in self.operands if (y.data_type, y.shape) == (x.data_type, shape) and y.exact >= exact]
         return self.random.choice(fitting) if fitting and self.maybe() else self.leaf(x.data_type, shape)
 
-    def leaf(self, data_type, shape, values=None):
+    def leaf(self, data_type, shape, values=None, constant=0.4):
         values = self.values(data_type, shape) if values is None else values
         array = np.asarray(values).astype(numpy_type(data_type)).reshape(shape)
         name = f"in{len(self.inputs)}"
-        self.inputs[name] = {**tensor(array, data_type), "constant": self.maybe(0.4)}
+        self.inputs[name] = {**tensor(array, data_type), "constant": self.maybe(constant)}
         self.operands.append(Operand(name, data_type, [widened(array)] * RUNS, True))
         return self.operands[-1]
 
@@ -109,20 +114,18 @@ class Draft:
         options = {key: value for key, value in options.items() if value is not None}
         operands = list(walk([*arguments, *options.values()]))
         float_type = result_type or next((x.data_type for x in operands if "float" in x.data_type), None)
-        rounds = rounds and float_type in NOISE
+        rounds = rounds and float_type in ("float32", "float16")
         runs = []
         with np.errstate(all="ignore"):
             for run in range(RUNS):
 
                 def pick(x, run=run):
-                    return self.jitter(x.runs[run], run, 1e-6 * rounds, 0)
+                    return self.jitter(x.runs[run], run, NOISE * rounds, 0)
 
                 keywords = {key: substitute(value, pick) for key, value in options.items()}
                 found = FORMULAS[op](*substitute(list(arguments), pick), **keywords, **(oracle_only or {}))
                 several = isinstance(found, list)
-                runs.append(
-                    [self.stored(np.asarray(y), run, float_type, rounds) for y in (found if several else [found])]
-                )
+                runs.append([self.stored(np.asarray(y), run, rounds) for y in (found if several else [found])])
         results = []
         for values in zip(*runs, strict=True):
             data_type = result_type or (float_type if values[0].dtype.kind == "f" else values[0].dtype.name)
@@ -140,11 +143,11 @@ class Draft:
         )
         return results[0]
 
-    def stored(self, y, run, float_type, rounds):
+    def stored(self, y, run, rounds):
         if y.dtype.kind != "f":
             return y.astype(np.uint8) if y.dtype.kind == "b" else y
-        noise = NOISE[float_type] * rounds
-        return np.asarray(self.jitter(y.astype(float), run, noise, noise / 10)).astype(float_type).astype(float)
+        noise = NOISE * rounds
+        return np.asarray(self.jitter(y.astype(float), run, noise, noise / 10)).astype(np.float32).astype(float)
 
     def jitter(self, x, run, relative, absolute):
         if not run or not relative or x.dtype.kind != "f":
@@ -154,32 +157,32 @@ class Draft:
 
     def finish(self):
         """Choose the outputs, and return the graph as a conformance case with them."""
-        outputs = [x for x in self.results[:-1] if self.maybe(0.25)] + self.results[-1:]
+        outputs = [x for x in self.results[:-1] if self.maybe(0.25) and x.name not in self.hidden]
+        outputs += self.results[-1:]
         expected = {x.name: tensor(x.runs[0], x.data_type) for x in outputs}
         graph = {"inputs": self.inputs, "operators": self.operators, "expectedOutputs": expected}
         return Case("random", " ".join(call["name"] for call in self.operators), {}, graph), outputs
 
 
-def check(outputs, actual, where):
+def check(outputs, actual):
     for x in outputs:
         got, wanted = widened(actual[x.name]), x.runs[0]
-        assert got.shape == wanted.shape, f"{where}: {x.name}"
+        stored = np.float16 if x.data_type == "float16" else np.asarray
+        assert got.shape == wanted.shape, x.name
         with np.errstate(all="ignore"):
-            right = (got == wanted) | ((got != got) & (wanted != wanted))
+            right = (got == stored(wanted)) | ((got != got) & (wanted != wanted))
             if not x.exact and wanted.dtype.kind == "f":
                 strays = [
                     np.where((run == wanted) | (np.isnan(run) & np.isnan(wanted)), 0, abs(run - wanted))
                     for run in x.runs[1:]
                 ]
                 spread = np.max(np.nan_to_num(strays, nan=np.inf, posinf=np.inf), 0)
-                right |= np.isinf(spread) | (
-                    abs(got - wanted)
-                    <= 8 * spread + 4 * NOISE[x.data_type] * (1 + abs(np.nan_to_num(wanted, posinf=0, neginf=0)))
-                )
+                slack = 8 * spread + 4 * NOISE * (1 + abs(np.nan_to_num(wanted, posinf=0, neginf=0)))
+                right |= np.isinf(spread) | ((stored(wanted - slack) <= got) & (got <= stored(wanted + slack)))
             elif not x.exact:  # an interpolation, rounded to integers
                 right |= abs(got.astype(int) - wanted) <= 1
         wrong = np.flatnonzero(~right)
-        assert not wrong.size, f"{where}: {x.name}{wrong[:4]} is {got.flat[wrong[:4]]}, not {wanted.flat[wrong[:4]]}"
+        assert not wrong.size, f"{x.name}{wrong[:4]} is {got.flat[wrong[:4]]}, not {wanted.flat[wrong[:4]]}"
 
 
 def widened(array):

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from tests.fuzz.draft import EXTENTS, LIMITS, Draft
+from tests.fuzz.draft import EXTENTS, LIMITS
 
 RECIPES = {}
 LAYOUTS = ["nchw", "nhwc"]
@@ -19,16 +19,6 @@ def recipe(names):
         return function
 
     return register
-
-
-def random_graph(seeds):
-    """Add an operator for each seed, so that Hypothesis shrinks a failure by dropping operators."""
-    draft = Draft()
-    for seed in seeds:
-        draft.reseed(seed)
-        op = draft.random.choice(sorted(RECIPES) + ["matmul", "conv2d", "add", "mul", "reshape", "transpose"] * 3)
-        RECIPES[op](draft, op)
-    return draft.finish()
 
 
 def numbers(d, count, low, high):
@@ -278,7 +268,14 @@ def convolution(d, op):
     channels = x.shape[layout.index("c")]
     groups = d.random.choice([1, 1, channels, d.random.choice([n for n in range(1, 9) if channels % n == 0])])
     (height, width), options = window(d, x, layout)
-    outputs = d.random.choice([1, 1, 2, 3] if groups > 2 or prod(x.shape) > 400 * channels else EXTENTS[:18])
+    if op == "conv_transpose2d" and prod(x.shape) <= 200 and d.maybe():  # as in a vocoder, or with common factors
+        axis, stride = d.random.randrange(2), d.random.choice([4, 5, 6, 8, 12, 16, 33])
+        options["strides"][axis], options["dilations"][axis] = stride, d.random.choice([1, 1, 2, 3, 4, 7, 8, 18])
+        taps = d.random.choice([1, 2, 3, stride - 1, stride, stride + 1, 2 * stride])
+        height, width = (height, taps) if axis else (taps, width)
+        options["padding"][2 * axis : 2 * axis + 2] = numbers(d, 2, 0, (taps - 1) // 2 + 1)
+    large = prod(x.shape) > 400 * channels or max(options["strides"]) > 3
+    outputs = d.random.choice([1, 1, 2, 3] if groups > 2 or large else EXTENTS[:18])
     if op == "conv2d":
         order = d.random.choice(["oihw", "hwio", "ohwi", "ihwo"])
         sizes = {"o": outputs * groups, "i": channels // groups, "h": height, "w": width}
@@ -293,7 +290,7 @@ def convolution(d, op):
                 + (sizes[letter] - 1) * options["dilations"][i]
                 + 1
             )
-            if full <= 4:
+            if full <= sum(options["padding"][2 * i : 2 * i + 2]):
                 options["padding"][2 * i : 2 * i + 2] = [0, 0]
             wanted.append(full - sum(options["padding"][2 * i : 2 * i + 2]) + extra[i])
         options |= {"output_sizes": wanted} if d.maybe() else {"output_padding": extra}

@@ -1,18 +1,17 @@
-"""Random graphs, on NumPy and on WGSL compiled in several ways, against an independent oracle."""
+"""Random graphs, on NumPy, and on WGSL and WebAssembly compiled in several ways, against an independent oracle."""
 
 import pytest
 from hypothesis import given, note
-from hypothesis import strategies as st
 
 import webnn_py as webnn
 from tests.fuzz.draft import LIMITS, check
-from tests.fuzz.recipes import RECIPES, random_graph
+from tests.fuzz.graphs import SKETCHES, random_graph
+from tests.fuzz.recipes import RECIPES
 from tests.graphs import TILES, gpu_context
+from tests.pages import isolated_site, page_context_on
+from tests.wasm.engine import wasm_context
 from webnn_py.wgsl.tuning import TUNINGS
 from wpt.cases import run_case
-from wpt.cases_in_page import PageContext
-
-SEEDS = st.lists(st.integers(0, 2**32), min_size=1, max_size=7)
 
 
 def in_windows(case):
@@ -33,10 +32,18 @@ def compiled_with(**target):
     return lambda case: run_case(gpu_context(**target), case)
 
 
+def on_wasmtime(**target):
+    return lambda case: run_case(wasm_context(**target), case)
+
+
 WAYS = {
-    "unfused": compiled_with(fuse=False),
-    "lowered-limits": in_windows,
-    **{name: compiled_with(tuning=name) for name in TILES},
+    "numpy": lambda case: run_case(webnn.ml.create_context(device_type="cpu"), case),
+    "wgsl-unfused": compiled_with(fuse=False),
+    "wgsl-lowered-limits": in_windows,
+    **{f"wgsl-{name}": compiled_with(tuning=name) for name in TILES},
+    "wasm-relaxed": on_wasmtime(relaxed=True),
+    "wasm-plain": on_wasmtime(),
+    "wasm-unfused": on_wasmtime(fuse=False),
 }
 
 
@@ -44,32 +51,31 @@ def test_every_operator_has_a_recipe():
     assert RECIPES.keys() == LIMITS.keys()
 
 
+def hold_to_the_oracle(run, settings):
+    @settings
+    @given(SKETCHES)
+    def trial(sketch):
+        case, outputs = random_graph(*sketch)
+        note(case.graph["operators"])
+        check(outputs, run(case))
+
+    trial()
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_random_graphs_match_the_oracle(random_settings, monkeypatch, way):
     """Usually each way gets the same graphs. In a long run, each gets its own."""
     for name, tuning in TILES.items():
         monkeypatch.setitem(TUNINGS, name, tuning)
-
-    @random_settings(30)
-    @given(SEEDS)
-    def run(seeds):
-        case, outputs = random_graph(seeds)
-        note(case.graph["operators"])
-        check(outputs, run_case(webnn.ml.create_context(device_type="cpu"), case), "NumPy")
-        check(outputs, WAYS[way](case), way)
-
-    run()
+    hold_to_the_oracle(WAYS[way], random_settings(30))
 
 
 @pytest.mark.slow
-def test_random_graphs_match_the_oracle_in_a_page(random_settings, page, device_type):
-    context = PageContext(page, device_type)
-
-    @random_settings(150)
-    @given(SEEDS)
-    def run(seeds):
-        case, outputs = random_graph(seeds)
-        note(case.graph["operators"])
-        check(outputs, context.run_case(case), device_type)
-
-    run()
+@pytest.mark.parametrize("way", ["numpy", "wgsl", "wasm", "wasm-threads"])
+def test_random_graphs_match_the_oracle_in_a_page(random_settings, chromium, server, bundle, tmp_path, way):
+    backend, _, threads = way.partition("-")
+    with (
+        isolated_site(bundle, tmp_path) as isolated,
+        page_context_on(backend, chromium, isolated if threads else server) as context,
+    ):
+        hold_to_the_oracle(context.run_case, random_settings(100))
