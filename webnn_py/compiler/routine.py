@@ -14,6 +14,7 @@ from .buffers import Lifetime, assign_buffers
 from .kernel import Body, Kernel, unpacked_bytes
 from .limits import Limits
 from .schedule import schedule
+from .work import estimate
 
 Code = TypeVar("Code", bound=Hashable)  # a kernel in the target's own form
 Binding = tuple[int, int, int]  # a buffer's number, and the offset and size of the bytes that are used
@@ -34,6 +35,8 @@ class Step(NamedTuple):
     parameters: tuple[int, int]  # their offset and size
     bindings: tuple[Binding, ...]
     grid: tuple[int, int]
+    work: int = 0  # an estimate, in multiply-adds
+    submits: bool = False  # whether a GPU's player hands the steps before this one to the device first
 
 
 class Routine(NamedTuple, Generic[Code]):
@@ -75,7 +78,8 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
             parameters += words + bytes(-len(words) % alignment)
         bindings = tuple([window for node in buffers for window in windows[node]])
         number = codes.setdefault(code, len(codes))
-        steps.append(Step(body.template, operators, number, (places[words], len(words)), bindings, grid))
+        place = places[words], len(words)
+        steps.append(Step(body.template, operators, number, place, bindings, grid, estimate(body)))
     if (total := sum(scratch) + sum(node.byte_length for node in external)) > limits.total_bytes:
         largest = max((kernel.buffers[-1] for kernel in kernels), key=unpacked_bytes)
         raise NotSupportedError(

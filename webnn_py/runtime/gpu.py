@@ -18,8 +18,8 @@ class GpuPlayer(Player[Routine[Shader]]):
     """One GPUDevice, which is never destroyed."""
 
     def __init__(self, adapter: str, software: bool, limits: Mapping[str, int]) -> None:
-        buffer, binding, count = (limits[name] for name in WANTED_LIMITS)
-        super().__init__(WgslTarget(buffer, binding, count, "software" if software else "hardware"), adapter, buffer)
+        target = WgslTarget.of(limits, "software" if software else "hardware")
+        super().__init__(target, adapter, target.max_buffer_bytes)
         self.software = software
 
     def kernels(self, routine: Routine[Shader]) -> list[Kernel]:

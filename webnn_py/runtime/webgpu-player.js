@@ -27,6 +27,12 @@ function describe(info) {
   return { name: words.join(" ") || "an unnamed adapter", software: Boolean(info?.isFallbackAdapter) };
 }
 
+/** @param {Loaded[]} steps */
+function submits(steps) {
+  const starts = [...steps.keys()].filter((number) => !number || steps[number]?.submits);
+  return starts.map((start, number) => steps.slice(start, starts[number + 1]));
+}
+
 /** @param {GPUPowerPreference | undefined} powerPreference */
 export async function requestAdapter(powerPreference) {
   const gpu = globalThis.navigator?.gpu;
@@ -142,15 +148,17 @@ export class WebGpuPlayer {
     const { steps, buffers } = /** @type {Program} */ (this.#programs.get(program));
     const all = buffers.concat(tensors.map((number) => this.#buffer(number)));
     this.#scoped(() => {
-      const encoder = this.device.createCommandEncoder();
-      const pass = encoder.beginComputePass();
-      for (const step of only === undefined ? steps : steps.slice(only, only + 1)) {
-        pass.setPipeline(step.pipeline);
-        pass.setBindGroup(0, step.group ?? this.#bind(step, program, all));
-        pass.dispatchWorkgroups(...step.grid);
+      for (const submit of submits(only === undefined ? steps : steps.slice(only, only + 1))) {
+        const encoder = this.device.createCommandEncoder();
+        const pass = encoder.beginComputePass();
+        for (const step of submit) {
+          pass.setPipeline(step.pipeline);
+          pass.setBindGroup(0, step.group ?? this.#bind(step, program, all));
+          pass.dispatchWorkgroups(...step.grid);
+        }
+        pass.end();
+        this.device.queue.submit([encoder.finish()]);
       }
-      pass.end();
-      this.device.queue.submit([encoder.finish()]);
     }).then(this.#check);
   }
 

@@ -11,6 +11,7 @@ from ..compiler.routine import Routine
 from ..errors import NotSupportedError
 from ..promise import Promise, eager
 from ..wgsl.shader import Shader
+from ..wgsl.target import LIMITS
 from .gpu import WANTED_LIMITS, Adapter, GpuPlayer
 from .page import from_js, scripts
 from .script_player import ScriptPlayer
@@ -46,7 +47,7 @@ async def adopt(device: Any) -> GpuPlayer:
 
 class WebGpuPlayer(ScriptPlayer, GpuPlayer):
     def __init__(self, module: Any, script: Any) -> None:
-        limits = {name: getattr(script.device.limits, name) for name in WANTED_LIMITS}
+        limits = {name: getattr(script.device.limits, name) for name in LIMITS}
         super().__init__(script.adapter.name, script.adapter.software, limits)
         self.connect(module, script)
         _players.add(self)

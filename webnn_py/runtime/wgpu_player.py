@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 from threading import RLock, Thread
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from ..errors import InvalidStateError, OperationError
 from ..ir.types import ceil_div
 from ..promise import Promise, eager
 from ..wgsl.shader import Shader
+from ..wgsl.target import LIMITS
 from .data import Bytes
 from .gpu import WANTED_LIMITS, Adapter, GpuPlayer
 
@@ -95,9 +97,14 @@ class _Program(NamedTuple):
     buffers: Sequence[Any]
 
 
+def _submits(steps: list[_Loaded]) -> list[list[_Loaded]]:
+    starts = [number for number, loaded in enumerate(steps) if loaded.step.submits or not number]
+    return [steps[start:stop] for start, stop in pairwise([*starts, len(steps)])]
+
+
 class WgpuPlayer(GpuPlayer):
     def __init__(self, device: Any) -> None:
-        limits = {name: device.limits[_kebab(name)] for name in WANTED_LIMITS}
+        limits = {name: device.limits[_kebab(name)] for name in LIMITS}
         super().__init__(*_describe(device.adapter.info), limits)
         self._device, self._error = device, _import_wgpu().GPUError
         self._pipelines: dict[Shader, tuple[Any, Any]] = {}
@@ -172,14 +179,15 @@ class WgpuPlayer(GpuPlayer):
     def run(self, program: _Program, tensors: Sequence[Any], only: int | None = None) -> None:
         buffers = [*program.buffers, *tensors]
         with self._using_queue() as queue:
-            encoder = self._device.create_command_encoder()
-            commands = encoder.begin_compute_pass()
-            for step, pipeline, layout, group in program.steps if only is None else [program.steps[only]]:
-                commands.set_pipeline(pipeline)
-                commands.set_bind_group(0, group or self._group(step, layout, program.parameters, buffers))
-                commands.dispatch_workgroups(*step.grid)
-            commands.end()
-            queue.submit([encoder.finish()])
+            for steps in _submits(program.steps if only is None else [program.steps[only]]):
+                encoder = self._device.create_command_encoder()
+                commands = encoder.begin_compute_pass()
+                for step, pipeline, layout, group in steps:
+                    commands.set_pipeline(pipeline)
+                    commands.set_bind_group(0, group or self._group(step, layout, program.parameters, buffers))
+                    commands.dispatch_workgroups(*step.grid)
+                commands.end()
+                queue.submit([encoder.finish()])
 
     @eager
     async def finished(self) -> None:

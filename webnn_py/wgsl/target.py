@@ -1,18 +1,34 @@
 """The WGSL target: a device's limits, and how a graph is shaped and written for it."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from ..compiler import routine
 from ..compiler.limits import Limits
 from ..compiler.prepare import prepare
+from ..errors import NotSupportedError
 from ..ir.graph import Graph
 from .contraction import fuses_attention, gathered_tables, shaped
 from .shader import Shader
 from .templates import write
-from .tuning import TUNINGS
+from .tuning import TUNINGS, Tuning
 
-_UNIFORM_ALIGNMENT = 256
+# Every limit of WebGPU's that a kernel can meet.
+LIMITS = (
+    "maxBufferSize",
+    "maxStorageBufferBindingSize",
+    "maxStorageBuffersPerShaderStage",
+    "maxComputeInvocationsPerWorkgroup",
+    "maxComputeWorkgroupSizeX",
+    "maxComputeWorkgroupStorageSize",
+    "maxComputeWorkgroupsPerDimension",
+    "minUniformBufferOffsetAlignment",
+)
+
+# A watchdog ends a submit that takes a few seconds, and the device with it. This is a third of a second's work for a
+# GPU that manages 25 billion multiply-adds in one.
+_SUBMIT_WORK = 2**33
 _MOST_BINDINGS = 16
 _MOST_WINDOWS = 4  # of one buffer. Every load from it tries them all.
 
@@ -25,6 +41,29 @@ class WgslTarget(NamedTuple):
     max_storage_buffers: int = 8
     tuning: str = "hardware"  # a key of `tuning.TUNINGS`
     fuse: bool = True
+    max_invocations: int = 256  # of a workgroup, which is one row; 128 in compatibility mode
+    max_workgroup_bytes: int = 2**14
+    max_workgroups: int = 65535  # along one axis
+    uniform_alignment: int = 256
+
+    @classmethod
+    def of(cls, limits: Mapping[str, int], tuning: str = "hardware") -> "WgslTarget":
+        """Make the target of a device, given its `LIMITS`."""
+        buffer, binding, count, invocations, width, memory, workgroups, alignment = (limits[name] for name in LIMITS)
+        return cls(
+            buffer,
+            binding,
+            count,
+            tuning,
+            max_invocations=min(invocations, width),
+            max_workgroup_bytes=memory,
+            max_workgroups=workgroups,
+            uniform_alignment=max(alignment, 256),  # A finer one would save little, and tie a routine to its device.
+        )
+
+    @property
+    def fitted_tuning(self) -> Tuning:
+        return TUNINGS[self.tuning].within(self.max_invocations, self.max_workgroup_bytes)
 
     @property
     def constant_growth(self) -> int:
@@ -37,9 +76,42 @@ class WgslTarget(NamedTuple):
         return Limits(buffer, window, min(self.max_storage_buffers, _MOST_BINDINGS), self.fuse)
 
     def prepare(self, graph: Graph) -> Graph:
-        shape = partial(shaped, tuning=TUNINGS[self.tuning], tables=gathered_tables(graph))
+        shape = partial(shaped, tuning=self.fitted_tuning, tables=gathered_tables(graph))
         return prepare(graph, self.limits, shape, fuses_attention)
 
     def lower(self, graph: Graph) -> routine.Routine[Shader]:
-        writer = partial(write, window_bytes=self.limits.window_bytes, tuning=TUNINGS[self.tuning])
-        return routine.lower(graph, self.limits, writer, _UNIFORM_ALIGNMENT)
+        writer = partial(write, window_bytes=self.limits.window_bytes, tuning=self.fitted_tuning)
+        lowered = routine.lower(graph, self.limits, writer, self.uniform_alignment)
+        for step in lowered.steps:
+            if max(step.grid) > self.max_workgroups:
+                raise NotSupportedError(
+                    f"{', '.join(step.operators)}: it needs {max(step.grid)} workgroups along one axis, "
+                    f"but this device's limit is {self.max_workgroups}"
+                )
+        return lowered._replace(steps=_in_submits(lowered.steps))
+
+    def can_run(self, lowered: routine.Routine[Shader], written_for: "WgslTarget") -> bool:
+        """Tell whether a routine for another target is within this one's limits too."""
+        tuning = written_for.fitted_tuning
+        return (
+            tuning.largest_workgroup <= self.max_invocations
+            and tuning.workgroup_bytes <= self.max_workgroup_bytes
+            and written_for.uniform_alignment >= self.uniform_alignment
+            and max(lowered.scratch, default=0) <= self.max_buffer_bytes
+            and all(
+                len(step.bindings) <= self.max_storage_buffers
+                and max(step.grid) <= self.max_workgroups
+                and all(size <= self.max_binding_bytes for _, _, size in step.bindings)
+                for step in lowered.steps
+            )
+        )
+
+
+def _in_submits(steps: list[routine.Step]) -> list[routine.Step]:
+    """Start a new submit at each step that would make the one before too long."""
+    marked, work = [], 0
+    for step in steps:
+        full = work > 0 and work + step.work > _SUBMIT_WORK
+        work = step.work if full else work + step.work
+        marked.append(step._replace(submits=True) if full else step)
+    return marked

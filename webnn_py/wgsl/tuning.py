@@ -12,6 +12,22 @@ class Tile(NamedTuple):
     across: int  # and along the columns
     depth: int = 0  # terms staged in workgroup memory at a time; with 0, each invocation loads its own
 
+    @property
+    def workgroup_bytes(self) -> int:
+        """The most that its staged operands take, each line with a quad of padding."""
+        lines = self.rows * self.down + self.columns * self.across
+        return lines * (self.depth + 4) * 4 if self.depth else 0
+
+    def within(self, invocations: int, workgroup_bytes: int) -> "Tile":
+        """Halve the workgroup until it fits. A lone invocation has nobody to stage operands for."""
+        tile = self
+        while tile.down * tile.across > invocations or tile.workgroup_bytes > workgroup_bytes:
+            if tile.down == tile.across == 1:
+                return tile._replace(depth=0)
+            taller = tile.down >= tile.across
+            tile = tile._replace(down=tile.down // 2) if taller else tile._replace(across=tile.across // 2)
+        return tile
+
 
 class Tuning(NamedTuple):
     tiles: tuple[Tile, ...]  # largest first
@@ -21,6 +37,20 @@ class Tuning(NamedTuple):
     row_lanes: int  # invocations that share a reduction, at most
     occupancy: int  # invocations that keep the device busy; a product with fewer is split along its sum
     largest_workgroup: int = 256
+    workgroup_bytes: int = 2**14  # of workgroup memory, at most
+
+    def within(self, invocations: int, workgroup_bytes: int) -> "Tuning":
+        """Shrink to a device's limits on one workgroup, leaving each invocation room to share a quad."""
+        workgroup_bytes = min(workgroup_bytes, self.workgroup_bytes)
+        largest = 1 << min(invocations, self.largest_workgroup, workgroup_bytes // 16).bit_length() - 1
+        return self._replace(
+            tiles=tuple(tile.within(largest, workgroup_bytes) for tile in self.tiles),
+            skinny=self.skinny.within(largest, workgroup_bytes),
+            workgroup_size=min(self.workgroup_size, largest),
+            row_lanes=min(self.row_lanes, largest),
+            largest_workgroup=largest,
+            workgroup_bytes=workgroup_bytes,
+        )
 
 
 TUNINGS = {
