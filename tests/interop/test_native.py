@@ -71,7 +71,6 @@ def test_queue_order_holds_both_ways(context, device, tensor, doubling):
 def test_a_lent_tensor_is_refused_and_keeps_its_data(context, tensor, doubling):
     other = context.create_tensor(**FOUR)
     uses = [
-        lambda: context.export_to_gpu(tensor),
         lambda: context.read_tensor(tensor),
         lambda: context.write_tensor(tensor, [0] * 4),
         lambda: context.dispatch(doubling, {"x": tensor}, {"y": other}),
@@ -83,6 +82,10 @@ def test_a_lent_tensor_is_refused_and_keeps_its_data(context, tensor, doubling):
             with pytest.raises(TypeError, match="is lent to WebGPU"):
                 use()
     assert context.read_tensor(tensor).tolist() == VALUES
+
+
+def test_a_second_export_is_the_same_loan(context, tensor):
+    assert context.export_to_gpu(tensor) is context.export_to_gpu(tensor)
 
 
 def test_an_exception_in_the_block_ends_the_loan(context, tensor):

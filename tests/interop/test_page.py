@@ -44,7 +44,7 @@ def run(shared_page):
 def test_the_loan_is_the_tensors_own_buffer_every_time(run):
     assert run("""
         const first = context.exportToGPU(tensor);
-        const values = await floats(first);
+        const values = await floats(context.exportToGPU(tensor));
         first.destroy();
         const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;
         const right = first instanceof GPUBuffer && first.usage === (STORAGE | COPY_SRC | COPY_DST);
@@ -81,7 +81,6 @@ def test_a_lent_tensor_is_refused_and_keeps_its_data(run):
         const other = await context.createTensor(FOUR);
         const buffer = context.exportToGPU(tensor);
         const errors = await Promise.all([
-          () => context.exportToGPU(tensor),
           () => context.readTensor(tensor),
           () => context.writeTensor(tensor, new Float32Array(4)),
           () => context.dispatch(doubling, { x: tensor }, { y: other }),
@@ -92,7 +91,7 @@ def test_a_lent_tensor_is_refused_and_keeps_its_data(run):
         return [...errors, await read(tensor)];
     """)
     calls = [re.fullmatch(r"TypeError: (\w+): .* is lent to WebGPU: .*", error)[1] for error in errors]
-    assert calls == ["exportToGPU", "readTensor", "writeTensor", "dispatch", "dispatch"]
+    assert calls == ["readTensor", "writeTensor", "dispatch", "dispatch"]
     assert values == VALUES
 
 
@@ -168,6 +167,44 @@ def test_destroying_the_device_loses_the_context(run):
     """)
     assert "the GPUDevice was lost" in message
     assert error.startswith("InvalidStateError")
+
+
+def test_an_export_straight_after_the_device_is_destroyed_is_refused(run):
+    error = run("destroyDevice(); return failure(() => context.exportToGPU(tensor));")
+    assert error.startswith("InvalidStateError")
+
+
+def test_an_ordinary_context_moves_to_the_pages_device_while_calls_go_on(run):
+    reads, exported, built, reason = run("""
+        const moving = await navigator.ml.createContext({ deviceType: "gpu" });
+        const scaled = (by) => {
+          const builder = new MLGraphBuilder(moving);
+          const factors = builder.constant({ dataType: "float32", shape: [256, 4] }, new Float32Array(1024).fill(by));
+          return builder.build({ y: builder.reduceMax(builder.mul(builder.input("x", FOUR), factors), { axes: [0] }) });
+        };
+        const first = async (tensor) => new Float32Array(await moving.readTensor(tensor))[0];
+        const [graph, x, y] = await Promise.all([scaled(2), moving.createTensor(FOUR), moving.createTensor(FOUR)]);
+        const [builds, reads, values] = [[scaled(3)], [], new Float32Array(4)];
+        let lent;
+        const move = moving.createExportableTensor(FOUR, device).then((made) => (lent = made));
+        for (let round = 1; round === 1 || !lent; round++) {
+          moving.writeTensor(x, values.fill(round));
+          moving.dispatch(graph, { x }, { y });
+          reads.push(first(y));
+          if (round === 3 || round === 9) builds.push(scaled(3));
+          await Promise.race([move, new Promise((done) => setTimeout(done, round))]);
+        }
+        const built = [];
+        for (const late of await Promise.all(builds)) {
+          moving.dispatch(late, { x }, { y });
+          built.push(await first(y));
+        }
+        moving.dispatch(graph, { x }, { y: lent });
+        return [await Promise.all(reads), await floats(moving.exportToGPU(lent)), built, moving.backendInfo.reason];
+    """)
+    assert reads == [2 * (number + 1) for number in range(len(reads))]
+    assert (exported, set(built)) == ([2 * len(reads)] * 4, {3 * len(reads)})
+    assert reason == "the application gave its own device"
 
 
 def test_the_guides_code_prints_what_it_says(shared_page):

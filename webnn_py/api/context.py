@@ -4,7 +4,7 @@ from collections.abc import Coroutine, Generator, Mapping, Sequence
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-from ..errors import InvalidStateError, NotSupportedError
+from ..errors import InvalidStateError
 from ..ir.types import Descriptor
 from ..ops import StandardOps, arguments
 from ..ops.arguments import DataTypeLike
@@ -15,6 +15,7 @@ from ..runtime.backend import Backend, BackendInfo, Program
 from ..runtime.data import Bytes
 from ..runtime.gpu import GpuPlayer
 from ..runtime.ledger import Buffer, MemoryUsage
+from ..runtime.move import move_to
 from .data import constant_data, copy_into, describe, destination, pack, unpack
 from .graph import MLGraph
 from .profile import Profile
@@ -132,7 +133,7 @@ class MLContext:
         readable: bool = False,
         writable: bool = False,
     ) -> MLTensor:
-        """Allocate a tensor for `export_to_gpu`. The context must have been created from `gpu_device`.
+        """Allocate a tensor for `export_to_gpu`. The first call moves a GPU context to `gpu_device`, for good.
 
         `data_type` is a name or a NumPy type, and `shape` its dimensions.
         `readable` allows `read_tensor`, and `writable` allows `write_tensor`.
@@ -188,8 +189,13 @@ class MLContext:
     def export_to_gpu(self, tensor: MLTensor) -> GPULoan:
         """Lend the exportable `tensor`'s own buffer. Until it is back, the tensor cannot be used."""
         with blame("export_to_gpu"):
-            memory = self._own(tensor)._use(usage="exportable", gone=TypeError)
-            return GPULoan(memory, self._gpu().lend)
+            loan = self._own(tensor)._loan
+            if loan is None or loan._memory is None:
+                memory = tensor._use(usage="exportable", gone=TypeError)
+                self._gpu().poll_closely()
+                self._backend.check_alive()
+                loan = tensor._loan = GPULoan(memory, self._gpu().lend)
+            return loan
 
     def dispatch(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> None:
         """Enqueue a run of `graph`. `inputs` and `outputs` map its names to tensors, and no output shares one."""
@@ -240,8 +246,9 @@ class MLContext:
     async def _create_exportable_tensor(self, gpu_device: Any, **descriptor: Any) -> MLTensor:
         self._backend.check_alive()
         with blame("create_exportable_tensor"):
-            if not self._gpu().drives(gpu_device):
-                raise NotSupportedError("this is not the context's device: create the context from that GPUDevice")
+            size = describe(descriptor["data_type"], descriptor["shape"]).byte_length
+            await self._unless_lost(move_to(self._backend, gpu_device, size))
+            self._gpu().poll_closely()
         return await self._create_tensor(exportable=True, **descriptor)
 
     @promising("createConstantTensor")
@@ -315,8 +322,7 @@ class MLContext:
         return thing
 
     def _gpu(self) -> GpuPlayer:
-        if not isinstance(self._backend.player, GpuPlayer):
-            raise NotSupportedError("this context computes on the CPU: create one from the GPUDevice")
+        assert isinstance(self._backend.player, GpuPlayer)
         return self._backend.player
 
     def _unless_lost(self, work: Promise[T]) -> Promise[T]:

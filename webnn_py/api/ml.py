@@ -11,6 +11,7 @@ from ..promise import Promise, resolved
 from ..runtime import adapters
 from ..runtime.backend import Backend, BackendName
 from ..runtime.gpu import GpuPlayer
+from ..runtime.timeline import Timeline
 from .context import MLContext
 from .promising import promising
 
@@ -96,7 +97,10 @@ class ML:
             return await self._on_cpu(f"{asker} asked for the CPU")
         player = await adapters.shared(power, software=wanted == "gpu")
         if not isinstance(player, str):
-            return _on_gpu(player, f"{asker} asked for the GPU" if wanted == "gpu" else "there is a hardware adapter")
+            reason = f"{asker} asked for the GPU" if wanted == "gpu" else "there is a hardware adapter"
+            backend = _on_gpu(player, reason)
+            backend.timeline = Timeline()  # It may yet be given the application's device.
+            return backend
         if wanted == "gpu" and not self._warned:
             self._warned = True
             self._environment.warn(f"webnn-py: {player}, so GPU contexts compute on the CPU")

@@ -21,6 +21,7 @@ class MLTensor:
         self._backend, self._descriptor, self._usage = backend, descriptor, usage
         self._buffer: Buffer | None = buffer
         self._reads: set[Promise[Any]] = set()
+        self._loan: GPULoan | None = None  # the latest
 
     def __repr__(self) -> str:
         states = [str(self._descriptor), *sorted(self._usage), *(["destroyed"] if self._destroyed else [])]
@@ -65,7 +66,7 @@ class MLTensor:
 
     def destroy(self) -> None:
         """Reject pending reads and release the memory. Graphs that were built with a constant tensor keep it."""
-        self._buffer = None
+        self._buffer = self._loan = None
         for read in list(self._reads):
             read.reject(InvalidStateError("the tensor was destroyed during the read"))
 

@@ -55,6 +55,8 @@ class Bridge:
             if name == "opSupportLimits":  # Tests and clients ask for it over and over.
                 self._limits = self._limits or self._wire.encode(target.op_support_limits(self._builder))
                 return self._limits
+            if name == "backendInfo":  # the one attribute that changes, when a context moves
+                return self._wire.encode(target.backend_info)
             positional, keywords = self._decode(arguments, attachments)
             method = self._builder if name == "constructor" else getattr(target, snake_case(name))
             return self._wire.encode(method(*positional, **keywords))

@@ -20,7 +20,7 @@ from ..ops.declare import camel_case, snake_case
 from ..runtime.data import PageBytes
 from ..runtime.page import js_bytes
 
-# Each interface, and the attributes that go along with a new object. None of them ever changes.
+# Each interface, and the attributes that go along with a new object.
 _INTERFACES: dict[type, tuple[str, list[str]]] = {
     Node: ("MLOperand", ["data_type", "shape"]),
     MLTensor: ("MLTensor", ["data_type", "shape", "readable", "writable", "constant"]),

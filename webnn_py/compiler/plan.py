@@ -32,6 +32,7 @@ class Stage(NamedTuple, Generic[R]):
 
     routine: R
     constants: list[int]
+    graph: Graph | None = None  # that the routine was lowered from, unless it was read from a file
 
 
 class Plan(NamedTuple, Generic[R]):
@@ -47,7 +48,7 @@ class Plan(NamedTuple, Generic[R]):
 @uncollected()
 def compile_plan(outputs: Mapping[str, Node], target: Target[R]) -> Plan[R]:
     def stage(graph: Graph) -> Stage[R]:
-        return Stage(target.lower(graph), [constant.number for constant in graph.constants])
+        return Stage(target.lower(graph), [constant.number for constant in graph.constants], graph)
 
     prepared = target.prepare(simplify(outputs.values()))
     setup, run = split_off_constant_work(prepared, target.constant_growth)

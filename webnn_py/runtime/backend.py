@@ -3,17 +3,21 @@
 import gc
 import sys
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from weakref import WeakSet, WeakValueDictionary
 
 from ..compiler.constants import Derived
 from ..compiler.plan import Plan, Stage, compile_plan
 from ..errors import InvalidStateError, UnknownError
+from ..ir.graph import Graph
 from ..ir.node import Node
 from ..promise import Promise, eager
+from ..wgsl.target import WgslTarget
 from .data import Bytes
 from .ledger import Buffer, Ledger, MemoryUsage, Purpose, Resource
 from .player import Player
+from .timeline import Timeline, as_task, in_order
 
 if sys.platform == "emscripten":
     from .page import fingerprint, in_turns
@@ -39,6 +43,11 @@ class Program(Resource):
     def __init__(self, ledger: Ledger, routine: Any, buffers: Sequence[Buffer]) -> None:
         super().__init__(ledger, 0, "pooled")
         self.routine, self.buffers = routine, buffers
+        self.graph: Graph | None = None  # to compile again, for as long as the context may move to a smaller device
+
+    @property
+    def constants(self) -> Sequence[Buffer]:
+        return self.buffers[len(self.routine.scratch) :]
 
 
 class Backend:
@@ -47,7 +56,8 @@ class Backend:
         self.ledger = Ledger(player.free)
         self._constants: WeakValueDictionary[object, Buffer] = WeakValueDictionary()  # by content
         self._uploads: dict[object, Promise[Buffer]] = {}
-        self._scratch: WeakSet[Buffer] = WeakSet()
+        self.scratch: WeakSet[Buffer] = WeakSet()
+        self.timeline: Timeline | None = None  # only while the context may move to another device
         player.users.add(self.ledger)
         if player.loss:
             self.ledger.lose(player.loss)
@@ -61,11 +71,15 @@ class Backend:
         usage = self.ledger.usage()
         return usage if self.ledger.lost.done else usage._replace(pooled=usage.pooled + self.player.idle_bytes())
 
+    def check_size(self, size: int) -> None:
+        if size > (limit := self.player.largest_buffer):
+            raise UnknownError(f"out of memory: {size} bytes are needed at once, but this device's limit is {limit}")
+
+    @as_task
     @eager
     async def allocate(self, size: int, purpose: Purpose, data: Bytes | None = None) -> Buffer:
         """Make a buffer of zeros or of `data`. If there is no room, free what can be freed, and try once more."""
-        if size > (limit := self.player.largest_buffer):
-            raise UnknownError(f"out of memory: {size} bytes are needed at once, but this device's limit is {limit}")
+        self.check_size(size)
         buffer = Buffer(self.ledger, size, purpose)
         for last_try in (False, True):
             self.check_alive()
@@ -97,32 +111,39 @@ class Backend:
         finally:
             self._uploads.pop(content, None)
 
+    @in_order
     @eager
     async def read(self, buffer: Buffer) -> Bytes:
         """Copy out the buffer as it is after all earlier calls."""
         try:
-            return await self.player.read(self._handles([buffer])[0], buffer.size)
+            return await self.player.read(self.handles([buffer])[0], buffer.size)
         except MemoryError:
             raise UnknownError(f"out of memory: there is no room to read {buffer.size} bytes back") from None
 
+    @in_order
     def write(self, buffer: Buffer, data: Bytes) -> None:
-        self.player.write(self._handles([buffer])[0], data)
+        self.player.write(self.handles([buffer])[0], data)
 
+    @in_order
     def run(self, program: Program, tensors: Sequence[Buffer]) -> None:
-        handle, *buffers = self._handles([program, *tensors])
+        handle, *buffers = self.handles([program, *tensors])
         self.player.run(handle, buffers)
 
+    @as_task
     @eager
     async def profile(self, program: Program, tensors: Sequence[Buffer]) -> list[float]:
-        handle, *buffers = self._handles([program, *tensors])
+        handle, *buffers = self.handles([program, *tensors])
         return await self.player.profile(handle, buffers, len(program.routine.steps), self.check_alive)
 
     def compile(self, outputs: Mapping[str, Node]) -> Promise[Plan[Any]]:
         return in_turns(lambda: compile_plan(outputs, self.target))
 
+    @as_task
     @eager
     async def load(self, plan: Plan[Any], uploads: dict[int, Promise[Buffer]]) -> Program:
         """Run a plan's set-up, and load the rest. This empties `uploads`, so as to free each constant when it can."""
+        if isinstance(target := self.target, WgslTarget) and plan.target != target:  # The context has moved.
+            plan = await in_turns(partial(target.refitted, plan))
         stages = [*(stage for stage, _ in plan.setup), plan.run]
         last_use = {number: stage for stage in stages for number in stage.constants}
         constants = {number: await uploads.pop(number) for number in last_use if number in uploads}
@@ -134,7 +155,9 @@ class Backend:
                     del constants[number]
             if len(plan.setup) > 1:
                 await self.player.finished()
-        return await self._program(plan.run, constants)
+        program = await self._program(plan.run, constants)
+        program.graph = plan.run.graph if self.timeline else None
+        return program
 
     async def _derive(self, stage: Stage[Any], results: Sequence[Derived], constants: dict[int, Buffer]) -> None:
         """Add a stage's results to the constants. Graphs that derive the same one share it."""
@@ -159,7 +182,7 @@ class Backend:
         buffers = [*await self._borrow_scratch(stage.routine.scratch), *(constants[n] for n in stage.constants)]
         program = Program(self.ledger, stage.routine, buffers)
         try:
-            program.handle = await self.player.load(stage.routine, self._handles(buffers))
+            program.handle = await self.player.load(stage.routine, self.handles(buffers))
         except MemoryError:
             raise UnknownError("out of memory: the device has no room for the graph's code") from None
         self.check_alive()
@@ -167,17 +190,17 @@ class Backend:
 
     async def _borrow_scratch(self, sizes: Sequence[int]) -> list[Buffer]:
         """A context runs one program at a time, so its programs can have the same scratch buffers."""
-        spare = sorted(self._scratch, key=lambda buffer: buffer.size)
+        spare = sorted(self.scratch, key=lambda buffer: buffer.size)
         borrowed: dict[int, Buffer] = {}
         for place in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
             if spare and spare[-1].size >= sizes[place]:
                 borrowed[place] = spare.pop()
         new = {place: self.allocate(size, "pooled") for place, size in enumerate(sizes) if place not in borrowed}
         borrowed |= {place: await allocation for place, allocation in new.items()}
-        self._scratch.update(borrowed.values())
+        self.scratch.update(borrowed.values())
         return [borrowed[place] for place in range(len(sizes))]
 
-    def _handles(self, resources: Sequence[Resource]) -> list[Any]:
+    def handles(self, resources: Sequence[Resource]) -> list[Any]:
         handles = [resource.handle for resource in resources]
         self.check_alive()  # after taking the handles, which another thread's destroy() clears
         return handles

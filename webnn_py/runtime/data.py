@@ -20,3 +20,10 @@ class PageBytes:
 
 
 Bytes = memoryview | PageBytes
+
+
+def copied(data: Bytes) -> Bytes:
+    """Return the bytes as they are now, whatever their owner does next."""
+    if isinstance(data, memoryview):
+        return memoryview(bytes(data))
+    return data if data.own else PageBytes(data.array.slice(), data.view, own=True)

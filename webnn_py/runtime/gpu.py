@@ -25,6 +25,9 @@ class GpuPlayer(Player[Routine[Shader]]):
     def kernels(self, routine: Routine[Shader]) -> list[Kernel]:
         return listed(routine, [shader.code for shader in routine.kernels])
 
+    def poll_closely(self) -> None:
+        """Look for a loss that the binding would announce only later. It costs too much for every call."""
+
     @abstractmethod
     def drives(self, device: Any) -> bool:
         """Tell whether this is the player of the application's device."""

@@ -61,6 +61,8 @@ export class WebGpuPlayer {
   #check = () => {};
   /** @type {string | undefined} */
   #failure;
+  /** @type {GPUBuffer | undefined} */
+  #witness;
 
   /** @param {GPUDevice} device */
   constructor(device) {
@@ -181,6 +183,15 @@ export class WebGpuPlayer {
 
   purge() {
     for (const staging of this.#staging.splice(0)) staging.destroy();
+  }
+
+  /** Tells whether `device.destroy()` has run since the first call. It unmaps every buffer at once. */
+  wasDestroyed() {
+    if (this.#witness) return this.#witness.mapState === "unmapped";
+    this.#scoped(() => {
+      this.#witness = this.device.createBuffer({ size: 4, usage: STAGING, mappedAtCreation: true });
+    });
+    return false;
   }
 
   /** A buffer that is lent stays the application's. */

@@ -52,6 +52,10 @@ class WebGpuPlayer(ScriptPlayer, GpuPlayer):
         self.connect(module, script)
         _players.add(self)
 
+    def poll_closely(self) -> None:
+        if self.script.wasDestroyed():
+            self.lose("the GPUDevice was lost (it was destroyed)")
+
     def drives(self, device: Any) -> bool:
         return bool(self.script.device == device)
 

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from ..compiler import routine
 from ..compiler.limits import Limits
+from ..compiler.plan import Plan, Stage
 from ..compiler.prepare import prepare
+from ..compiler.stages import in_stages
 from ..errors import NotSupportedError
 from ..ir.graph import Graph
+from ..ir.node import Concat
 from .contraction import fuses_attention, gathered_tables, shaped
 from .shader import Shader
 from .templates import write
@@ -89,6 +92,22 @@ class WgslTarget(NamedTuple):
                     f"but this device's limit is {self.max_workgroups}"
                 )
         return lowered._replace(steps=_in_submits(lowered.steps))
+
+    def refitted(self, plan: Plan[routine.Routine[Shader]]) -> Plan[routine.Routine[Shader]]:
+        """Make another device's plan this one's. Its constants keep their layouts, and its buffers their order."""
+        written_for, limits = plan.target, self.limits
+        assert isinstance(written_for, WgslTarget)
+
+        def refit(stage: Stage[routine.Routine[Shader]]) -> Stage[routine.Routine[Shader]]:
+            if self.can_run(stage.routine, written_for):
+                return stage
+            if stage.graph is None:
+                raise NotSupportedError("a saved graph was compiled for a device with higher limits")
+            graph = stage.graph.rewritten(lambda node, _: in_stages(node, limits) if isinstance(node, Concat) else node)
+            return Stage(self.lower(graph), stage.constants, graph)
+
+        setup = [(refit(stage), results) for stage, results in plan.setup]
+        return plan._replace(target=self, setup=setup, run=refit(plan.run))
 
     def can_run(self, lowered: routine.Routine[Shader], written_for: "WgslTarget") -> bool:
         """Tell whether a routine for another target is within this one's limits too."""
