@@ -28,17 +28,26 @@ class PageContext:
 
     def run_case(self, case: Case) -> dict[str, Array]:
         """Build and run a case's graph."""
-        request = {
-            "inputs": [tensor | {"name": name, "data": _pack(tensor)} for name, tensor in case.graph["inputs"].items()],
-            "operators": case.graph["operators"],
-            "outputs": list(case.graph["expectedOutputs"]),
-        }
         call = "({ runCase, context }, request) => runCase(context, JSON.parse(request))"
-        outputs = {}
-        for name, data_type, shape, data in json.loads(self._handle.evaluate(call, json.dumps(request))):
-            check_data_type(case, name, data_type)
-            outputs[name] = from_packed(zlib.decompress(b64decode(data)), data_type, tuple(shape))
-        return outputs
+        return outputs_of(case, self._handle.evaluate(call, json.dumps(request_for(case))))
+
+
+def request_for(case: Case) -> dict[str, Any]:
+    """Return what `runCase` takes."""
+    return {
+        "inputs": [tensor | {"name": name, "data": _pack(tensor)} for name, tensor in case.graph["inputs"].items()],
+        "operators": case.graph["operators"],
+        "outputs": list(case.graph["expectedOutputs"]),
+    }
+
+
+def outputs_of(case: Case, answer: str) -> dict[str, Array]:
+    """Read what `runCase` returned."""
+    outputs = {}
+    for name, data_type, shape, data in json.loads(answer):
+        check_data_type(case, name, data_type)
+        outputs[name] = from_packed(zlib.decompress(b64decode(data)), data_type, tuple(shape))
+    return outputs
 
 
 def _pack(tensor: Mapping[str, Any]) -> str:

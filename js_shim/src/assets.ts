@@ -3,6 +3,7 @@
 
 import type { LockfileInfo } from "pyodide";
 import { version } from "../package.json";
+import { outsideBrowser } from "./realm";
 
 export interface Progress {
   file: string;
@@ -14,6 +15,8 @@ export interface AssetOptions {
   /** The folder that `webnn-py bundle` wrote. */
   assets: URL;
   onProgress?: (progress: Progress) => void;
+  /** The bundle's modules that are imported already, by file. */
+  modules?: Record<string, unknown>;
 }
 
 export interface Manifest {
@@ -67,6 +70,7 @@ export class Assets {
 
   /** Checks a module, then imports it, normally from the HTTP cache. */
   async module<Exports>(file: string): Promise<Exports> {
+    if (this.#options.modules?.[file]) return this.#options.modules[file] as Exports;
     await this.bytes(file);
     return this.#naming(file, (url) => importModule(url.href));
   }
@@ -110,7 +114,7 @@ async function download(
   onBytes?: (loaded: number) => void,
   onResponse?: (response: Response) => void,
 ): Promise<Bytes> {
-  if (url.protocol === "file:" && "process" in globalThis) {
+  if (url.protocol === "file:" && outsideBrowser()) {
     const { readFile } = await importModule<{ readFile(url: URL): Promise<Bytes> }>("node:fs/promises");
     const bytes = new Uint8Array(await readFile(url));
     onBytes?.(bytes.length);

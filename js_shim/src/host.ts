@@ -7,6 +7,7 @@ import { messageOf } from "./errors";
 import { type Connection, Interfaces } from "./interfaces";
 import { type LoadOptions, loadNumpy, loadPython, prefetchNumpy } from "./loader";
 import type { InstallOptions } from "./options";
+import { checkPermission } from "./realm";
 
 export type Settings = LoadOptions & Pick<InstallOptions, "backend" | "opSets">;
 
@@ -26,6 +27,7 @@ export class Runtime implements Connection {
 
   /** Starts Python, once. After a failure, a later call tries again. */
   open(request?: unknown): Promise<Bridge> {
+    checkPermission();
     if (!this.started && this.#expectsCpu(request)) this.warmCpu();
     this.#starting ??= this.#start().catch((error) => {
       this.#starting = undefined;

@@ -45,12 +45,17 @@ class Installation {
     if (given.workers && !this.#options.workers) wrapWorkers(() => this.#forWorkers());
     this.#options = { ...this.#options, ...given, workers: given.workers || this.#options.workers };
     const assets = given.assets === undefined ? this.#runtime.settings.assets : folder(given.assets);
-    this.#runtime.settings = { ...this.#options, assets, pyodide: this.#options.pyodide as PyodideInterface };
+    const pyodide = this.#options.pyodide as PyodideInterface;
+    this.#runtime.settings = { ...this.#runtime.settings, ...this.#options, assets, pyodide };
 
     const native = nativeML();
     const replace = () => expose(this.#runtime.interfaces);
     if (native && !given.force) this.#decided ??= replaceIfBroken(native, replace);
     else this.#decided = Promise.resolve(replace());
+  }
+
+  useModules(modules: Settings["modules"]): void {
+    this.#runtime.settings.modules = modules;
   }
 
   async preload({ cpu }: PreloadOptions): Promise<void> {

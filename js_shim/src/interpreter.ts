@@ -1,10 +1,11 @@
 // Starts Pyodide from files that are already downloaded and checked.
 //
 // Left to itself, Pyodide 314 fetches its own files with no progress, waits for ever if the WebAssembly
-// fails, and refuses classic workers. The ways around those three are all here.
+// fails, refuses classic workers, and takes a page that has Node's `process` for Node. The ways around those are here.
 
 import type * as Pyodide from "pyodide";
 import type { Assets } from "./assets";
+import { nodeProcess, outsideBrowser } from "./realm";
 
 type CreateModule = NonNullable<Pyodide.PyodideConfig["createPyodideModule"]>;
 type Settings = Parameters<CreateModule>[0];
@@ -14,11 +15,11 @@ export async function startInterpreter(assets: Assets): Promise<Pyodide.PyodideI
     assets.wasm("pyodide.asm.wasm"),
     assets.bytes("python_stdlib.zip"),
     assets.module<{ default: CreateModule }>("pyodide.asm.mjs"),
-    importEntryPoint(assets),
+    asInBrowser(() => importEntryPoint(assets)),
     assets.manifest,
   ]);
   const folder = new URL(".", assets.url("pyodide.mjs"));
-  const inNode = folder.protocol === "file:";
+  const inNode = folder.protocol === "file:" && outsideBrowser();
   // Node 20 has no navigator, so one gets made to hold `ml` or `gpu`. Python needs it to have a userAgent.
   if (globalThis.navigator && !navigator.userAgent) Object.assign(navigator, { userAgent: "Node.js" });
   const restoreFetch = inNode ? () => {} : answerFetches(folder, stdlib);
@@ -29,10 +30,25 @@ export async function startInterpreter(assets: Assets): Promise<Pyodide.PyodideI
       lockFileContents: { info: manifest.interpreter, packages: {} },
       createPyodideModule(settings) {
         restoreFetch();
-        return createModule(Object.assign(settings, { instantiateWasm: instantiator(wasm, reject) }));
+        Object.assign(settings, { instantiateWasm: instantiator(wasm, reject) });
+        // Emscripten looks for Node in its first lines, before any other code can miss `process`.
+        const restoreProcess = nodeProcess() && !outsideBrowser() ? replaceGlobal("process", undefined) : undefined;
+        try {
+          return createModule(settings);
+        } finally {
+          restoreProcess?.();
+        }
       },
     }).then(resolve, reject);
   }).finally(restoreFetch);
+}
+
+/** Pyodide decides where it is as it is imported, and believes the mark that bundlers put on their own `process`. */
+async function asInBrowser<Result>(load: () => Promise<Result>): Promise<Result> {
+  const process = nodeProcess();
+  if (!process || process.browser || outsideBrowser()) return load();
+  process.browser = true;
+  return load().finally(() => delete process.browser);
 }
 
 /** Pyodide runs well in a classic worker, but throws on import if `importScripts` accepts an empty script. */

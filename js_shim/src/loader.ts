@@ -3,6 +3,7 @@
 import type { PyodideInterface } from "pyodide";
 import { type AssetOptions, Assets, type Manifest } from "./assets";
 import { startInterpreter } from "./interpreter";
+import { inServiceWorker } from "./realm";
 
 export interface LoadOptions extends AssetOptions {
   /** An interpreter to use instead of starting one. */
@@ -21,6 +22,13 @@ const numpyDownloads = new Map<string, Promise<Archive>>();
 
 /** Resolves to an interpreter in which `webnn_py` can be imported. A failure leaves nothing behind. */
 export async function loadPython(options: LoadOptions): Promise<PyodideInterface> {
+  if (inServiceWorker() && !options.modules && !options.pyodide) {
+    throw new DOMException(
+      'a service worker cannot import Python at run time: give it the type "module", and have it import ' +
+        new URL("service-worker.mjs", options.assets),
+      "NotSupportedError",
+    );
+  }
   const assets = new Assets(options);
   const [python, archive] = await Promise.all([
     options.pyodide ?? startInterpreter(assets),

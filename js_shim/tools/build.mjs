@@ -13,8 +13,16 @@ const ENTRIES = [
   { source: "script.ts", output: "webnn.js", format: "iife" },
   { source: "index.ts", output: "webnn.mjs", format: "esm" },
   { source: "auto.ts", output: "auto.mjs", format: "esm" },
+  { source: "service-worker.ts", output: "service-worker.mjs", format: "esm" },
   { source: "../../webnn_py/runtime/wasm-worker.js", output: "webnn-worker.mjs", format: "esm" },
 ];
+
+/** Pyodide's scripts are beside the shim's in a bundle. */
+const neighbours = {
+  name: "neighbours",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^pyodide\// }, ({ path }) => ({ path: `./${basename(path)}`, external: true })),
+};
 
 /** Writes a file so that a server or a test that is reading it never sees half. */
 function write(path, contents) {
@@ -31,6 +39,7 @@ async function bundle({ source, output, format }) {
     format,
     bundle: true,
     target: "es2022",
+    plugins: [neighbours],
     write: false,
   });
   write(join(root, "dist", output), outputFiles[0].contents);
