@@ -97,6 +97,15 @@ def _collect(page: Page, origin: str, test: Test, limit: float) -> Result:
     # Unlike `evaluate`, this gives up on a page that hangs.
     outcome = json.loads(page.wait_for_function("ms => outcomeWithin(ms)", arg=limit * 1000).json_value())
     subtests = [Subtest(*subtest) for subtest in outcome["subtests"]]
+    subtests = [_given_up(subtest) if subtest.name in outcome["idle"] else subtest for subtest in subtests]
     subtests += [Subtest(name, "NOTRUN", "skipped as outside opSupportLimits()") for name in outcome["dropped"]]
     contexts = tuple(tuple(context.split()) for context in outcome["contexts"])
+    if uncaught := outcome.get("uncaught"):
+        outcome |= {"status": "ERROR", "message": f"unhandled in the test's realm: {uncaught}"}
     return Result(test, outcome["status"], outcome["message"], tuple(subtests), contexts)
+
+
+def _given_up(subtest: Subtest) -> Subtest:
+    if subtest.status != "PASS":
+        return subtest
+    return Subtest(subtest.name, "FAIL", "it returned without exporting anything")

@@ -15,9 +15,11 @@ _SHORTHANDS = {
     "default": ["window", "dedicatedworker"],
     "worker": ["dedicatedworker", "sharedworker", "serviceworker"],
 }
-_WHY_NOT = {
-    "serviceworker": "service workers forbid import(), which Pyodide needs in order to start",
-    "sharedworker": "the polyfill takes the same path in a shared worker as in a dedicated one",
+_SUFFIXES = {
+    "window": ".html",
+    "dedicatedworker": ".worker.html",
+    "sharedworker": ".sharedworker.html",
+    "serviceworker": ".serviceworker.html",
 }
 
 
@@ -25,7 +27,7 @@ class Test(NamedTuple):
     """One page to open."""
 
     source: str  # the URL path of its file
-    in_worker: bool
+    scope: str  # its global, as WPT names them
     variant: str
     scripts: tuple[str, ...]
     title: str
@@ -33,7 +35,7 @@ class Test(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.source.removesuffix(".js") + (".worker.html" if self.in_worker else ".html")
+        return self.source.removesuffix(".js") + _SUFFIXES[self.scope]
 
     @property
     def url(self) -> str:
@@ -90,8 +92,8 @@ def _expand(source: str, text: str) -> Iterator[Test | Omission]:
     scripts = tuple(urljoin(source, script) for script in meta.get("script", []))
     title, long = meta.get("title", [""])[0], "long" in meta.get("timeout", [])
     for scope in dict.fromkeys(scopes):
-        if scope in ("window", "dedicatedworker"):
+        if scope in _SUFFIXES:
             for variant in meta.get("variant", [""]):
-                yield Test(source, scope != "window", variant, scripts, title, long)
+                yield Test(source, scope, variant, scripts, title, long)
         else:
-            yield Omission(source, scope, _WHY_NOT.get(scope, "this runner has no page for that global"))
+            yield Omission(source, scope, "this runner has no page for that global")

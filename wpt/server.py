@@ -36,14 +36,23 @@ class Site:
             "/runner/probe.js": _PAGE_FILES / "probe.js",
         }
         self._generated = {test.path: test for test in tests}
-        self._generated |= {_worker_script(test): test for test in tests if test.in_worker}
+        self._generated |= {_worker_script(test): test for test in tests if test.scope != "window"}
 
     def generate(self, path: str) -> str | None:
         """Return the page or worker script at `path`, if it is one of those that wrap a test."""
-        if test := self._generated.get(path):
+        test = self._generated.get(path)
+        if test is None:
+            return None
+        if path == test.path or test.scope != "serviceworker":
             template = "test.html" if path == test.path else "worker.js"
             return render(template, test=test, worker_script=_worker_script(test), numpy=self._numpy)
-        return None
+        scripts = ["/resources/testharness.js", "/runner/probe.js", *test.scripts, test.source]
+        return render("service-worker.js", test=test, sources=map(self._source, scripts), numpy=self._numpy)
+
+    def _source(self, path: str) -> str:
+        folder, name = self.folder_and_name(path)
+        file = folder / name.lstrip("/")
+        return f"{file.read_text('utf-8-sig')}\n" if file.is_file() else f"throw Error({f'{path} did not load'!r})"
 
     def folder_and_name(self, path: str) -> tuple[Path, str]:
         if path in self._aliases:

@@ -10,7 +10,7 @@ from harness.fixtures import watched_page
 from tests.graphs import BACKENDS, context_on
 
 # The cases are not part of the project. docs/conformance.md says how to get them.
-collect_ignore = [] if os.environ.get("WEBNN_CONFORMANCE") else ["test_cases.py"]
+collect_ignore = [] if os.environ.get("WEBNN_CONFORMANCE") else ["test_cases.py", "test_engines.py"]
 
 DEFAULT_LIMITS = {
     "max-bind-groups": 4,
@@ -29,6 +29,12 @@ DEFAULT_LIMITS = {
     "max-compute-workgroup-size-y": 256,
     "max-compute-workgroup-size-z": 64,
     "max-compute-workgroups-per-dimension": 65535,
+}
+COMPATIBILITY_LIMITS = {
+    "max-uniform-buffer-binding-size": 2**14,
+    "max-compute-invocations-per-workgroup": 128,
+    "max-compute-workgroup-size-x": 128,
+    "max-compute-workgroup-size-y": 128,
 }
 
 
@@ -54,6 +60,17 @@ def wgsl_at_default_limits():
     assert {name: device.limits[name] for name in DEFAULT_LIMITS} == DEFAULT_LIMITS
     assert not device.features
     return on("wgsl", webnn.ml.create_context(device))
+
+
+@pytest.fixture(scope="module")
+def wgsl_in_compatibility_mode():
+    """The limits of a `featureLevel: "compatibility"` device, and the tuning that a real one would get."""
+    limits = DEFAULT_LIMITS | COMPATIBILITY_LIMITS
+    device = wgpu.gpu.request_adapter_sync().request_device_sync(required_limits=limits)
+    assert {name: device.limits[name] for name in limits} == limits
+    context = on("wgsl", webnn.ml.create_context(device))
+    context._backend.target = context._backend.target._replace(tuning="hardware")
+    return context
 
 
 @pytest.fixture

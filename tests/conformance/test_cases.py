@@ -65,5 +65,10 @@ def test_at_default_limits(wgsl_at_default_limits, case):
 
 
 @each_case
+def test_in_compatibility_mode(wgsl_in_compatibility_mode, case):
+    check(case, run_case(wgsl_in_compatibility_mode, case))
+
+
+@each_case
 def test_in_chromium(page_context, case):
     check(case, page_context.run_case(case))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.firefox import answer_from
+from harness.engines import in_firefox
 from harness.probe import ON_WASM, ON_WGSL, probe
 
 SCRIPT_TAG = {"index.html": '<!doctype html><script src="/webnn/webnn.js"></script>'}
@@ -106,6 +106,6 @@ def test_firefox_runs_in_a_window_and_in_a_classic_worker(host):
         "index.html": SCRIPT_TAG["index.html"] + script,
         "worker.js": 'importScripts("/webnn/webnn.js");' + ANSWER,
     }
-    answer = answer_from(host(files).url)
+    answer = in_firefox(host(files).url)
     expected = [ON_WGSL if answer[-1] is True else ON_WASM, ON_WASM]
     assert answer[:-1] == [expected, expected], answer

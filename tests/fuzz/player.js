@@ -9,14 +9,16 @@ const outcome = (work) =>
   );
 let device, alive, context, tensors, graphs, reads, lent;
 
+async function renewDevice() {
+  device = await (await navigator.gpu.requestAdapter()).requestDevice();
+  device.onuncapturederror = (event) => reportError(new Error(event.error.message));
+  alive = true;
+}
+
 const calls = {
-  async open(gpu) {
-    if (!alive) {
-      device = await (await navigator.gpu.requestAdapter()).requestDevice();
-      device.onuncapturederror = (event) => reportError(new Error(event.error.message));
-      alive = true;
-    }
-    context = await navigator.ml.createContext(gpu ? device : { deviceType: "cpu" });
+  async open(gpu, given) {
+    if (!alive) await renewDevice();
+    context = await navigator.ml.createContext(gpu && given ? device : { deviceType: gpu ? "gpu" : "cpu" });
     [tensors, graphs, reads, lent] = [[], [], [], []];
     return context.accelerated;
   },
@@ -26,6 +28,23 @@ const calls = {
       await (exportable ? context.createExportableTensor(descriptor, device) : context.createTensor(descriptor)),
     );
   },
+  async move(tensor, value, loss) {
+    const made = context.createExportableTensor({ ...vector, readable: true, writable: true }, device);
+    made.catch(() => {}); // It is awaited below.
+    if (value) {
+      calls.write(tensor, value);
+      calls.beginRead(tensor);
+    }
+    if (value % 2) await new Promise((done) => setTimeout(done, value % 16)); // so that a loss finds it further on
+    if (loss === "context") context.destroy();
+    if (loss === "device") {
+      device.destroy();
+      await device.lost;
+      await renewDevice();
+    }
+    tensors.push(await made);
+  },
+  isLost: () => outcome(() => new MLGraphBuilder(context)).then(([name]) => name === "InvalidStateError"),
   async build(addend) {
     const builder = new MLGraphBuilder(context);
     graphs.push(

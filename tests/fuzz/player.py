@@ -8,6 +8,11 @@ import wgpu
 import webnn_py as webnn
 from tests.graphs import build
 from webnn_py.ops.declare import snake_case
+from webnn_py.runtime import adapters
+
+
+def new_device():
+    return wgpu.gpu.request_adapter_sync().request_device_sync()
 
 
 class Player:
@@ -19,9 +24,10 @@ class Player:
         except (TypeError, webnn.DOMException) as error:
             return [type(error).__name__, str(error)]
 
-    def open(self, gpu):
-        self.device = self.device or wgpu.gpu.request_adapter_sync().request_device_sync()
-        self.context = webnn.ml.create_context(self.device) if gpu else webnn.ml.create_context(device_type="cpu")
+    def open(self, gpu, given):
+        self.device = self.device or new_device()
+        device_type = "gpu" if gpu else "cpu"
+        self.context = webnn.ml.create_context(self.device if gpu and given else None, device_type=device_type)
         self.given, self.tensors, self.graphs, self.reads, self.lent = self.device, [], [], [], {}
         return self.context.accelerated
 
@@ -31,6 +37,29 @@ class Player:
             self.tensors.append(self.context.create_exportable_tensor(self.given, **descriptor))
         else:
             self.tensors.append(self.context.create_tensor(**descriptor))
+
+    def move(self, tensor, value, loss):
+        device = self.given
+        made = self.context.create_exportable_tensor_async(
+            device, data_type="int32", shape=[3], readable=True, writable=True
+        )
+        if value:
+            self.write(tensor, value)
+            self.begin_read(tensor)
+        if loss == "context":
+            self.context.destroy()
+        elif loss:
+            with adapters.adopt(device).wait()._lock:  # wgpu aborts if a device goes while another thread submits.
+                device.destroy()
+            self.device = self.given = new_device()
+        self.tensors.append(asyncio.run(asyncio.wait_for(made, 60)))
+
+    def is_lost(self):
+        try:
+            webnn.MLGraphBuilder(self.context)
+        except webnn.InvalidStateError:
+            return True
+        return False
 
     def build(self, addend):
         addends = np.full(3, addend, np.int32)

@@ -26,12 +26,14 @@ class Tensor:
 
 def machine(player):
     class Sequences(RuleBasedStateMachine):
-        @initialize(gpu=MOSTLY)
-        def open(self, gpu):
+        @initialize(gpu=MOSTLY, given=st.booleans())
+        def open(self, gpu, given):
+            """A GPU context that is not `given` the player's device is on a shared one, until it moves."""
+            self.on_own_device = gpu and given
             self.gpu, self.lost, self.tensors, self.graphs, self.reads = gpu, False, [], [], []
-            assert player.call("open", gpu) == ["ok", gpu]
+            assert player.call("open", gpu, given) == ["ok", gpu]
             for _ in range(2):
-                self.create(True, True, gpu)
+                self.create(True, True, self.on_own_device)
             self.build(1)
 
         def expect(self, call, *faults):
@@ -48,6 +50,26 @@ def machine(player):
         def create(self, readable, writable, exportable):
             if self.expect(("create", readable, writable, exportable), (exportable and not self.gpu, UNSUPPORTED)):
                 self.tensors.append(Tensor(readable, writable, exportable))
+                self.on_own_device |= exportable
+
+        @precondition(lambda self: self.gpu and not self.on_own_device and not self.lost)
+        @rule(pick=PICK, value=st.integers(1, 1000), loss=st.sampled_from([None, "device", "context"]))
+        def move(self, pick, value, loss):
+            """Begin a move with a read in flight, and before it ends write, read and perhaps destroy something."""
+            number, x = self.tensor(pick)
+            self.begin_read(number)
+            busy = x.readable and x.writable and not x.destroyed
+            outcome = player.call("move", number, value if busy else 0, loss)
+            if busy:
+                x.value = value
+                self.reads.append((x, value, set()))
+            assert outcome[0] in ({"ok", INVALID} if loss else {"ok"}), outcome
+            self.lost = player.call("isLost")[1]
+            if outcome[0] == "ok":
+                self.tensors.append(Tensor(True, True, True))
+                self.on_own_device = True
+            # If the device went first, the context stayed where it was. Otherwise it went with the device.
+            assert self.lost == bool(loss) or (loss == "device" and outcome[0] == INVALID)
 
         @rule(addend=st.integers(1, 9))
         def build(self, addend):
@@ -89,7 +111,7 @@ def machine(player):
         @rule(pick=PICK)
         def export(self, pick):
             number, x = self.tensor(pick)
-            if self.expect(("export", number), (x.destroyed or x.lent or not x.exportable, TYPE)):
+            if self.expect(("export", number), (x.destroyed or not x.exportable, TYPE)):
                 x.lent = True
 
         @precondition(lambda self: any(x.lent for x in self.tensors))
@@ -102,7 +124,9 @@ def machine(player):
         @rule(pick=PICK, what=st.sampled_from(["tensor"] * 5 + ["graph"] * 3 + ["context", "device"]))
         def destroy(self, pick, what):
             number = pick % len(self.graphs if what == "graph" else self.tensors)
-            assert player.call("destroy", what if self.gpu or what != "device" else "context", number)[0] == "ok"
+            if what == "device" and not self.on_own_device:
+                what = "context"
+            assert player.call("destroy", what, number)[0] == "ok"
             if what == "tensor":
                 self.tensors[number].destroyed = True
             elif what == "graph":

@@ -207,6 +207,26 @@ def test_an_ordinary_context_moves_to_the_pages_device_while_calls_go_on(run):
     assert reason == "the application gave its own device"
 
 
+def test_a_compatibility_device_builds_the_largest_workgroups(shared_page):
+    invocations, mean = shared_page.evaluate("""async () => {
+        const device = await (await navigator.gpu.requestAdapter({ featureLevel: "compatibility" })).requestDevice();
+        // Pass for hardware, whose tuning has the large workgroups.
+        Object.defineProperty(device, "adapterInfo", { value: { vendor: "hardware" } });
+        const context = await navigator.ml.createContext(device);
+        const builder = new MLGraphBuilder(context);
+        const ones = (name, ...shape) =>
+          builder.expand(builder.input(name, { dataType: "float32", shape: [shape[0], 1] }), shape);
+        const product = builder.matmul(ones("a", 2048, 8), builder.transpose(ones("b", 2048, 8)));
+        const graph = await builder.build({ y: builder.reduceMean(builder.reduceMean(product, { axes: [0] })) });
+        const a = await context.createTensor({ dataType: "float32", shape: [2048, 1], writable: true });
+        const y = await context.createTensor({ dataType: "float32", shape: [], readable: true });
+        context.writeTensor(a, new Float32Array(2048).fill(1));
+        context.dispatch(graph, { a, b: a }, { y });
+        return [device.limits.maxComputeInvocationsPerWorkgroup, ...new Float32Array(await context.readTensor(y))];
+    }""")
+    assert (invocations, mean) == (128, 8)
+
+
 def test_the_guides_code_prints_what_it_says(shared_page):
     code = "\n".join(re.findall(r"```js\n(.*?)```", GUIDE, re.DOTALL))
     printed = shared_page.evaluate(f"""async () => {{

@@ -11,7 +11,7 @@ from wpt.checkout import Checkout
 from wpt.judge import judge, missing_tests
 from wpt.results import Machine, Result, Subtest
 
-TEST = manifest.Test("/webnn/a.any.js", False, "?gpu", (), "", False)
+TEST = manifest.Test("/webnn/a.any.js", "window", "?gpu", (), "", False)
 NEW, OLD = Subtest("new", "PASS"), Subtest("old", "FAIL", "refused")
 RESULT = Result(TEST, "OK", "", (NEW, OLD), (("gpu", "wgsl"),))
 EXPECTED = expectations.Expectations("abc", "123", {TEST.source: {"old": "outdated"}}, {TEST.path: 2})

@@ -5,7 +5,7 @@ from wpt.manifest import discover, select
 
 SOURCE = """\
 // META: title=Sums
-// META: global=window,worker
+// META: global=window,dedicatedworker,shadowrealm
 // META: variant=?cpu
 // META: variant=?op=add&device=gpu
 // META: script=../resources/helper.js
@@ -46,8 +46,8 @@ def test_scripts_are_relative_to_the_test(found):
 
 
 def test_what_is_left_out_has_a_reason(found):
-    assert [omission.what for omission in found[1]] == ["file", "sharedworker", "serviceworker"]
-    assert "import()" in found[1][-1].reason
+    assert [omission.what for omission in found[1]] == ["file", "shadowrealm"]
+    assert "no page" in found[1][-1].reason
 
 
 def test_filters_match_anywhere_in_the_url_and_spare_tests_without_a_device(found):

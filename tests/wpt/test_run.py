@@ -15,8 +15,10 @@ self.ML = class {
     return { backendInfo: { backend: forced ?? (deviceType === "gpu" && !self.fallBack ? "wgsl" : "wasm") } };
   }
 };
+self.MLContext = class { exportToGPU() {} };
 Object.defineProperty(navigator, "ml", { value: new ML() });
 """
+MOCKS = {"webnn.js": MOCK, "service-worker.mjs": f"{MOCK} export const {{ install }} = webnnPy;"}
 FILES = {
     "webnn/resources/helper.js": "const deviceType = location.search.slice(1);",
     "webnn/resources/table.json": "[1]",
@@ -43,6 +45,18 @@ self.fallBack = true;
 promise_test(() => navigator.ml.createContext({ deviceType: "gpu" }), "a");
 """,
 }
+IN_WORKERS = {
+    "webnn/helper.js": "const deviceType = location.search.slice(1);",
+    "webnn/interop.any.js": """\
+// META: global=worker
+// META: variant=?gpu
+// META: script=helper.js
+promise_test(() => navigator.ml.createContext({ deviceType }), "context");
+promise_test(async () => new MLContext().exportToGPU(), "interop / exports");
+promise_test(async () => {}, "interop / gives up");
+""",
+    "webnn/rejects.any.js": '// META: global=worker\npromise_test(async () => { Promise.reject(Error("stray")); }, "a");',
+}
 STUCK = {
     "webnn/a-hangs.window.js": 'promise_test(async () => { await fetch("/"); while (true); }, "a");',
     "webnn/b-waits.window.js": 'promise_test(() => new Promise(() => {}), "a");',
@@ -52,7 +66,7 @@ STUCK = {
 class Runner:
     def __init__(self, folder, files):
         self.output = folder / "output"
-        root, mock = write_checkout(folder / "wpt", files), write_files(folder / "mock", {"webnn.js": MOCK})
+        root, mock = write_checkout(folder / "wpt", files), write_files(folder / "mock", MOCKS)
         self._command = ["run", f"--wpt={root}", f"--bundle={mock}", f"--output={self.output}"]
 
     def __call__(self, *arguments):
@@ -117,6 +131,14 @@ def test_a_draft_with_reasons_makes_a_filtered_run_pass(whole_run, tmp_path):
 def test_numpy_can_be_forced_in_each_global(tmp_path, capsys):
     assert Runner(tmp_path, FILES)("good", "--device=cpu", "--numpy") == 0
     assert "cpu (numpy): 10 of 10 subtests pass" in capsys.readouterr().out
+
+
+def test_each_kind_of_worker_runs_and_fails_an_interop_test_that_exports_nothing(tmp_path):
+    runner = Runner(tmp_path, IN_WORKERS)
+    assert runner() == 1
+    for kind in ("worker", "sharedworker", "serviceworker"):
+        assert statuses(runner.results()[f"interop.any.{kind}.html?gpu"]) == ("OK", ["PASS", "PASS", "FAIL"])
+        assert "stray" in runner.results()[f"rejects.any.{kind}.html"]["message"]
 
 
 def test_a_stuck_page_times_out_and_the_run_goes_on(tmp_path):

@@ -1,5 +1,5 @@
 // Runs in the test's own realm, and observes what the harness does not report: which backend each context
-// got, and which cases today's WebNN helpers skipped as unsupported.
+// got, which cases today's WebNN helpers skipped as unsupported, and which interop tests gave up without a word.
 
 {
   const contexts = new Set();
@@ -16,10 +16,32 @@
       }),
   });
 
-  add_result_callback(() => {
-    const dropped = typeof testsToSkip === "undefined" ? [] : testsToSkip.map((test) => test.name);
-    const observed = { contexts: [...contexts], dropped };
-    if (GLOBAL.isWindow()) self.observed = observed;
-    else postMessage({ type: "observed", observed });
+  let exported = false;
+  MLContext.prototype.exportToGPU = new Proxy(MLContext.prototype.exportToGPU, {
+    apply(...call) {
+      exported = true;
+      return Reflect.apply(...call);
+    },
   });
+
+  const idle = [];
+  add_result_callback(({ name }) => {
+    if (name.startsWith("interop") && contexts.has("gpu wgsl") && !exported) idle.push(name);
+    exported = false;
+  });
+
+  // The harness misses a rejection in its last subtest, and the runner hears only of a Window's and its own workers'.
+  let uncaught;
+  addEventListener("unhandledrejection", ({ reason }) => {
+    uncaught ??= String(reason);
+  });
+
+  self.observe = () => {
+    const dropped = typeof testsToSkip === "undefined" ? [] : testsToSkip.map((test) => test.name);
+    return { contexts: [...contexts], dropped, idle, uncaught };
+  };
+  if (!GLOBAL.isWindow()) {
+    const page = new BroadcastChannel(location.href);
+    page.onmessage = () => page.postMessage(observe());
+  }
 }

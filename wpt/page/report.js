@@ -2,14 +2,20 @@
 
 setup({ output: false, explicit_timeout: true });
 
-self.observed = { contexts: [], dropped: [] };
-
-self.runInWorker = (url) => {
-  const worker = new Worker(url);
-  worker.addEventListener("message", ({ data }) => {
-    if (data.type === "observed") self.observed = data.observed;
-  });
-  fetch_tests_from_worker(worker);
+self.runInWorker = async (scope, script) => {
+  const url = new URL(script, location).href;
+  const probe = new BroadcastChannel(url);
+  self.observe = () =>
+    new Promise((resolve) => {
+      probe.onmessage = ({ data }) => resolve(data);
+      probe.postMessage("observe");
+    });
+  if (scope === "dedicatedworker") return fetch_tests_from_worker(new Worker(url));
+  if (scope === "sharedworker") return fetch_tests_from_worker(new SharedWorker(url));
+  const registration = await navigator.serviceWorker.register(url, { type: "module", scope: url });
+  // Once it has no registration, the browser ends the worker, and its Python with it.
+  self.finish = () => registration.unregister();
+  fetch_tests_from_worker(registration.installing);
 };
 
 {
@@ -24,7 +30,11 @@ self.runInWorker = (url) => {
       const subtests = tests.map((test) => [text(test.name), SUBTEST[test.status], text(test.message)]);
       const result = { status: HARNESS[harness.status], message: text(harness.message), subtests };
       // A rejection in the last subtest is reported as unhandled only some tasks later.
-      setTimeout(() => resolve(JSON.stringify({ ...result, ...self.observed })), 20);
+      setTimeout(async () => {
+        const observed = result.status === "OK" ? await self.observe() : {}; // or else its realm may not answer
+        await self.finish?.();
+        resolve(JSON.stringify({ contexts: [], dropped: [], idle: [], ...result, ...observed }));
+      }, 20);
     });
   });
 
