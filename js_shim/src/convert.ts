@@ -49,6 +49,8 @@ function convert(value: unknown, type: IdlType, name: string): Converted {
   switch (type) {
     case "boolean":
       return Boolean(value);
+    case "DOMString":
+      return toText(value, name);
     case "USVString":
       return toText(value, name).toWellFormed();
     case "unsigned long":

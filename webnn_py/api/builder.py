@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Coroutine, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidStateError
@@ -105,6 +107,21 @@ class MLGraphBuilder(StandardOps):
     def build_async(self, outputs: Mapping[str, Node]) -> Coroutine[Any, Any, MLGraph]:
         """Like `build`, but awaitable."""
         return self._build(outputs).awaited()
+
+    def export(self, outputs: Mapping[str, Node], folder: str | PathLike[str]) -> None:
+        """In place of `build`, write a folder whose index.mjs runs the graph in any page, with no Python.
+
+        It replaces an earlier export there, and nothing else. Once it has succeeded, the builder is used up.
+        """
+        from ..export.folder import export  # which the shim's pages do not download
+
+        self._check_open()
+        with blame("export"):
+            results = self._checked_outputs(outputs)
+            self._check_leaves(results)
+            uploads, read = self._uploads(), self._context._backend.read
+            export(results, self._input_names, lambda number: bytes(read(uploads[number].wait()).wait()), Path(folder))
+        self._built, self._constants = True, []
 
     @promising("build")
     async def _build(self, outputs: Mapping[str, Node]) -> MLGraph:

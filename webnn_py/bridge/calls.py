@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ..api.builder import MLGraphBuilder
+from ..api.cache import delete_graph
 from ..api.ml import ML, Environment
 from ..api.promising import PROMISING
 from ..errors import NotSupportedError
@@ -56,6 +57,8 @@ class Bridge:
                 self._limits = self._limits or self._wire.encode(target.op_support_limits(self._builder))
                 return self._limits
             positional, keywords = self._decode(arguments, attachments)
+            if name == "deleteGraph":  # Only a page's contexts have a cache, so it is not among their methods.
+                return delete_graph(target, *positional)
             method = self._builder if name == "constructor" else getattr(target, snake_case(name))
             return self._wire.encode(method(*positional, **keywords))
         except Exception as error:

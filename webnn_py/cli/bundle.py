@@ -8,7 +8,7 @@ from webnn_py.cli import contents, downloads, static
 from webnn_py.cli.bytecode import compiled_zip, compiler
 from webnn_py.cli.demos import site_files
 from webnn_py.cli.files import Files, digest, read_folder, read_zip, under
-from webnn_py.cli.output import check_folder, write_folder
+from webnn_py.folders import check_folder, write_folder
 
 _INTERPRETER = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm")
 

@@ -8,9 +8,9 @@ from webnn_py.cli.bundle import bundle
 from webnn_py.cli.demos import REPORT, settings, vendor_files
 from webnn_py.cli.errors import CommandError
 from webnn_py.cli.files import under
-from webnn_py.cli.output import write_folder
 from webnn_py.cli.server import StaticServer
 from webnn_py.cli.static import demos_folder
+from webnn_py.folders import write_folder
 
 
 def serve(host: str, port: int, models: Path | None, report: Path | None) -> None:

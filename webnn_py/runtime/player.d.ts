@@ -28,6 +28,8 @@ export interface Player<Code> {
   load(program: number, code: Code, steps: string, parameters: Bytes, buffers: number[]): Promise<string | undefined>;
   /** `tensors` are the inputs followed by the outputs. `only` chooses one step. */
   run(program: number, tensors: number[], only?: number): void;
+  /** Like `run`, but it takes the application's own buffers too, and an error is the caller's and not a failure. */
+  attempt?(program: number, tensors: (number | GPUBuffer)[], only?: number): Promise<string | undefined>;
   /** Runs a program, and resolves to the seconds that each step took. */
   profile?(program: number, tensors: number[]): Promise<number[]>;
   finished(): Promise<unknown>;

@@ -1,9 +1,10 @@
 // All the JavaScript that Python calls. The shim bundles it, and page.py imports it from the wheel.
 
+import { graphStore } from "./graph-store.js";
 import { openWasm } from "./wasm-remote.js";
 import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
 
-export { openWasm, requestAdapter, WebGpuPlayer };
+export { graphStore, openWasm, requestAdapter, WebGpuPlayer };
 
 /** @type {Set<() => void>} */
 const closers = new Set();

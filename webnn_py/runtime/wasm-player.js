@@ -58,6 +58,7 @@ export class WasmPlayer {
     const address = this.#heap.allocate(size, data);
     if (address === undefined) return own && data ? data : "there is no room";
     this.#addresses.set(buffer, address);
+    if (own) data?.buffer.transfer?.(0); // frees it now, and not at the next collection
   }
 
   /** @type {Player["write"]} */

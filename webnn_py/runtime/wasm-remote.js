@@ -19,12 +19,15 @@ let opening;
  * @param {string} script the URL of wasm-worker.js
  */
 export function openWasm(script) {
-  opening ??= open(script);
+  opening ??= openOwnWasm(script);
   return opening;
 }
 
-/** @param {string} script */
-async function open(script) {
+/**
+ * The same, but a new player, for the caller to close.
+ * @param {string} script
+ */
+export async function openOwnWasm(script) {
   if (!validates([0xfd, 0x62])) return "this engine has no WebAssembly SIMD"; // i8x16.popcnt
   const relaxed = validates([0xfd, 0x81, 0x02]); // i32x4.relaxed_trunc_f32x4_s
   const inWindow = "document" in globalThis;

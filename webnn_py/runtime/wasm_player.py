@@ -7,8 +7,8 @@ from typing import Any
 from pyodide.ffi import to_js
 
 from ..compiler.routine import Routine
+from ..export.format import StoredModule
 from ..promise import Promise, eager
-from ..wasm.encoder import encode_module
 from ..wasm.target import LARGEST_BUFFER, Function, WasmTarget
 from . import page
 from .player import Kernel, listed
@@ -39,10 +39,12 @@ class WasmPlayer(ScriptPlayer):
         self.connect(scripts, opened.player)
 
     def load(self, routine: Routine[Function], buffers: Sequence[int]) -> Promise[int]:
-        module = encode_module([function.binary for function in routine.kernels], shared=self._threads > 1)
+        module = StoredModule.of(routine.kernels).for_memory(shared=self._threads > 1)
         return self.load_as(routine, to_js(module), buffers)
 
-    def kernels(self, routine: Routine[Function]) -> list[Kernel]:
+    def kernels(self, routine: Routine[Any]) -> list[Kernel]:
+        if isinstance(routine.kernels[0], StoredModule):
+            return listed(routine, ["// loaded from the graph cache, which keeps no listing\n"] * len(routine.steps))
         return listed(routine, [self._target.listing(function) for function in routine.kernels])
 
     @eager

@@ -139,9 +139,14 @@ export class WebGpuPlayer {
 
   /** @type {Player["run"]} */
   run(program, tensors, only) {
+    this.attempt(program, tensors, only).then(this.#check);
+  }
+
+  /** @type {NonNullable<Player["attempt"]>} */
+  attempt(program, tensors, only) {
     const { steps, buffers } = /** @type {Program} */ (this.#programs.get(program));
-    const all = buffers.concat(tensors.map((number) => this.#buffer(number)));
-    this.#scoped(() => {
+    const all = buffers.concat(tensors.map((each) => (typeof each === "number" ? this.#buffer(each) : each)));
+    return this.#scoped(() => {
       const encoder = this.device.createCommandEncoder();
       const pass = encoder.beginComputePass();
       for (const step of only === undefined ? steps : steps.slice(only, only + 1)) {
@@ -151,7 +156,7 @@ export class WebGpuPlayer {
       }
       pass.end();
       this.device.queue.submit([encoder.finish()]);
-    }).then(this.#check);
+    });
   }
 
   finished() {

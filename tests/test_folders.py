@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from webnn_py.cli.errors import CommandError
 from webnn_py.cli.files import digest, read_folder
-from webnn_py.cli.output import RECORD, write_folder
+from webnn_py.folders import RECORD, write_folder
 
 
 def test_a_new_bundle_replaces_the_old_and_leaves_the_users_files(tmp_path):
@@ -20,7 +19,7 @@ def test_a_new_bundle_replaces_the_old_and_leaves_the_users_files(tmp_path):
 def test_a_file_in_the_way_stops_everything(tmp_path, taken):
     (tmp_path / taken).parent.mkdir(exist_ok=True)
     (tmp_path / taken).write_bytes(b"mine")
-    with pytest.raises(CommandError, match=f"refusing to overwrite .*: {taken.split('/')[0]}"):
+    with pytest.raises(FileExistsError, match=f"refusing to overwrite .*: {taken.split('/')[0]}"):
         write_folder(tmp_path, {"webnn.js": b"1", "manifest.json": b"1", "licenses/a.txt": b"1"})
     assert read_folder(tmp_path) == {taken: b"mine"}
 
@@ -28,7 +27,7 @@ def test_a_file_in_the_way_stops_everything(tmp_path, taken):
 def test_a_file_that_the_user_edited_is_neither_replaced_nor_removed(tmp_path):
     write_folder(tmp_path, {"index.html": b"1"})
     (tmp_path / "index.html").write_bytes(b"edited")
-    with pytest.raises(CommandError, match=r"index\.html"):
+    with pytest.raises(FileExistsError, match=r"index\.html"):
         write_folder(tmp_path, {"index.html": b"2"})
     write_folder(tmp_path, {"webnn.js": b"2"})
     assert (tmp_path / "index.html").read_bytes() == b"edited"
@@ -36,7 +35,7 @@ def test_a_file_that_the_user_edited_is_neither_replaced_nor_removed(tmp_path):
 
 def test_a_dangling_link_is_the_users_too(tmp_path):
     (tmp_path / "webnn.js").symlink_to("elsewhere")
-    with pytest.raises(CommandError, match=r"webnn\.js"):
+    with pytest.raises(FileExistsError, match=r"webnn\.js"):
         write_folder(tmp_path, {"webnn.js": b"1"})
 
 
@@ -57,5 +56,5 @@ def test_the_record_has_no_say_outside_its_folder(tmp_path):
 @pytest.mark.parametrize("text", ["{", "[]"])
 def test_a_damaged_record_is_named(tmp_path, text):
     (tmp_path / RECORD).write_text(text)
-    with pytest.raises(CommandError, match="is not a record of a bundle"):
+    with pytest.raises(FileExistsError, match="is not a record of a bundle"):
         write_folder(tmp_path, {"webnn.js": b"1"})

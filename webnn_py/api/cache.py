@@ -1,0 +1,125 @@
+"""The working group's graph cache, on a page's MLContext. Its storage is runtime/graph-store.js.
+
+A built graph may have freed its first constants, so what is saved is its run stage, with those that it holds.
+"""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from pyodide.ffi import to_js
+
+from ..compiler.plan import Plan, Stage
+from ..errors import DOMException, NotSupportedError
+from ..export import format
+from ..ops.declare import blame
+from ..promise import Promise, eager, resolved
+from ..runtime import page
+from ..runtime.backend import Program
+from ..runtime.data import PageBytes
+from .context import MLContext
+from .graph import MLGraph
+from .promising import promising
+
+T = TypeVar("T")
+
+_last_call: Promise[None] = resolved(None)
+
+
+class _StoreError(Exception):
+    """The name and the message of a DOMException that the store gave, such as QuotaExceededError."""
+
+
+@promising("saveGraph")
+async def save_graph(context: MLContext, key: str, graph: MLGraph) -> None:
+    with blame("saveGraph"):
+        program = context._own(graph, MLGraph, "the graph")._use()
+        _check_compiles(context)
+    await context._unless_lost(
+        _in_order(f"saveGraph {key!r}", lambda store: _save(store, key, context, graph, program))
+    )
+
+
+@promising("loadGraph")
+async def load_graph(context: MLContext, key: str) -> MLGraph:
+    with blame("loadGraph"):
+        _check_compiles(context)
+    return await context._unless_lost(_in_order(f"loadGraph {key!r}", lambda store: _load(store, key, context)))
+
+
+@promising("listGraphs")
+async def list_graphs(context: MLContext) -> list[str]:
+    context._backend.check_alive()
+    keys: list[str] = json.loads(await _in_order("listGraphs", lambda store: _outcome(store.list())))
+    return keys
+
+
+def delete_graph(context: MLContext, key: str) -> None:
+    """The proposal gives this no way to report a failure. A later `list_graphs` shows whether the key has gone."""
+    context._backend.check_alive()
+    _in_order("deleteGraph", lambda store: _outcome(store.remove(json.dumps(key))))
+
+
+def _check_compiles(context: MLContext) -> None:
+    context._backend.check_alive()
+    if context.backend_info.backend == "numpy":
+        raise NotSupportedError("a NumPy context has no compiled form of a graph")
+
+
+@eager
+async def _in_order(title: str, call: Callable[[Any], Coroutine[Any, Any, T]]) -> T:
+    """Call with the store, once all of this realm's earlier calls have ended."""
+    global _last_call
+    ended: Promise[None] = Promise()
+    earlier, _last_call = _last_call, ended
+    try:
+        await earlier
+        return await call((await page.scripts()).graphStore)
+    except _StoreError as error:
+        name, message = error.args
+        raise type(name, (DOMException,), {})(f"{title}: {message}") from None
+    finally:
+        ended.resolve(None)
+
+
+async def _outcome(call: Any) -> Any:
+    """Return the value of a call to the store, or raise its error."""
+    outcome = await page.from_js(call)
+    if outcome.error:
+        raise _StoreError(outcome.error, outcome.message or outcome.error)
+    return outcome.value
+
+
+async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, program: Program) -> None:
+    backend = context._backend
+    constants = program.buffers[len(program.routine.scratch) :]
+    distinct = {buffer: number for number, buffer in enumerate(dict.fromkeys(constants))}
+    header, places = format.weights_header([buffer.size for buffer in distinct])
+    draft = store.draft()
+    draft.add(to_js(header))
+    for buffer in distinct:
+        draft.add(page.js_bytes(await context._unless_lost(backend.read(buffer))))
+    run = Stage(program.routine, [distinct[buffer] for buffer in constants])
+    plan = Plan(backend.target, graph._inputs, graph._outputs, [], run)
+    data = format.write_plan(plan, dict(enumerate(places)), graph._unused_inputs)
+    weights = {"file": "weights.safetensors", "size": draft.size, "crc32": draft.crc32}
+    manifest = format.manifest(weights, [format.plan_entry("plan.json", data, plan)])
+    backend.check_alive()
+    await _outcome(draft.save(json.dumps(key), json.dumps(manifest), data.decode()))
+
+
+async def _load(store: Any, key: str, context: MLContext) -> MLGraph:
+    backend = context._backend
+    kind, offers = format.kind_of(backend.target), format.offers_of(backend.target)
+    entry = await _outcome(store.open(json.dumps(key), kind, json.dumps(offers)))
+    try:
+        plan, places, unused_inputs = format.read_plan(entry.plan, backend.target)
+        uploads = {}
+        for number, place in enumerate(places):
+            uploads[number] = backend.constant(PageBytes(await _outcome(entry.take(*place)), own=True))
+            await context._unless_lost(uploads[number])
+        await _outcome(entry.finish())
+    finally:
+        entry.cancel()
+    program = await context._unless_lost(backend.load(plan, uploads))
+    return MLGraph(backend, program, plan.inputs, plan.outputs, unused_inputs)

@@ -1,0 +1,50 @@
+"""The files of an export."""
+
+import hashlib
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+from ..folders import check_folder, write_folder
+from ..ir.graph import Graph
+from ..ir.node import Node
+from . import format, scripts
+from .plans import compile_plans
+
+_RECORD = ".webnn-py-export.json"  # its own, so that a bundle can be in the same folder
+
+
+def export(
+    outputs: Mapping[str, Node], input_names: Collection[str], read: Callable[[int], bytes], folder: Path
+) -> None:
+    """`read` gives the bytes of a constant, by its number."""
+    check_folder(folder)
+    plans = compile_plans(outputs)
+    weights, places = _weights(outputs, read)
+    weights_name = _named_by_content("weights", ".safetensors", weights)
+    files, entries = {weights_name: weights}, []
+    for plan in plans:
+        data = format.write_plan(plan, places, set(input_names) - plan.inputs.keys())
+        name = _named_by_content(format.kind_of(plan.target), ".json", data)
+        files[name] = data
+        entries.append(format.plan_entry(name, data, plan))
+    worker = scripts.worker()
+    worker_name = _named_by_content("worker", ".mjs", worker)
+    manifest = format.manifest(format.file_entry(weights_name, weights), entries)
+    files[worker_name] = worker
+    files["index.d.mts"] = scripts.declarations(plans[0].inputs, set(input_names), plans[0].outputs)
+    files["index.mjs"] = scripts.index(manifest, worker_name)  # last, since it is the switch to the new files
+    write_folder(folder, files, _RECORD)
+
+
+def _weights(outputs: Mapping[str, Node], read: Callable[[int], bytes]) -> tuple[bytes, dict[int, format.Place]]:
+    """Return the weights file, which has each distinct constant once, and the place of each by its number."""
+    distinct: dict[bytes, int] = {}
+    numbers = [constant.number for constant in Graph.of(outputs.values()).constants]
+    indices = {number: distinct.setdefault(read(number), len(distinct)) for number in numbers}
+    header, places = format.weights_header([len(data) for data in distinct])
+    return b"".join([header, *distinct]), {number: places[index] for number, index in indices.items()}
+
+
+def _named_by_content(stem: str, suffix: str, data: bytes) -> str:
+    """No cache can then mix the files of two exports."""
+    return f"{stem}-{hashlib.sha256(data).hexdigest()[:12]}{suffix}"

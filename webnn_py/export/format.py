@@ -1,0 +1,203 @@
+"""Write a plan in the stored format, and read it back. docs/export.md defines the format.
+
+Every field is named here on purpose: the compiler's own records may change, but what was written must still open.
+"""
+
+import json
+import re
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from ..compiler.constants import Derived
+from ..compiler.plan import Plan, Stage, Target
+from ..compiler.routine import Routine, Step
+from ..ir.types import Descriptor, ceil_div
+from ..wasm.encoder import encode_module
+from ..wasm.target import Function, WasmTarget
+from ..wgsl.shader import Shader
+from ..wgsl.target import WgslTarget
+
+VERSION = 1
+
+Json = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """Where a constant's bytes are in the weights file."""
+
+    offset: int
+    size: int
+
+
+class StoredModule(NamedTuple):
+    """All the kernels of a WebAssembly routine. It stands alone in the `kernels` of one that was read back."""
+
+    binary: bytes
+    memory_flags: int  # the offset of the byte that says whether its memory is shared
+
+    @classmethod
+    def of(cls, kernels: Sequence["Function | StoredModule"]) -> "StoredModule":
+        if isinstance(kernels[0], StoredModule):
+            return kernels[0]
+        functions = [kernel.binary for kernel in kernels]
+        plain, shared = encode_module(functions, shared=False), encode_module(functions, shared=True)
+        return cls(plain, next(offset for offset, byte in enumerate(plain) if byte != shared[offset]))
+
+    def for_memory(self, shared: bool) -> bytes:
+        binary = bytearray(self.binary)
+        binary[self.memory_flags] |= 2 * shared
+        return bytes(binary)
+
+
+def weights_header(sizes: Sequence[int]) -> tuple[bytes, list[Place]]:
+    """Return the start of a safetensors file for constants of these sizes, and where each of them then goes."""
+    starts = list(accumulate(sizes, initial=0))
+    tensors = {
+        str(number): {"dtype": "U8", "shape": [size], "data_offsets": starts[number : number + 2]}
+        for number, size in enumerate(sizes)
+    }
+    text = to_bytes(tensors)
+    text += b" " * (-len(text) % 8)
+    header = len(text).to_bytes(8, "little") + text
+    return header, [Place(len(header) + start, size) for start, size in zip(starts, sizes, strict=False)]
+
+
+def kind_of(target: Target[Any]) -> str:
+    """Name the kind of device that a target stands for."""
+    return f"wgsl-{target.tuning}" if isinstance(target, WgslTarget) else "wasm"
+
+
+def offers_of(target: Target[Any]) -> dict[str, int]:
+    """Return the most that a plan may need of such a device."""
+    if isinstance(target, WasmTarget):
+        return {"relaxedSimd": int(target.relaxed)}
+    assert isinstance(target, WgslTarget)
+    return {
+        "maxBufferSize": target.max_buffer_bytes,
+        "maxStorageBufferBindingSize": target.max_binding_bytes,
+        "maxStorageBuffersPerShaderStage": target.max_storage_buffers,
+        "maxComputeInvocationsPerWorkgroup": 256,
+    }
+
+
+def needs_of(plan: Plan[Any]) -> dict[str, int]:
+    """Return what a plan uses of its target's offer. It runs on any device of its kind that has as much."""
+    if not isinstance(plan.target, WgslTarget):
+        return offers_of(plan.target)
+    routines = [*(stage.routine for stage, _ in plan.setup), plan.run.routine]
+    steps = [step for routine in routines for step in routine.steps]
+    bindings = [binding for step in steps for binding in step.bindings]
+    buffers = [offset + size for _, offset, size in bindings] + [size for each in routines for size in each.scratch]
+    code = "".join(shader.code for routine in routines for shader in routine.kernels)
+    return {
+        "maxBufferSize": ceil_div(max(buffers), 4) * 4,
+        "maxStorageBufferBindingSize": max(size for _, _, size in bindings),
+        "maxStorageBuffersPerShaderStage": max(len(step.bindings) for step in steps),
+        "maxComputeInvocationsPerWorkgroup": max(map(int, re.findall(r"@workgroup_size\((\d+)\)", code))),
+    }
+
+
+def file_entry(name: str, data: bytes) -> Json:
+    return {"file": name, "size": len(data), "crc32": zlib.crc32(data)}
+
+
+def plan_entry(name: str, data: bytes, plan: Plan[Any]) -> Json:
+    return file_entry(name, data) | {"kind": kind_of(plan.target), "needs": needs_of(plan)}
+
+
+def manifest(weights: Json, plans: Iterable[Json]) -> Json:
+    return {"version": VERSION, "weights": weights, "plans": list(plans)}
+
+
+def write_plan(plan: Plan[Any], places: Mapping[int, Place], unused_inputs: Collection[str]) -> bytes:
+    """`places` has each constant that the plan does not derive, by its number. Equal ones may be in one place."""
+    stages = [*(stage for stage, _ in plan.setup), plan.run]
+    derived = [result.number for _, results in plan.setup for result in results]
+    stored = {number: places[number] for stage in stages for number in {*stage.constants}.difference(derived)}
+    weights = {place: index for index, place in enumerate(sorted({*stored.values()}))}
+    renumbered = {number: weights[place] for number, place in stored.items()}
+    renumbered |= {number: index for index, number in enumerate(derived, len(weights))}
+
+    def write_stage(stage: Stage[Any]) -> Json:
+        return {"constants": [renumbered[number] for number in stage.constants], **_write_routine(stage.routine)}
+
+    document = {
+        "inputs": _write_ports(plan.inputs),
+        "unusedInputs": sorted(unused_inputs),
+        "outputs": _write_ports(plan.outputs),
+        "weights": [{"offset": place.offset, "size": place.size} for place in weights],
+        "setup": [{"results": [each.size for each in results], **write_stage(stage)} for stage, results in plan.setup],
+        "run": write_stage(plan.run),
+    }
+    return to_bytes(document)
+
+
+def read_plan(text: str, target: Target[Any]) -> tuple[Plan[Any], list[Place], set[str]]:
+    """Return a plan, the places of its first constants in the weights file, and its unused inputs."""
+    document = json.loads(text)
+    setup, first = [], len(document["weights"])
+    for stage in document["setup"]:
+        results = [Derived(number, size, "", ()) for number, size in enumerate(stage["results"], first)]
+        setup.append((_read_stage(stage), results))
+        first += len(results)
+    inputs, outputs = _read_ports(document["inputs"]), _read_ports(document["outputs"])
+    plan = Plan(target, inputs, outputs, setup, _read_stage(document["run"]))
+    places = [Place(weight["offset"], weight["size"]) for weight in document["weights"]]
+    return plan, places, set(document["unusedInputs"])
+
+
+def to_bytes(document: Json) -> bytes:
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def _write_ports(ports: Mapping[str, Descriptor]) -> list[Json]:
+    return [{"name": name, "dataType": port.data_type, "shape": port.shape} for name, port in ports.items()]
+
+
+def _read_ports(ports: list[Json]) -> dict[str, Descriptor]:
+    return {port["name"]: Descriptor(port["dataType"], tuple(port["shape"])) for port in ports}
+
+
+def _write_routine(routine: Routine[Any]) -> Json:
+    code: Json
+    if isinstance(routine.kernels[0], Shader):
+        code = {"shaders": [{"code": shader.code, "bindings": shader.bindings} for shader in routine.kernels]}
+    else:
+        module = StoredModule.of(routine.kernels)
+        code = {"module": b64encode(module.binary).decode(), "memoryFlags": module.memory_flags}
+    steps = [
+        {
+            "name": step.name,
+            "operators": step.operators,
+            "kernel": step.kernel,
+            "parameters": step.parameters,
+            "bindings": step.bindings,
+            "grid": step.grid,
+        }
+        for step in routine.steps
+    ]
+    return {"scratch": routine.scratch, "parameters": b64encode(routine.parameters).decode(), "steps": steps, **code}
+
+
+def _read_stage(stage: Json) -> Stage[Any]:
+    kernels: list[Any]
+    if "shaders" in stage:
+        kernels = [Shader(code=shader["code"], bindings=tuple(shader["bindings"])) for shader in stage["shaders"]]
+    else:
+        kernels = [StoredModule(b64decode(stage["module"]), stage["memoryFlags"])]
+    steps = [
+        Step(
+            name=step["name"],
+            operators=tuple(step["operators"]),
+            kernel=step["kernel"],
+            parameters=tuple(step["parameters"]),
+            bindings=tuple(map(tuple, step["bindings"])),
+            grid=tuple(step["grid"]),
+        )
+        for step in stage["steps"]
+    ]
+    routine = Routine(kernels=kernels, steps=steps, parameters=b64decode(stage["parameters"]), scratch=stage["scratch"])
+    return Stage(routine, stage["constants"])

@@ -1,0 +1,111 @@
+// The device of an exported graph: chosen as api/ml.py chooses a context's, and held until the graph is destroyed.
+
+import { choosePlan } from "./stored.js";
+import { openOwnWasm } from "./wasm-remote.js";
+import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
+
+/**
+ * @typedef {import("./format.d.ts").Manifest} Manifest
+ * @typedef {object} Chosen
+ * @property {import("./player.d.ts").Player<any>} player
+ * @property {import("./format.d.ts").PlanEntry} plan
+ * @property {{backend: "wgsl" | "wasm", adapter: string, reason: string}} info
+ * @property {boolean} sharedMemory
+ * @property {() => void} close
+ */
+
+/**
+ * @param {Manifest} manifest
+ * @param {URL} worker
+ * @param {import("./export-loader.d.mts").LoadOptions} options
+ * @returns {Promise<Chosen>}
+ */
+export async function chooseDevice(manifest, worker, options) {
+  const { device, deviceType, powerPreference = "default", accelerated = true } = options;
+  checkChoice("deviceType", deviceType ?? "cpu", ["cpu", "gpu", "npu"]);
+  checkChoice("powerPreference", powerPreference, ["default", "high-performance", "low-power"]);
+  if (device !== undefined) {
+    if (!device?.createComputePipeline) throw new TypeError("device must be a GPUDevice");
+    if (deviceType === "cpu" || !accelerated)
+      throw new TypeError("a GPUDevice cannot be combined with a request for the CPU");
+    return onGpu(manifest, device, "the application gave its own device");
+  }
+  if (!accelerated) return onCpu(manifest, worker, "acceleration was turned off");
+  if (deviceType === "cpu") return onCpu(manifest, worker, "the application asked for the CPU");
+  const asked = deviceType === "gpu";
+  const opened = await openDevice(manifest, powerPreference === "default" ? undefined : powerPreference, asked);
+  if (typeof opened === "string") {
+    if (asked) console.warn(`webnn-py: ${opened}, so the graph computes on the CPU`);
+    return onCpu(manifest, worker, opened);
+  }
+  try {
+    const chosen = onGpu(manifest, opened, asked ? "the application asked for the GPU" : "there is a hardware adapter");
+    return { ...chosen, close: () => opened.destroy() };
+  } catch (error) {
+    opened.destroy();
+    if (asked) throw error;
+    return onCpu(manifest, worker, /** @type {Error} */ (error).message);
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ * @param {string[]} choices
+ */
+function checkChoice(name, value, choices) {
+  if (!choices.includes(value))
+    throw new TypeError(`${name} must be one of ${choices.join(", ")}, not ${String(value)}`);
+}
+
+/**
+ * Resolves to a device with the most that its adapter has of what the plans need, or to why there is none.
+ * @param {Manifest} manifest
+ * @param {GPUPowerPreference | undefined} powerPreference
+ * @param {boolean} evenSoftware
+ */
+async function openDevice({ plans }, powerPreference, evenSoftware) {
+  const adapter = await requestAdapter(powerPreference);
+  if (typeof adapter === "string") return adapter;
+  if (adapter.software && !evenSoftware) {
+    return `the only WebGPU adapter, ${adapter.name}, is a software one and slower than the CPU backend`;
+  }
+  const limits = plans.flatMap(({ kind, needs }) => (kind === "wasm" ? [] : Object.keys(needs)));
+  const device = await adapter.open(.../** @type {(keyof GPUSupportedLimits)[]} */ (limits));
+  return typeof device === "string" ? `the adapter ${adapter.name} gave no device: ${device}` : device;
+}
+
+/**
+ * @param {Manifest} manifest
+ * @param {GPUDevice} device
+ * @param {string} reason
+ * @returns {Chosen}
+ */
+function onGpu(manifest, device, reason) {
+  const player = new WebGpuPlayer(device);
+  const plan = choosePlan(manifest, player.adapter.software ? "wgsl-software" : "wgsl-hardware", device.limits);
+  const close = () => player.close();
+  return { player, plan, info: { backend: "wgsl", adapter: player.adapter.name, reason }, sharedMemory: false, close };
+}
+
+/**
+ * @param {Manifest} manifest
+ * @param {URL} worker
+ * @param {string} reason
+ * @returns {Promise<Chosen>}
+ */
+async function onCpu(manifest, worker, reason) {
+  const opened = await openOwnWasm(worker.href);
+  if (typeof opened === "string") throw new DOMException(`${reason}, and ${opened}`, "NotSupportedError");
+  const { player, threads, inWorker, relaxed } = opened;
+  const close = () => player.close();
+  const where = `${threads} thread${threads > 1 ? "s" : ""}${inWorker ? ", in a worker" : ""}`;
+  const adapter = `WebAssembly ${relaxed ? "relaxed " : ""}SIMD on ${where}`;
+  try {
+    const plan = choosePlan(manifest, "wasm", { relaxedSimd: Number(relaxed) });
+    return { player, plan, info: { backend: "wasm", adapter, reason }, sharedMemory: threads > 1, close };
+  } catch (error) {
+    close();
+    throw error;
+  }
+}

@@ -1,0 +1,55 @@
+declare global {
+  // Enough to stand alone, and to merge with the full WebGPU types where a project has them.
+  interface GPUDevice {
+    destroy(): undefined;
+  }
+  interface GPUBuffer {
+    destroy(): undefined;
+  }
+}
+
+export interface LoadOptions {
+  /** With none, a hardware adapter is preferred to the CPU, and the CPU to a software adapter. */
+  deviceType?: "cpu" | "gpu" | "npu";
+  powerPreference?: "default" | "high-performance" | "low-power";
+  /** `false` asks for the CPU. */
+  accelerated?: boolean;
+  /** The application's own device. `run` then also takes GPUBuffers. */
+  device?: GPUDevice;
+  /** Follows the bytes of the weights. */
+  onProgress?: (progress: { loaded: number; total: number }) => void;
+  signal?: AbortSignal;
+}
+
+type Float16 = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
+
+/** The array that holds each data type. A Uint16Array holds float16's bits, and a byte two 4-bit values. */
+export interface Arrays {
+  float32: Float32Array;
+  float16: Float16 | Uint16Array;
+  int32: Int32Array;
+  uint32: Uint32Array;
+  int64: BigInt64Array;
+  uint64: BigUint64Array;
+  int8: Int8Array;
+  uint8: Uint8Array;
+  int4: Uint8Array;
+  uint4: Uint8Array;
+}
+
+type DataTypes = Record<string, keyof Arrays>;
+type Descriptors<Types> = { readonly [Name in keyof Types]: { dataType: Types[Name]; shape: readonly number[] } };
+
+export interface Graph<In extends DataTypes, Out extends DataTypes, Unused extends string = never> {
+  /** Where it computes, and why there. */
+  readonly backendInfo: { backend: "wgsl" | "wasm"; adapter: string; reason: string };
+  readonly inputs: Descriptors<In>;
+  readonly outputs: Descriptors<Out>;
+  /** The inputs are taken before this returns. An output that is given a GPUBuffer is left there, and not read. */
+  run<Kept extends keyof Out = never>(
+    inputs: { [Name in keyof In]: Arrays[In[Name]] | GPUBuffer } & { [Name in Unused]?: unknown },
+    outputs?: { [Name in Kept]: GPUBuffer },
+  ): Promise<{ [Name in keyof Out]: Name extends Kept ? GPUBuffer : Arrays[Out[Name]] }>;
+  /** Rejects pending runs and frees everything. The application's own device and buffers are left alone. */
+  destroy(): void;
+}

@@ -1,0 +1,111 @@
+// An export's `load()`: fetches one plan and the weights, and sets them up on a player.
+
+import { chooseDevice } from "./export-device.js";
+import { byteLength, ExportedGraph } from "./export-graph.js";
+import { Session } from "./export-session.js";
+import { CheckedReader } from "./stored.js";
+
+/**
+ * @typedef {import("./format.d.ts").Plan} Plan
+ * @typedef {import("./format.d.ts").FileEntry} FileEntry
+ * @typedef {import("./export-loader.d.mts").LoadOptions} LoadOptions
+ */
+
+/**
+ * @param {import("./format.d.ts").Manifest} manifest
+ * @param {Record<string, URL>} urls of the manifest's files
+ * @param {URL} worker
+ * @param {LoadOptions} options
+ */
+export async function loadExport(manifest, urls, worker, options = {}) {
+  if (Object(options) !== options) throw new TypeError("load takes an object of options");
+  if ("createComputePipeline" in options) throw new TypeError("pass a GPUDevice as load({ device })");
+  const { signal, onProgress } = options;
+  signal?.throwIfAborted();
+  const session = new Session();
+  const abort = () => session.end(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  /** @param {FileEntry} entry @param {LoadOptions["onProgress"]} [follow] */
+  const read = async (entry, follow) =>
+    new CheckedReader(entry, await download(/** @type {URL} */ (urls[entry.file]), session.signal), follow);
+  try {
+    const weights = read(manifest.weights, onProgress);
+    weights.catch(() => {}); // until there is a device to take them
+    const chosen = await session.unlessEnded(chooseDevice(manifest, worker, options).then(session.adopt));
+    /** @type {Plan} */
+    const plan = JSON.parse(await (await read(chosen.plan)).text());
+    for (const stage of [...plan.setup, plan.run]) session.precompile(stage);
+    const program = await setUp(session, plan, await weights);
+    const tensors = [...plan.inputs, ...plan.outputs].map((port) => session.create(byteLength(port)));
+    return new ExportedGraph(session, chosen.info, plan, program, await Promise.all(tensors), Boolean(options.device));
+  } catch (error) {
+    session.end(error);
+    throw session.signal.reason; // the first cause, and not what followed from it
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+/**
+ * @param {URL} url
+ * @param {AbortSignal} signal
+ * @returns {Promise<ReadableStream<import("./player.d.ts").Bytes>>}
+ */
+async function download(url, signal) {
+  try {
+    // Node's fetch has no file: URLs. This way to its modules is no import, so bundlers and service workers allow it.
+    const files = url.protocol === "file:" && Reflect.get(globalThis, "process")?.getBuiltinModule?.("node:fs");
+    if (files) return (await files.openAsBlob(url)).stream();
+    const response = await fetch(url, { signal });
+    if (!response.ok) throw new Error(`the server answered ${response.status}`);
+    return response.body ?? new Blob().stream();
+  } catch (error) {
+    throw new DOMException(
+      `could not load ${url.href.slice(0, 200)}: ${/** @type {Error} */ (error).message}`,
+      "NetworkError",
+    );
+  }
+}
+
+/**
+ * Runs each set-up stage once its weights have come, and frees what no later stage takes. Resolves to the run stage.
+ * @param {Session} session
+ * @param {Plan} plan
+ * @param {CheckedReader} weights
+ */
+async function setUp(session, plan, weights) {
+  const lastUse = new Map([...plan.setup, plan.run].flatMap((stage) => stage.constants.map((each) => [each, stage])));
+  /** @type {Promise<number>[]} The buffer of each constant, by its number. */
+  const constants = [];
+  const unread = [...plan.weights.entries()];
+  let derived = plan.weights.length;
+
+  /** @param {import("./format.d.ts").Stage} stage */
+  async function load(stage) {
+    for (const wanted of stage.constants) {
+      while (!constants[wanted]) {
+        const [number, stretch] = /** @type {(typeof unread)[0]} */ (unread.shift());
+        constants[number] = session.create(stretch.size, await weights.take(stretch));
+      }
+    }
+    const scratch = await Promise.all(stage.scratch.map((size) => session.create(size)));
+    const taken = await Promise.all(
+      stage.constants.map((number) => /** @type {Promise<number>} */ (constants[number])),
+    );
+    return { program: await session.load(stage, [...scratch, ...taken]), scratch, taken };
+  }
+
+  for (const stage of plan.setup) {
+    const { program, scratch, taken } = await load(stage);
+    const results = stage.results.map((size) => session.create(size));
+    for (const result of results) constants[derived++] = result;
+    const buffers = await Promise.all(results);
+    session.player.run(program, buffers);
+    const spent = taken.filter((_, place) => lastUse.get(Number(stage.constants[place])) === stage);
+    for (const number of [program, ...scratch, ...spent]) session.player.free(number);
+    if (plan.setup.length > 1) await session.unlessEnded(session.player.finished());
+  }
+  const { program } = await load(plan.run);
+  await weights.finish();
+  return program;
+}

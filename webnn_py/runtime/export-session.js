@@ -1,0 +1,112 @@
+// An exported graph's hold on its player. It numbers the buffers, and turns the player's messages into errors.
+
+/**
+ * @typedef {import("./player.d.ts").Bytes} Bytes
+ * @typedef {import("./format.d.ts").Stage} Stage
+ * @typedef {import("./export-device.js").Chosen} Chosen
+ */
+
+export class Session {
+  #ending = new AbortController();
+  /** Aborted, with the cause, once the graph is destroyed or lost, or its loading has failed. */
+  signal = this.#ending.signal;
+  /** @type {Chosen | undefined} */
+  #chosen;
+  /** @type {Set<(reason: unknown) => void>} */
+  #pending = new Set();
+  #numbers = 0;
+
+  /** @param {Chosen} chosen */
+  adopt = (chosen) => {
+    if (this.signal.aborted) chosen.close();
+    else this.#chosen = chosen;
+    chosen.player.failed.then((cause) =>
+      this.end(new DOMException(`the graph is lost: ${cause}`, "InvalidStateError")),
+    );
+    return chosen;
+  };
+
+  get player() {
+    this.signal.throwIfAborted();
+    return /** @type {Chosen} */ (this.#chosen).player;
+  }
+
+  /** @param {unknown} reason */
+  end(reason) {
+    this.#ending.abort(reason);
+    for (const reject of this.#pending) reject(this.signal.reason);
+    this.#chosen?.close();
+    this.#chosen = undefined;
+  }
+
+  /**
+   * Follows the work, but rejects as soon as the session ends, since a player that has failed may never answer.
+   * @template T
+   * @param {Promise<T>} work
+   * @returns {Promise<T>}
+   */
+  unlessEnded(work) {
+    return new Promise((resolve, reject) => {
+      if (this.signal.aborted) reject(this.signal.reason);
+      this.#pending.add(reject);
+      work.then(resolve, reject).finally(() => this.#pending.delete(reject));
+    });
+  }
+
+  /**
+   * Resolves to the number of a new buffer. Failure ends the session, so the caller need not wait for it.
+   * @param {number} size
+   * @param {Bytes} [data] which is used up
+   */
+  create(size, data) {
+    const buffer = ++this.#numbers;
+    const created = this.unlessEnded(this.player.create(buffer, size, data, true)).then((refused) => {
+      if (refused)
+        throw new DOMException(`out of memory: the device has no room for ${size} more bytes`, "UnknownError");
+      if (data?.length) data.buffer.transfer?.(0); // frees it now, and not at the next collection
+      return buffer;
+    });
+    created.catch((error) => this.end(error));
+    return created;
+  }
+
+  /**
+   * Has a GPU compile a stage's shaders while the weights download. The player keeps them for `load`.
+   * @param {Stage} stage
+   */
+  precompile(stage) {
+    if ("shaders" in stage)
+      this.load({ ...stage, steps: [] }, [])
+        .then((empty) => this.player.free(empty))
+        .catch(() => {});
+  }
+
+  /**
+   * Resolves to the number of a new program.
+   * @param {Stage} stage
+   * @param {number[]} buffers its scratch buffers and its constants
+   */
+  async load(stage, buffers) {
+    const program = ++this.#numbers;
+    const [steps, parameters] = [JSON.stringify(stage.steps), fromBase64(stage.parameters)];
+    const error = await this.unlessEnded(this.player.load(program, this.#code(stage), steps, parameters, buffers));
+    if (error === "memory")
+      throw new DOMException("out of memory: there is no room for the graph's code", "UnknownError");
+    if (error) throw new DOMException(error, "OperationError");
+    return program;
+  }
+
+  /** @param {Stage} stage */
+  #code(stage) {
+    if ("shaders" in stage) return JSON.stringify(stage.shaders);
+    const binary = fromBase64(stage.module);
+    if (this.#chosen?.sharedMemory) binary[stage.memoryFlags] = Number(binary[stage.memoryFlags]) | 2;
+    return binary;
+  }
+}
+
+/** @param {string} text */
+function fromBase64(text) {
+  const characters = atob(text);
+  return new Uint8Array(characters.length).map((_, index) => characters.charCodeAt(index));
+}

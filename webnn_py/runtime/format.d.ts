@@ -1,0 +1,40 @@
+// The stored format, version 1. docs/export.md defines it, and export/format.py writes it.
+
+import type { Step } from "./player.d.ts";
+
+export interface FileEntry {
+  file: string;
+  size: number;
+  crc32: number;
+}
+
+export interface PlanEntry extends FileEntry {
+  kind: string;
+  needs: Record<string, number>;
+}
+
+export interface Manifest {
+  version: number;
+  weights: FileEntry;
+  plans: PlanEntry[];
+}
+
+export interface Port {
+  name: string;
+  dataType: string;
+  shape: number[];
+}
+
+export type Stage = { constants: number[]; scratch: number[]; parameters: string; steps: Step[] } & (
+  | { shaders: { code: string; bindings: string[] }[] }
+  | { module: string; memoryFlags: number }
+);
+
+export interface Plan {
+  inputs: Port[];
+  unusedInputs: string[];
+  outputs: Port[];
+  weights: { offset: number; size: number }[];
+  setup: (Stage & { results: number[] })[];
+  run: Stage;
+}

@@ -1,0 +1,115 @@
+// Reads and checks the files of a stored graph, whether they come from an export or from the graph cache.
+
+import { crc32 } from "./crc32.js";
+
+/**
+ * @typedef {import("./player.d.ts").Bytes} Bytes
+ * @typedef {import("./format.d.ts").FileEntry} FileEntry
+ * @typedef {import("./format.d.ts").Manifest} Manifest
+ */
+
+const NEWEST_VERSION = 1;
+
+/**
+ * Returns the first plan that a device can run.
+ * @param {Manifest} manifest
+ * @param {string} kind
+ * @param {object} offers the device's limits or features, by name
+ */
+export function choosePlan({ version, plans }, kind, offers) {
+  /** @param {string} reason */
+  const refusal = (reason) => new DOMException(reason, "NotSupportedError");
+  if (!(Number.isInteger(version) && version >= 1)) throw damaged("the manifest", "it has no version");
+  if (version > NEWEST_VERSION) {
+    throw refusal(
+      `the graph is in version ${version} of the format, from a newer webnn-py: this one reads up to ${NEWEST_VERSION}`,
+    );
+  }
+  const kinds = [...new Set(plans.map((plan) => plan.kind))].join(", ");
+  let reason = `the graph was compiled for another kind of device: ${kinds}, and this one is ${kind}`;
+  for (const plan of plans.filter((plan) => plan.kind === kind)) {
+    const unmet = Object.entries(plan.needs).find(([name, least]) => !((Reflect.get(offers, name) ?? 0) >= least));
+    if (!unmet) return plan;
+    reason = `the graph needs ${unmet[0]} to be ${unmet[1]}, but this device has ${Reflect.get(offers, unmet[0]) ?? 0}`;
+  }
+  throw refusal(reason);
+}
+
+/**
+ * @param {string} what
+ * @param {string} why
+ */
+export function damaged(what, why) {
+  return new DOMException(`${what} is damaged: ${why}`, "DataError");
+}
+
+/** Takes stretches of a file in their order. Nothing that it gave can be trusted until `finish` has resolved. */
+export class CheckedReader {
+  #entry;
+  #reader;
+  #onProgress;
+  #crc32 = 0;
+  #received = 0;
+  /** What has been received, and not yet taken or passed over. */
+  #rest = new Uint8Array();
+
+  /**
+   * @param {FileEntry} entry
+   * @param {ReadableStream<Bytes>} stream
+   * @param {(progress: {loaded: number, total: number}) => void} [onProgress]
+   */
+  constructor(entry, stream, onProgress) {
+    this.#entry = entry;
+    this.#reader = stream.getReader();
+    this.#onProgress = onProgress;
+  }
+
+  /** @param {{offset: number, size: number}} stretch */
+  async take({ offset, size }) {
+    const bytes = new Uint8Array(size);
+    for (let filled = 0; filled < size; ) {
+      if (!this.#rest.length && !(await this.#receive())) throw this.#truncated();
+      const start = offset + filled - (this.#received - this.#rest.length);
+      const piece = this.#rest.subarray(start, start + size - filled);
+      bytes.set(piece, filled);
+      filled += piece.length;
+      this.#rest = this.#rest.subarray(start + piece.length);
+    }
+    return bytes;
+  }
+
+  async finish() {
+    while (await this.#receive());
+    if (this.#received < this.#entry.size) throw this.#truncated();
+    if (this.#crc32 !== this.#entry.crc32) throw damaged(this.#entry.file, "its checksum is wrong");
+  }
+
+  /** Reads a whole file, and checks it. */
+  async text() {
+    const bytes = await this.take({ offset: 0, size: this.#entry.size });
+    await this.finish();
+    return new TextDecoder().decode(bytes);
+  }
+
+  cancel() {
+    this.#reader.cancel().catch(() => {});
+  }
+
+  async #receive() {
+    const { file, size } = this.#entry;
+    const { value } = await this.#reader.read().catch((error) => {
+      throw damaged(file, `it was cut short after ${this.#received} of ${size} bytes (${error})`);
+    });
+    if (!value) return false;
+    this.#rest = value;
+    this.#received += value.length;
+    if (this.#received > size) throw damaged(file, `it is longer than its ${size} bytes`);
+    this.#crc32 = crc32(value, this.#crc32);
+    this.#onProgress?.({ loaded: this.#received, total: size });
+    return true;
+  }
+
+  #truncated() {
+    return damaged(this.#entry.file, `it is truncated, with ${this.#received} of ${this.#entry.size} bytes`);
+  }
+}
