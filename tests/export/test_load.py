@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from harness.fixtures import watched_page
+from tests.export import version_1
 from tests.export.network import FEED, Y, manifest_of, new_builder
 from webnn_py.cli.server import StaticServer
+from webnn_py.export import scripts
+from webnn_py.folders import write_folder
 
 pytestmark = pytest.mark.usefixtures("model")
 each_device = pytest.mark.parametrize("device_type", ["cpu", "gpu"])
@@ -289,3 +292,12 @@ def test_a_newer_version_is_refused(plain_page, model, new_folder):
     )
     message = run(plain_page, "return failure(load())", folder=index.parent.name)
     assert message.startswith("NotSupportedError: the graph is in version 99 of the format, from a newer webnn-py")
+
+
+@each_device
+def test_version_1_still_opens(plain_page, new_folder, device_type):
+    manifest, files = version_1.stored_graph("wasm" if device_type == "cpu" else "wgsl-software")
+    folder = new_folder()
+    write_folder(folder, files | {"index.mjs": scripts.index(manifest, "worker.mjs"), "worker.mjs": scripts.worker()})
+    script = "return [...(await (await load({ deviceType: given[0] })).run({ x: Float32Array.from(given[1]) })).y]"
+    assert run(plain_page, script, [device_type, version_1.X], folder.name) == version_1.Y

@@ -1,0 +1,221 @@
+"""saveGraph, loadGraph, listGraphs and deleteGraph, on a page's contexts."""
+
+import json
+import re
+
+import pytest
+
+from harness.fixtures import watched_page
+from tests.export import version_1
+from tests.export.network import FEED, FIRST, SECOND, Y
+
+each_device = pytest.mark.parametrize("device_type", ["cpu", "gpu"])
+
+HELPERS = """([feed, first, second]) => {
+  globalThis.failure = (promise) => promise.then(() => "no error", (error) => `${error.name}: ${error.message}`);
+  globalThis.build = (context, scale = 1) => {
+    const builder = new MLGraphBuilder(context);
+    const constant = (shape, values) => builder.constant({ dataType: "float32", shape }, Float32Array.from(values));
+    builder.input("spare", { dataType: "int32", shape: [1] });
+    const x = builder.input("x", { dataType: "float32", shape: [96, 64] });
+    const hidden = builder.relu(builder.gemm(x, constant([128, 64], first), { bTranspose: true, label: "first" }));
+    return builder.build({ y: builder.matmul(hidden, constant([128, 32], second.map((value) => value * scale))) });
+  };
+  globalThis.compute = async (context, graph) => {
+    const x = await context.createTensor({ ...graph.inputs.x, writable: true });
+    const y = await context.createTensor({ ...graph.outputs.y, readable: true });
+    context.writeTensor(x, Float32Array.from(feed));
+    context.dispatch(graph, { x, spare: await context.createTensor({ dataType: "int32", shape: [1] }) }, { y });
+    return [...new Float32Array(await context.readTensor(y))];
+  };
+  globalThis.stored = (mode, ask) => new Promise((resolve) => {
+    indexedDB.open("webnn-py").onsuccess = ({ target: { result: database } }) => {
+      const request = ask(database.transaction("graphs", mode).objectStore("graphs"));
+      request.transaction.oncomplete = () => resolve(request.result);
+      database.close();
+    };
+  });
+}"""
+
+
+def prepare(page):
+    page.evaluate(HELPERS, [FEED, FIRST.ravel().tolist(), SECOND.ravel().tolist()])
+    return page
+
+
+@pytest.fixture(scope="module")
+def shared_page(chromium, server):
+    with watched_page(chromium, f"{server.url}/polyfill.html") as page:
+        yield prepare(page)
+
+
+def run(page, device_type, body, given=None):
+    """Run a script with a new `context`."""
+    start = "const context = await navigator.ml.createContext({ deviceType });"
+    return page.evaluate(f"async ([deviceType, given]) => {{ {start} {body} }}", [device_type, given])
+
+
+def test_a_saved_graph_runs_in_a_later_page_and_can_be_saved_again(shared_page):
+    save = """
+      const graph = await build(context);
+      const saving = context.saveGraph(deviceType, graph);
+      const kernels = graph.inspect().map(({ name, operators }) => [name, operators]);
+      graph.destroy();
+      await saving;
+      return kernels;
+    """
+    load = """
+      await context.saveGraph("again", await context.loadGraph(deviceType));
+      const graph = await context.loadGraph("again");
+      const kernels = graph.inspect().map(({ name, operators }) => [name, operators]);
+      return [await compute(context, graph), graph.inputs, graph.devices, kernels];
+    """
+    kernels = {device_type: run(shared_page, device_type, save) for device_type in ("cpu", "gpu")}
+    inputs = {"x": {"dataType": "float32", "shape": [96, 64]}}
+    with shared_page.context.new_page() as later:
+        later.goto(shared_page.url)
+        for device_type, expected in kernels.items():
+            assert run(prepare(later), device_type, load) == [Y, inputs, [device_type], expected]
+
+
+@each_device
+def test_loaded_graphs_share_their_weights_and_free_them(shared_page, device_type):
+    script = """
+      const built = await build(context);
+      await context.saveGraph("shared", built);
+      built.destroy();
+      const held = () => context.memoryUsage().constants;
+      const [first, once] = [await context.loadGraph("shared"), held()];
+      const [second, twice] = [await context.loadGraph("shared"), held()];
+      first.destroy();
+      second.destroy();
+      return [once, twice, held()];
+    """
+    assert run(shared_page, device_type, script) == [FIRST.nbytes + SECOND.nbytes] * 2 + [0]
+
+
+def test_keys_stay_text_and_calls_keep_their_order(shared_page):
+    keys = ["", "a", "A", "../a", "a/b?c#d", "1", "01", "__proto__", "é", "e\u0301", "\0", "\ud800", "\ufffd", "x" * 5000]
+    script = """
+      const keys = JSON.parse(given), graph = await build(context);
+      for (const key of await context.listGraphs()) context.deleteGraph(key);
+      for (const key of [...keys, "gone"]) context.saveGraph(key, graph);
+      const results = [context.deleteGraph("gone"), context.deleteGraph("never there")];
+      const [listed, gone] = await Promise.all([context.listGraphs(), failure(context.loadGraph("gone"))]);
+      return [JSON.stringify(listed), gone, results, await compute(context, await context.loadGraph("\\ud800"))];
+    """
+    listed, *rest = run(shared_page, "cpu", script, json.dumps(keys))
+    assert sorted(json.loads(listed)) == sorted(keys)
+    assert rest == ["NotFoundError: loadGraph 'gone': no graph is saved under this key", [None, None], Y]
+
+
+def test_wrong_calls_are_refused(shared_page):
+    script = """
+      const other = await navigator.ml.createContext({ deviceType: "gpu" });
+      const [graph, foreign] = [await build(context), await build(other)];
+      await context.saveGraph("for the CPU", graph);
+      graph.destroy();
+      const calls = [context.saveGraph("k", foreign), context.saveGraph("k", graph), context.saveGraph("k", {})];
+      const messages = await Promise.all([...calls, other.loadGraph("for the CPU")].map(failure));
+      context.destroy();
+      return [...messages, await failure(context.loadGraph("for the CPU"))];
+    """
+    assert run(shared_page, "cpu", script) == [
+        "TypeError: saveGraph: the graph belongs to another context",
+        "InvalidStateError: the graph is destroyed",
+        "TypeError: saveGraph: graph must be an MLGraph",
+        "NotSupportedError: loadGraph 'for the CPU': the graph was compiled for another kind of device: wasm, "
+        "and this one is wgsl-software",
+        "InvalidStateError: the context is lost: it was destroyed",
+    ]
+
+
+def test_a_save_that_is_cut_short_or_over_quota_leaves_the_earlier_entry(shared_page, server):
+    cut_short = """
+      await context.saveGraph("kept", await build(context));
+      const [doubled, { put }] = [await build(context, 2), IDBObjectStore.prototype];
+      IDBObjectStore.prototype.put = function (...given) {
+        IDBObjectStore.prototype.put = put;
+        return Object.assign(put.apply(this, given), { onsuccess: () => this.transaction.abort() });
+      };
+      const aborted = await failure(context.saveGraph("kept", doubled));
+      const lost = failure(context.saveGraph("kept", doubled));
+      context.destroy();
+      return [aborted, await lost];
+    """
+    assert [message.partition(":")[0] for message in run(shared_page, "cpu", cut_short)] == [
+        "AbortError",
+        "InvalidStateError",
+    ]
+    too_large = """
+      const builder = new MLGraphBuilder(context), descriptor = { dataType: "float32", shape: [2 ** 21] };
+      const noise = builder.constant(descriptor, new Float32Array(2 ** 21).map(Math.random));
+      const graph = await builder.build({ y: builder.add(builder.input("x", descriptor), noise) });
+      return failure(context.saveGraph("kept", graph));
+    """
+    session = shared_page.context.new_cdp_session(shared_page)
+    session.send("Storage.overrideQuotaForOrigin", {"origin": server.url, "quotaSize": 2**22})
+    try:
+        assert run(shared_page, "cpu", too_large).startswith("QuotaExceededError: saveGraph 'kept'")
+    finally:
+        session.send("Storage.overrideQuotaForOrigin", {"origin": server.url})
+    assert run(shared_page, "cpu", "return compute(context, await context.loadGraph('kept'))") == Y
+
+
+DAMAGES = {
+    "files[weights] = files[weights].slice(0, -1)": "DataError: .* weights.safetensors is damaged: it is truncated",
+    "files[weights] = await flipped(files[weights])": "DataError: .* weights.safetensors is damaged: its checksum",
+    "files[plan] = files[plan].slice(0, 100)": "DataError: .* plan.json is damaged: it is truncated",
+    "files[plan] = await flipped(files[plan])": "DataError: .* plan.json is damaged: its checksum",
+    "delete files[weights]": "DataError: .* it has no weights.safetensors",
+    "manifest.version += 1": "NotSupportedError: .* from a newer webnn-py",
+    "manifest.plans[0].kind = 'wgsl-hardware'": "NotSupportedError: .* another kind of device: wgsl-hardware",
+    "manifest.plans[0].needs.unheardOf = 1": "NotSupportedError: .* needs unheardOf to be 1, but this device has 0",
+}
+
+
+@each_device
+def test_a_damaged_or_foreign_entry_is_refused_and_holds_no_memory(shared_page, device_type):
+    script = """
+      const built = await build(context);
+      await context.saveGraph("whole", built);
+      built.destroy();
+      const flipped = async (blob) => {
+        const bytes = new Uint8Array(await blob.arrayBuffer());
+        bytes[bytes.length >> 1] ^= 1;
+        return new Blob([bytes]);
+      };
+      const messages = [];
+      for (const damage of given) {
+        const { manifest, files } = await stored("readonly", (store) => store.get("whole"));
+        const [weights, plan] = [manifest.weights.file, manifest.plans[0].file];
+        await eval(`(async () => { ${damage} })()`);
+        await stored("readwrite", (store) => store.put({ manifest, files }, "damaged"));
+        messages.push(await failure(context.loadGraph("damaged")));
+      }
+      return [messages, context.memoryUsage().constants];
+    """
+    messages, held = run(shared_page, device_type, script, list(DAMAGES))
+    for message, pattern in zip(messages, DAMAGES.values(), strict=True):
+        assert re.match(pattern, message), message
+    assert held == 0
+
+
+@each_device
+def test_version_1_still_opens(shared_page, device_type):
+    kind = "wasm" if device_type == "cpu" else "wgsl-software"
+    manifest, files = version_1.stored_graph(kind)
+    script = """
+      const [manifest, files, feed] = given;
+      await context.listGraphs();
+      const blobs = Object.entries(files).map(([name, bytes]) => [name, new Blob([Uint8Array.from(bytes)])]);
+      await stored("readwrite", (store) => store.put({ manifest, files: Object.fromEntries(blobs) }, "version 1"));
+      const graph = await context.loadGraph("version 1");
+      const x = await context.createTensor({ ...graph.inputs.x, writable: true });
+      const y = await context.createTensor({ ...graph.outputs.y, readable: true });
+      context.writeTensor(x, Float32Array.from(feed));
+      context.dispatch(graph, { x }, { y });
+      return [...new Float32Array(await context.readTensor(y))];
+    """
+    given = [manifest, {name: list(data) for name, data in files.items()}, version_1.X]
+    assert run(shared_page, device_type, script, given) == version_1.Y
