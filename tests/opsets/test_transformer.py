@@ -28,9 +28,11 @@ def rotary_embedding(input, positions=None, base=10000, interleaved=False):
     return np.concatenate([turned.real, turned.imag], axis=-1)
 
 
-def scaled_dot_product_attention(query, key, value, mask=1, causal=False, scale=None):
+def scaled_dot_product_attention(query, key, value, mask=1, additive_mask=0, causal=False, scale=None):
     (queries, width), keys = query.shape[-2:], key.shape[-2]
-    weights = np.exp(query @ key.mT * (width**-0.5 if scale is None else scale)) * (mask != 0)
+    if min(query.ndim, key.ndim) > 2:
+        key, value = (np.repeat(each, query.shape[-3] // each.shape[-3], axis=-3) for each in (key, value))
+    weights = np.exp(query @ key.mT * (width**-0.5 if scale is None else scale) + additive_mask) * (mask != 0)
     if causal:
         weights = weights * np.tri(queries, keys, keys - queries)
     total = weights.sum(axis=-1, keepdims=True)
@@ -46,6 +48,8 @@ def heads(query, key, value=None):
 
 
 MASK = np.array([[1, 0, 255, 1, 0], [0, 0, 0, 0, 0], [0, 0, 0, 0, 1]], np.uint8)
+OFFSETS = np.where(MASK, normal(3, 5), -np.inf)
+GROUPED = heads((2, 6, 3, 4), (2, 2, 5, 4))
 CASES = {
     "rms": (rms_norm, {"input": normal(2, 3, 40), "scale": normal(40)}),
     "rms of a vector": (rms_norm, {"input": normal(7), "epsilon": 0.5}),
@@ -66,6 +70,19 @@ CASES = {
     "causal after a cache": (scaled_dot_product_attention, {**heads((2, 8), (7, 8)), "causal": True}),
     "masked, one row wholly": (scaled_dot_product_attention, {**heads((2, 3, 4), (2, 5, 4)), "mask": MASK}),
     "masked and causal": (scaled_dot_product_attention, {**heads((3, 4), (5, 4)), "mask": MASK, "causal": True}),
+    "causal with more queries than keys": (scaled_dot_product_attention, {**heads((5, 4), (3, 4)), "causal": True}),
+    "masked by a scalar": (scaled_dot_product_attention, {**heads((3, 4), (5, 4)), "mask": np.array(0, np.uint8)}),
+    "additive, one row wholly": (scaled_dot_product_attention, {**heads((3, 4), (5, 4)), "additive_mask": OFFSETS}),
+    "hidden only by both masks together": (
+        scaled_dot_product_attention,
+        {**heads((3, 4), (5, 4)), "mask": np.uint8([0, 1, 0, 0, 1]), "additive_mask": OFFSETS},
+    ),
+    "grouped": (scaled_dot_product_attention, {**GROUPED, "causal": True}),
+    "grouped, with one value head": (scaled_dot_product_attention, heads((6, 1, 4), (3, 5, 4), (1, 5, 2))),
+    "grouped, with a mask for each head and one for each batch": (
+        scaled_dot_product_attention,
+        {**GROUPED, "additive_mask": normal(6, 1, 5), "mask": np.uint8(normal(2, 1, 3, 5) > 0.5)},
+    ),
 }
 
 
@@ -112,6 +129,9 @@ def test_operators_match_their_formulas(context, case, data_type, rounding):
         (scaled_dot_product_attention, heads((2, 4), (2, 4), (3, 4)), "value has 3 tokens, but key has 2"),
         (scaled_dot_product_attention, heads((2, 2, 4), (3, 2, 4)), "do not broadcast"),
         (scaled_dot_product_attention, {**heads((2, 4), (2, 4)), "mask": MASK}, r"mask: shape \[3, 5\]"),
+        (scaled_dot_product_attention, heads((6, 2, 4), (4, 2, 4)), "do not broadcast"),
+        (scaled_dot_product_attention, heads((6, 2, 4), (2, 2, 4), (3, 2, 4)), "key has 2 heads, but must have 1 or 3"),
+        (scaled_dot_product_attention, {**GROUPED, "additive_mask": normal(2, 3, 5)}, r"additive_mask: shape \[2, 3"),
     ],
 )
 def test_refusals_name_the_label_and_the_cause(formula, arguments, message):
@@ -124,7 +144,7 @@ def test_the_limits_list_the_set_only_when_asked(context):
     limits = context.op_support_limits(TransformerBuilder)
     assert limits.keys() - context.op_support_limits().keys() == ADDED
     assert limits["rms_norm"]["scale"] == {"data_types": ["float32", "float16"], "rank_range": {"min": 1, "max": 1}}
-    assert limits["scaled_dot_product_attention"].keys() == {"query", "key", "value", "mask", "output"}
+    assert limits["scaled_dot_product_attention"].keys() == {"query", "key", "value", "mask", "additive_mask", "output"}
 
 
 def test_the_set_is_off_by_default():

@@ -62,7 +62,7 @@ class TransformerBuilder(MLGraphBuilder):
         halves = [core.reshape(part, [part.size // half, half, 1]) for part in turned]
         return core.reshape(core.concat(halves, 2 if interleaved else 1), input.shape)
 
-    @operator(query=_MATRICES, key=_MATRICES, value=_MATRICES, mask=BOOLEAN)
+    @operator(query=_MATRICES, key=_MATRICES, value=_MATRICES, mask=BOOLEAN, additive_mask=FLOATS)
     def scaled_dot_product_attention(
         self,
         query: MLOperand,
@@ -70,15 +70,19 @@ class TransformerBuilder(MLGraphBuilder):
         value: MLOperand,
         *,
         mask: MLOperand | None = None,
+        additive_mask: MLOperand | None = None,
         causal: bool = False,
         scale: float | None = None,
         label: str = "",
     ) -> MLOperand:
-        """Compute softmax(scale * query @ keyᵀ) @ value on [..., tokens, width]. Leading axes broadcast.
+        """Compute softmax(scale * query @ keyᵀ + additive_mask) @ value on [..., tokens, width].
 
-        `scale` is 1 / sqrt(width) by default. A query sees only the keys where `mask`, which broadcasts to
-        [..., queries, keys], is not 0. If `causal`, it sees no later token, and the last query is the last
-        key's token, as after a cache. A query that sees no key gives zeros.
+        Leading axes broadcast. Besides, `key` and `value` may have fewer heads (the axis before the tokens) than
+        `query`, if their number divides the query's: each then serves a group of consecutive query heads.
+
+        `scale` is 1 / sqrt(width) by default. Both masks broadcast to [..., queries, keys]. A query sees only the
+        keys where `mask` is not 0 and `additive_mask` is not -inf. If `causal`, it sees no later token, and the
+        last query is the last key's token, as after a cache. A query that sees no key gives zeros.
         """
         (queries, width), keys = query.shape[-2:], key.shape[-2]
         if key.shape[-1] != width:
@@ -86,24 +90,70 @@ class TransformerBuilder(MLGraphBuilder):
         if value.shape[-2] != keys:
             raise TypeError(f"value has {value.shape[-2]} tokens, but key has {keys}")
 
+        heads, groups = _heads(query), max(_heads(key), _heads(value))
+        grouped = 1 < groups < heads and heads % groups == 0
+
+        def split(operand: MLOperand) -> MLOperand:
+            return _split_heads(operand, groups) if grouped else operand
+
+        def join(operand: MLOperand) -> MLOperand:
+            return core.reshape(operand, [*operand.shape[:-4], heads, *operand.shape[-2:]]) if grouped else operand
+
+        for name, operand in [("key", key), ("value", value)]:
+            if grouped and _heads(operand) not in (1, groups):
+                raise TypeError(f"{name} has {_heads(operand)} heads, but must have 1 or {groups}")
+
+        key = split(key)
         columns = core.transpose(key, [*range(key.rank - 2), key.rank - 1, key.rank - 2])
-        scores = core.matmul(query, columns) * (width**-0.5 if scale is None else scale)
-        if mask is not None:
-            _check_broadcasts(mask, "mask", list(scores.shape))
-            scores = core.select(mask, scores, -inf)
+        scores = core.matmul(split(query), columns) * (width**-0.5 if scale is None else scale)
+        for name, given in [("mask", mask), ("additive_mask", additive_mask)]:
+            if given is not None:
+                _check_broadcasts(given, name, list(join(scores).shape))
+
+        conditions = [] if mask is None else [split(mask)]
         if causal:
             row, column = (core.iota([queries, keys], axis) for axis in (0, 1))
-            scores = core.select(column <= row + (keys - queries), scores, -inf)
-        return core.matmul(_softmax(scores), value)
+            conditions.append(column <= row + (keys - queries))
+        offsets = core.scalar(0, "float32") if additive_mask is None else split(additive_mask)
+        if additive_mask is not None:
+            scores = scores + offsets
+        mixed = core.matmul(_softmax(_hide(scores, conditions)), split(value))
+        if mask is not None or additive_mask is not None or (causal and queries > keys):
+            # The masks alone tell which queries see nothing. A second reader of the scores would stop their fusion.
+            mixed = core.select(_is_all_hidden(_hide(offsets, conditions)), 0, mixed)
+        return join(mixed)
+
+
+def _heads(operand: MLOperand) -> int:
+    return operand.shape[-3] if operand.rank > 2 else 1
+
+
+def _split_heads(operand: MLOperand, groups: int) -> MLOperand:
+    """View [..., heads, rows, columns] as [..., groups, heads in a group, rows, columns], for broadcasting."""
+    if operand.rank < 3:
+        return operand
+    *outer, heads, rows, columns = operand.shape
+    groups = min(groups, heads)
+    return core.reshape(operand, [*outer, groups, heads // groups, rows, columns])
+
+
+def _hide(scores: MLOperand, conditions: list[MLOperand]) -> MLOperand:
+    """Put -inf wherever one of the conditions is 0."""
+    for condition in conditions:
+        scores = core.select(condition, scores, -inf)
+    return scores
+
+
+def _is_all_hidden(scores: MLOperand) -> MLOperand:
+    """Tell which rows are all -inf."""
+    return core.equal(core.reduce("max", scores, [scores.rank - 1]) if scores.rank else scores, -inf)
 
 
 def _softmax(scores: MLOperand) -> MLOperand:
-    """Along the last axis. A row that is all -inf gives zeros."""
+    """Along the last axis, in the standard operator's own form, which is the one that the compiler fuses."""
     last = [scores.rank - 1]
-    peak = core.reduce("max", scores, last)
-    weights = core.exp(scores - core.select(core.equal(peak, -inf), 0, peak))
-    # The peak's own weight is 1, so this bound changes no other row.
-    return weights / core.maximum(core.reduce("add", weights, last), 1)
+    weights = core.exp(scores - core.reduce("max", scores, last))
+    return weights / core.reduce("add", weights, last)
 
 
 def _check_broadcasts(operand: MLOperand, name: str, shape: list[int]) -> None:
