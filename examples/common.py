@@ -57,6 +57,7 @@ def model_file(model: str, name: str) -> Path:
 
 def load_weights(model: str, architecture: str, telltale: str) -> Weights:
     """Read a model's weights, which must include `telltale`, as those of the architecture do."""
+    import ml_dtypes  # noqa: F401 (it gives NumPy the type bfloat16)
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 

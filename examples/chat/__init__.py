@@ -1,0 +1,1 @@
+"""Chat with SmolLM2, in 4-bit weights."""
