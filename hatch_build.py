@@ -1,4 +1,4 @@
-"""Put the built shim and the demos into the wheel and the sdist.
+"""Put the built shim, the demos and the manual into the wheel and the sdist.
 
 Building from a checkout needs Node.js. Building a wheel from the sdist does not: the shim is already in it.
 """
@@ -25,5 +25,6 @@ class ShimHook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters 
         if not (shim / "node_modules").is_dir():
             subprocess.run([npm, "ci", "--ignore-scripts"], cwd=shim, check=True)
         subprocess.run([npm, "run", "build"], cwd=shim, check=True)
-        for source, name in [(shim / "dist", "shim"), (root / "web", "web")]:
+        sources = {"shim": shim / "dist"} | {name: root / name for name in ("web", "docs", "README.md")}
+        for name, source in sources.items():
             build_data["force_include"][str(source)] = f"{_PACKAGED}/{name}"

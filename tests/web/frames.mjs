@@ -52,7 +52,7 @@ export async function play(last) {
   const network = { graph: await negative(context), side: SIDE, classes: ["red", "green", "blue", "alpha"] };
   const canvas = Object.assign(document.createElement("canvas"), { width: 16, height: 16 });
   document.body.prepend(canvas);
-  const path = await gpuPath(context, device, network, canvas);
+  const path = await gpuPath(context, device, network, canvas, new AbortController().signal);
 
   const { promise, resolve, reject } = Promise.withResolvers();
   device.onuncapturederror = ({ error }) => reject(new Error(error.message));

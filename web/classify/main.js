@@ -1,12 +1,12 @@
 // Image classification: a picture goes into a tensor, and the likeliest classes come out.
 
 import { Demo } from "../shared/demo.js";
-import { find, onFile, painter } from "../shared/dom.js";
+import { find, onFile, painter, reveal } from "../shared/dom.js";
 import { siteFile } from "../shared/files.js";
 import { decodePicture, drawSquare, squarePixels } from "../shared/pictures.js";
 import { showTopFive } from "../shared/ranking.js";
 import { loadResnet, resnet } from "../shared/resnet.js";
-import { announce } from "../shared/status.js";
+import { announce } from "../shared/tasks.js";
 
 const SIDE = 224;
 /** @type {MLOperandDescriptor} */
@@ -16,10 +16,13 @@ const preview = find("#picture", HTMLCanvasElement);
 const ranking = find("#ranking", HTMLOListElement);
 const demo = new Demo({ load });
 
-/** @param {MLContext} context */
-async function load(context) {
-  const { classes, weights } = await loadResnet();
-  await announce("Compiling ResNet-18");
+/**
+ * @param {MLContext} context
+ * @param {AbortSignal} signal
+ */
+async function load(context, signal) {
+  const { classes, weights } = await loadResnet(signal);
+  await announce("Compiling ResNet-18", signal);
   const builder = new MLGraphBuilder(context);
   const output = resnet(builder, weights, builder.input("pixels", PIXELS)).probabilities;
   const graph = await builder.build({ probabilities: output });
@@ -40,29 +43,27 @@ async function load(context) {
 }
 
 /**
- * @param {string} name
- * @param {() => Promise<Blob>} read
+ * @param {File | string} source the visitor's file, or the name of a sample
+ * @param {{asked: boolean}} options
  */
-function show(name, read) {
-  demo.run(async ({ classes, classify }) => {
-    const picture = await decodePicture(await read(), name);
+function show(source, { asked }) {
+  const name = source instanceof File ? source.name : source;
+  demo.run(async ({ classes, classify }, signal) => {
+    const file = source instanceof File ? source : await siteFile(`vendor/${name}`, signal);
+    const picture = await decodePicture(file, name);
     drawSquare(painter(preview), picture);
     preview.ariaLabel = name;
     ranking.replaceChildren();
-    await announce(`Classifying ${name}`);
+    await announce(`Classifying ${name}`, signal);
     const start = performance.now();
     showTopFive(ranking, classes, await classify(picture));
+    if (asked) reveal(ranking);
     return `Classified in ${Math.round(performance.now() - start)} ms`;
   });
 }
 
-/** @param {string} name */
-function showSample(name) {
-  show(name, async () => (await siteFile(`vendor/${name}`)).blob());
-}
-
-onFile(find("#file", HTMLInputElement), (file) => show(file.name, async () => file));
+onFile(find("#file", HTMLInputElement), (file) => show(file, { asked: true }));
 for (const button of find("#samples", HTMLElement).querySelectorAll("button")) {
-  button.addEventListener("click", () => showSample(button.value));
+  button.addEventListener("click", () => show(button.value, { asked: true }));
 }
-showSample("cat.png");
+show("cat.png", { asked: false });

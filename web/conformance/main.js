@@ -1,11 +1,20 @@
 // Shows the host's conformance report, or how to make one.
 
-import { Demo } from "../shared/demo.js";
+import "../shared/navigation.js";
 import { find } from "../shared/dom.js";
-import { siteSettings, siteUrl } from "../shared/files.js";
+import { siteFile, siteSettings } from "../shared/files.js";
+import { Problem } from "../shared/problem.js";
+import { run } from "../shared/tasks.js";
 
-const { report } = await siteSettings();
-if (report) find("iframe", HTMLIFrameElement).src = siteUrl("report/report.html");
-find(report ? "#report" : "#missing", HTMLElement).hidden = false;
-
-new Demo({ load: async (context) => context }).run(async () => "Ready");
+run(async (signal) => {
+  const { report } = await siteSettings(signal);
+  find("#missing", HTMLElement).hidden = report;
+  if (!report) return "No report";
+  const page = await (await siteFile("report/report.html", signal)).text();
+  if (!page.includes("<title>web-platform-tests") || !page.trimEnd().endsWith("</html>")) {
+    throw new Problem("The report arrived damaged. Check your connection, then retry.");
+  }
+  find("iframe", HTMLIFrameElement).srcdoc = page;
+  find("#report", HTMLElement).hidden = false;
+  return "Showing this site's report";
+});

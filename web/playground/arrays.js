@@ -1,8 +1,8 @@
 // Between a tensor's bytes and plain numbers.
 
-/** @typedef {ArrayLike<number | bigint> & Iterable<number | bigint>} Values */
+/** @typedef {ArrayLike<number | bigint> & ArrayBufferView<ArrayBuffer> & Record<number, number | bigint>} Values */
 
-/** @type {Partial<Record<MLOperandDataType, new (from: any) => Values & ArrayBufferView>>} */
+/** @type {Partial<Record<MLOperandDataType, new (from: any) => Values>>} */
 const ARRAYS = {
   float32: Float32Array,
   float16: globalThis.Float16Array,
@@ -25,15 +25,38 @@ export function arrayType(name, dataType) {
 }
 
 /**
+ * A typed array would silently wrap 300 or turn `undefined` into NaN, so every value is checked.
  * @param {string} name
  * @param {MLOperand} operand
- * @param {Values | ((index: number) => number | bigint) | undefined} given
+ * @param {any} given by the visitor's code: an array, or a function of the index
  */
-export function inputArray(name, operand, given) {
-  const length = operand.shape.reduce((product, size) => product * size, 1);
-  const values = typeof given === "function" ? Array.from({ length }, (_, index) => given(index)) : given;
-  if (values?.length !== length) {
-    throw new TypeError(`inputs.${name} must have ${length} values, but has ${values?.length ?? "none"}.`);
+export function inputArray(name, { dataType, shape }, given) {
+  const length = shape.reduce((product, size) => product * size, 1);
+  if (typeof given !== "function" && given?.length !== length) {
+    throw new TypeError(`inputs.${name} must have ${length} values, but has ${given?.length ?? "none"}.`);
   }
-  return new (arrayType(name, operand.dataType))(operand.dataType.endsWith("64") ? Array.from(values, BigInt) : values);
+  const array = new (arrayType(name, dataType))(length);
+  const convert = dataType.endsWith("64") ? BigInt : Number;
+  const isFloat = dataType.startsWith("float");
+  for (let index = 0; index < length; index++) {
+    const value = valueAt(name, given, index);
+    const whole = typeof value === "bigint" || Number.isInteger(value);
+    if (whole || (isFloat && typeof value === "number")) {
+      array[index] = convert(value);
+      const stored = array[index];
+      if (isFloat ? Number.isFinite(stored) || !Number.isFinite(Number(value)) : stored === convert(value)) continue;
+    }
+    const shown = typeof value === "string" ? `"${value}"` : Array.isArray(value) ? "an array" : String(value);
+    throw new TypeError(`inputs.${name} has ${shown} at index ${index}, which ${dataType} cannot hold.`);
+  }
+  return array;
+}
+
+/** @type {(name: string, given: any, index: number) => any} */
+function valueAt(name, given, index) {
+  try {
+    return typeof given === "function" ? given(index) : given[index];
+  } catch (cause) {
+    throw new Error(`inputs.${name} failed at index ${index}: ${cause}`, { cause });
+  }
 }

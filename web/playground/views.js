@@ -3,53 +3,93 @@
 import { element, painter } from "../shared/dom.js";
 import { bar } from "../shared/ranking.js";
 
+/** @typedef {import("./program.js").Output} Output */
+
 const SHOWN = 8; // rows, and columns
-const SMALLEST_PICTURE = 16;
 
-/** @param {import("./run.js").Output} output */
-export function outputView({ name, dataType, shape, values }) {
-  const width = shape.at(-1) ?? 1;
-  const height = values.length / width;
+/** @param {Output} output */
+export function outputView(output) {
+  const { name, dataType, shape, values, picture } = output;
   const caption = element("figcaption", {}, element("strong", {}, name), ` ${dataType} [${shape.join(", ")}]`);
-  const drawable = shape.length === 2 && Math.min(width, height) >= SMALLEST_PICTURE;
-  return element("figure", {}, caption, ...(drawable ? picture : table)([...values], width, height));
+  const legend = element("small", {}, describe(output));
+  if (!picture) return element("figure", {}, caption, ...table(output), values.length > SHOWN ? legend : "");
+  const { width, height } = picture;
+  const canvas = element("canvas", { width, height, role: "img", ariaLabel: legend.textContent });
+  painter(canvas).putImageData(picture, 0, 0);
+  const numbers = element("details", {}, element("summary", {}, "Values"), ...table(output));
+  return element("figure", {}, caption, canvas, legend, numbers);
 }
 
-/** @typedef {(values: (number | bigint)[], width: number, height: number) => HTMLElement[]} View */
-
-/** @type {View} */
-function table(values, width, height) {
-  const rows = Array.from({ length: Math.min(height, SHOWN) }, (_, row) => {
-    const cells = values.slice(row * width, row * width + Math.min(width, SHOWN));
-    return element("tr", {}, ...cells.map((value) => element("td", {}, format(value))));
-  });
-  const whole = element("div", { className: "numbers" }, element("table", {}, ...rows));
-  if (Math.max(width, height) <= SHOWN) return [whole];
-  return [whole, element("small", {}, `Up to ${SHOWN} rows and columns, of ${values.length} values.`)];
-}
-
-/** @type {View} */
-function picture(values, width, height) {
-  const numbers = values.map(Number);
-  const finite = Float64Array.from(numbers.filter(Number.isFinite)).sort();
-  const [low = 0, high = 0] = [finite.at(0), finite.at(-1)];
-  const image = new ImageData(width, height);
-  for (const [index, value] of numbers.entries()) {
-    const heat = (3 * 255 * (value - low)) / (high - low || 1); // Black, red, yellow, white.
-    image.data.set([heat, heat - 255, heat - 2 * 255, 255], 4 * index);
+/** @param {Output} output */
+function describe({ dataType, values, low, high, nans, infinities, picture, step }) {
+  const [black, white, blue] = picture ? [" in black", " in white", ", in blue"] : ["", "", ""];
+  const sentences = [];
+  if (low !== undefined && high !== undefined) {
+    const [from, to] = [format(low, dataType), format(high, dataType)];
+    const same = nans + infinities ? "Every finite value" : "Every value";
+    sentences.push(low === high ? `${same} is ${from}.` : `From ${from}${black} to ${to}${white}.`);
   }
-  const legend = `From ${format(low)} in black to ${format(high)} in white.`;
-  const canvas = element("canvas", { width, height, role: "img", ariaLabel: legend });
-  painter(canvas).putImageData(image, 0, 0);
-  return [canvas, element("small", {}, legend)];
+  for (const [kind, count] of Object.entries({ NaN: nans, infinite: infinities })) {
+    if (count === values.length) sentences.push(`Every value is ${kind}${blue}.`);
+    else if (count) sentences.push(`${count} of ${values.length} ${count === 1 ? "is" : "are"} ${kind}${blue}.`);
+  }
+  if (step > 1) sentences.push(`The picture has one row and column in ${step}.`);
+  return sentences.join(" ");
 }
 
-/** @param {number | bigint} value */
-function format(value) {
-  return String(typeof value === "bigint" || Number.isInteger(value) ? value : Number(value.toPrecision(4)));
+/**
+ * A window of a few rows and columns, which can be moved over all the values.
+ * @param {Output} output
+ */
+function table({ dataType, shape, values }) {
+  const width = shape.at(-1) ?? 1;
+  const body = element("table");
+  const [rows, columns] = [axis("row", values.length / width, fill), axis("column", width, fill)];
+
+  function fill() {
+    /** @param {number} index */
+    const cell = (index) => element("td", {}, format(values[index] ?? NaN, dataType));
+    const line = (/** @type {number} */ row) => columns.shown().map((column) => cell(row * width + column));
+    body.replaceChildren(...rows.shown().map((row) => element("tr", {}, ...line(row))));
+  }
+
+  fill();
+  const controls = [...rows.controls, ...columns.controls];
+  const numbers = element("div", { className: "numbers", tabIndex: 0 }, body);
+  return controls.length ? [numbers, element("div", { className: "row note" }, ...controls)] : [numbers];
 }
 
-/** @param {import("./run.js").TimedKernel[]} kernels */
+/**
+ * @param {string} name
+ * @param {number} size
+ * @param {() => void} oninput
+ */
+function axis(name, size, oninput) {
+  const first = element("input", { type: "number", min: "0", max: `${size - 1}`, value: "0", oninput });
+  return {
+    controls: size > SHOWN ? [element("label", {}, `From ${name} `, first, ` of ${size}`)] : [],
+    shown() {
+      const start = Math.max(0, Math.min(Math.floor(first.valueAsNumber) || 0, size - 1));
+      return Array.from({ length: Math.min(SHOWN, size - start) }, (_, offset) => start + offset);
+    },
+  };
+}
+
+/**
+ * Gives the fewest digits that still name exactly this value of its type.
+ * @param {number | bigint} value
+ * @param {string} dataType
+ */
+function format(value, dataType) {
+  if (Object.is(value, -0)) return "-0";
+  if (typeof value === "bigint" || Number.isSafeInteger(value) || !Number.isFinite(value)) return String(value);
+  const round = dataType === "float16" ? Math.f16round : Math.fround;
+  let digits = 1;
+  while (round(Number(value.toPrecision(digits))) !== value) digits++;
+  return String(Number(value.toPrecision(digits)));
+}
+
+/** @param {import("./program.js").TimedKernel[]} kernels */
 export function kernelViews(kernels) {
   const total = kernels.reduce((sum, { seconds }) => sum + seconds, 0);
   return kernels.map(({ name, operators, source, seconds }, index) => {

@@ -1,24 +1,42 @@
 // MiniLM on onnxruntime-web's WebNN provider: from a text to a unit vector.
 
-import { modelFile, siteFile, siteUrl } from "../shared/files.js";
-import { announce } from "../shared/status.js";
+import { importLibrary, libraryUrl, readJson, siteFile } from "../shared/files.js";
+import { modelFile } from "../shared/models.js";
+import { announce, breathe } from "../shared/tasks.js";
 
-const MODEL = { name: "Xenova/all-MiniLM-L6-v2", revision: "751bff37182d3f1213fa05d7196b954e230abad9" };
+const MODEL = {
+  name: "Xenova/all-MiniLM-L6-v2",
+  revision: "751bff37182d3f1213fa05d7196b954e230abad9",
+  files: {
+    "onnx/model.onnx": { size: 90387606, sha256: "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e" },
+    "tokenizer.json": { size: 711661, sha256: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0" },
+    "tokenizer_config.json": { size: 366, sha256: "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3" },
+  },
+};
 const LENGTH = 64; // WebNN's shapes are fixed, so a text is padded to this many tokens, or taken in pieces.
 const WIDTH = 384;
 
-/** @param {MLContext} context */
-export async function loadEncoder(context) {
-  const ort = await loadRuntime();
-  const tokenizer = await loadTokenizer();
-  const model = await (await modelFile(MODEL, "onnx/model.onnx")).arrayBuffer();
-  await announce("Compiling MiniLM");
-  const session = await ort.InferenceSession.create(model, {
-    executionProviders: [{ name: "webnn", context, deviceType: context.accelerated ? "gpu" : "cpu" }],
-    freeDimensionOverrides: { batch_size: 1, sequence_length: LENGTH },
-    // Fail, rather than quietly compute some nodes without WebNN.
-    extra: { session: { disable_cpu_ep_fallback: "1" } },
-  });
+/** @type {typeof import("onnxruntime-web") | undefined} */
+let runtime;
+
+/**
+ * @param {MLContext} context
+ * @param {AbortSignal} loading
+ */
+export async function loadEncoder(context, loading) {
+  runtime ??= await loadRuntime(loading);
+  const ort = runtime;
+  const tokenizer = await loadTokenizer(loading);
+  const model = await (await modelFile(MODEL, "onnx/model.onnx", loading)).arrayBuffer();
+  await announce("Compiling MiniLM", loading);
+  const session = await watched(
+    ort.InferenceSession.create(model, {
+      executionProviders: [{ name: "webnn", context, deviceType: context.accelerated ? "gpu" : "cpu" }],
+      freeDimensionOverrides: { batch_size: 1, sequence_length: LENGTH },
+      // Fail, rather than quietly compute some nodes without WebNN.
+      extra: { session: { disable_cpu_ep_fallback: "1" } },
+    }),
+  );
 
   /** @param {number[]} values */
   function padded(values) {
@@ -29,15 +47,19 @@ export async function loadEncoder(context) {
   /**
    * Returns the direction of the mean of the tokens' states.
    * @param {string} text
+   * @param {AbortSignal} signal
    */
-  async function embed(text) {
+  async function embed(text, signal) {
     let sum = new Float32Array(WIDTH);
     for (const ids of pieces(tokenizer.encode(text).ids)) {
-      const { last_hidden_state } = await session.run({
-        input_ids: padded(ids),
-        attention_mask: padded(ids.map(() => 1)),
-        token_type_ids: padded([]),
-      });
+      await breathe(signal);
+      const { last_hidden_state } = await watched(
+        session.run({
+          input_ids: padded(ids),
+          attention_mask: padded(ids.map(() => 1)),
+          token_type_ids: padded([]),
+        }),
+      );
       const states = /** @type {Float32Array} */ (last_hidden_state?.data);
       for (const token of ids.keys()) sum = sum.map((total, at) => total + Number(states[token * WIDTH + at]));
     }
@@ -45,7 +67,41 @@ export async function loadEncoder(context) {
     return sum.map((total) => total / norm);
   }
 
-  return { embed, release: () => session.release() };
+  /**
+   * Tells whether the model has words for most of a text. It has none for Thai or emoji, and spells other
+   * scripts, such as Korean, in single characters that mean little to it.
+   * @param {string} text
+   */
+  function canRead(text) {
+    const tokens = tokenizer.encode(text).tokens.slice(1, -1);
+    const words = tokens.filter((token) => !/^\p{P}$/u.test(token));
+    const known = words.filter((token) => token !== "[UNK]" && /[a-z\d]/.test(token));
+    return 2 * known.length > words.length;
+  }
+
+  return { embed, canRead, release: () => session.release() };
+}
+
+/**
+ * When a WebNN call fails inside onnxruntime-web, its own promise never settles: the only sign is an unhandled
+ * rejection. After any failure, that copy of the library is no longer to be trusted.
+ * @template T
+ * @param {Promise<T>} call
+ * @returns {Promise<T>}
+ */
+async function watched(call) {
+  const ended = new AbortController();
+  try {
+    return await new Promise((resolve, reject) => {
+      addEventListener("unhandledrejection", ({ reason }) => reject(reason), { signal: ended.signal });
+      call.then(resolve, reject);
+    });
+  } catch (error) {
+    runtime = undefined;
+    throw error;
+  } finally {
+    ended.abort();
+  }
 }
 
 /**
@@ -61,18 +117,23 @@ function pieces(ids) {
   );
 }
 
-async function loadRuntime() {
-  const ort = await import("onnxruntime-web");
-  ort.env.wasm.wasmPaths = siteUrl("vendor/");
+/** @param {AbortSignal} signal */
+async function loadRuntime(signal) {
+  /** @type {typeof import("onnxruntime-web")} */
+  const ort = await importLibrary("ort.webgpu.min.mjs", signal);
   ort.env.wasm.numThreads = 1;
-  // Left to itself it would fetch this too, but with no progress to show.
-  ort.env.wasm.wasmBinary ??= await (await siteFile("vendor/ort-wasm-simd-threaded.asyncify.wasm")).arrayBuffer();
+  // Left to itself it would fetch these too, but with no progress to show and no second try.
+  const engine = "ort-wasm-simd-threaded.asyncify";
+  ort.env.wasm.wasmPaths = { mjs: await libraryUrl(`${engine}.mjs`, signal) };
+  ort.env.wasm.wasmBinary = await (await siteFile(`vendor/${engine}.wasm`, signal)).arrayBuffer();
   return ort;
 }
 
-async function loadTokenizer() {
-  const { Tokenizer } = await import("@huggingface/tokenizers");
+/** @param {AbortSignal} signal */
+async function loadTokenizer(signal) {
+  /** @type {typeof import("@huggingface/tokenizers")} */
+  const { Tokenizer } = await importLibrary("tokenizers.min.mjs", signal);
   /** @param {string} name */
-  const json = async (name) => (await modelFile(MODEL, name)).json();
+  const json = async (name) => readJson(await modelFile(MODEL, name, signal));
   return new Tokenizer(await json("tokenizer.json"), await json("tokenizer_config.json"));
 }

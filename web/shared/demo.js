@@ -1,104 +1,104 @@
-// The life of a demo: make a context, load a model on it, do the user's tasks, and start over on another backend.
+// The life of a demo: make a context, load a model on it, do the visitor's tasks, and start over on another backend.
 
 import "./navigation.js";
-import * as status from "./status.js";
+import { backendMenu, createContext, showBackend } from "./backend.js";
+import { Problem } from "./problem.js";
+import { showProgress } from "./status.js";
+import * as tasks from "./tasks.js";
 
 /**
  * @template Model
  * @typedef {object} Recipe
- * @property {(context: MLContext) => Promise<Model>} load
+ * @property {(context: MLContext, signal: AbortSignal) => Promise<Model>} load
  * @property {(model: Model) => unknown} [unload] is called before the context is destroyed
- * @property {(choice: string) => Promise<MLContext>} [createContext]
+ * @property {() => Promise<MLContext>} [createContext]
  */
-
-/** @param {string} choice a value of the backend menu */
-export async function createContext(choice) {
-  if (!navigator.ml) {
-    throw new Error("The polyfill is missing. Host this site with `webnn-py serve` or `webnn-py bundle --demos`.");
-  }
-  return navigator.ml.createContext(choice === "gpu" || choice === "cpu" ? { deviceType: choice } : {});
-}
 
 /** @template Model */
 export class Demo {
   #recipe;
-  /** @type {{context: MLContext, model: Model} | undefined} */
-  #loaded;
-  #stale = false;
-  /** @type {((model: Model) => Promise<string>) | undefined} */
-  #task;
-  #requests = 0;
-  #queue = Promise.resolve();
+  /** @type {Promise<{context: MLContext, model: Model}> | undefined} the latest load, ended or not */
+  #loading;
+  /** Is aborted once that load, or its model, is no longer wanted. */
+  #life = new AbortController();
+  #ready = false;
 
   /** @param {Recipe<Model>} recipe */
   constructor(recipe) {
     this.#recipe = recipe;
-    status.backendMenu.addEventListener("change", () => this.reload());
-    globalThis.webnnPy?.install({
-      onProgress: ({ file, loaded, total }) =>
-        loaded < total ? status.showDownload(file, loaded, total) : status.showProgress("Starting Python"),
-    });
+    backendMenu.addEventListener("change", () => this.reload());
   }
 
   /**
-   * Does a task once the model is loaded and free. A newer task replaces one that is still waiting.
-   * @param {(model: Model) => Promise<string>} task resolves to a few words on what it did
+   * Does a task once the model is loaded. A load goes on under a newer task, and ends only at Stop.
+   * @param {(model: Model, signal: AbortSignal) => Promise<string>} task
    */
   run(task) {
-    this.#task = task;
-    const request = ++this.#requests;
-    const latest = () => request === this.#requests;
-    status.clearFailure();
-    status.showProgress("Working");
-    this.#queue = this.#queue.then(async () => {
+    tasks.run(async (signal) => {
       try {
-        const model = latest() && (await this.#model());
-        const outcome = model && latest() && (await task(model));
-        if (outcome && latest()) status.showDone(outcome);
+        if (!this.#loading || this.#life.signal.aborted) this.#loading = this.#replace(this.#loading);
+        const { model } = await tasks.unlessAborted(this.#loading, signal);
+        return await task(model, signal);
       } catch (error) {
-        if (latest()) status.showFailure(error);
+        const stoppedLoading = signal.reason === tasks.STOPPED && !this.#ready;
+        const unforeseen = !signal.aborted && !(error instanceof Problem);
+        if (stoppedLoading || unforeseen) this.#life.abort();
+        throw error;
       }
     });
   }
 
   /** Loads the model on a new context, and repeats the last task. */
   reload() {
-    this.#stale = true;
-    if (this.#task) this.run(this.#task);
+    this.#life.abort();
+    tasks.repeat();
   }
 
-  async #model() {
-    if (this.#stale) await this.#unload();
-    this.#loaded ??= await this.#load();
-    return this.#loaded.model;
-  }
-
-  async #load() {
-    status.showBackend();
-    status.showProgress("Creating a context");
-    const context = await (this.#recipe.createContext ?? createContext)(status.backendMenu.value);
-    status.showBackend(context.backendInfo);
-    context.lost.then(({ message }) => {
-      if (this.#loaded?.context !== context) return;
-      this.#stale = true;
-      status.showFailure(`Stopped, because ${message}. Try again, or choose another backend.`);
-    });
+  /** @param {Promise<{context: MLContext, model: Model}>} [previous] */
+  async #replace(previous) {
+    const life = new AbortController();
+    this.#life = life;
+    this.#ready = false;
+    showBackend();
     try {
-      return { context, model: await this.#recipe.load(context) };
+      // How the old model ends is of no interest now.
+      await previous?.then((loaded) => this.#unload(loaded)).catch(() => {});
+      const loaded = await this.#load(life);
+      this.#ready = !life.signal.aborted;
+      return loaded;
+    } catch (error) {
+      life.abort();
+      throw error;
+    }
+  }
+
+  /** @param {AbortController} life */
+  async #load(life) {
+    life.signal.throwIfAborted();
+    showProgress("Creating a context");
+    const creating = (this.#recipe.createContext ?? createContext)();
+    const context = await tasks.unlessAborted(creating, life.signal, (late) => late.destroy());
+    showBackend(context.backendInfo);
+    try {
+      const model = await this.#recipe.load(context, life.signal);
+      context.lost.then(({ message }) => {
+        if (life.signal.aborted) return;
+        life.abort();
+        tasks.fail(new Problem("The device stopped working. Retry, or choose another backend.", { cause: message }));
+      });
+      return { context, model };
     } catch (error) {
       context.destroy();
       throw error;
     }
   }
 
-  async #unload() {
-    const loaded = this.#loaded;
-    this.#loaded = undefined;
-    this.#stale = false;
+  /** @param {{context: MLContext, model: Model}} loaded */
+  async #unload({ context, model }) {
     try {
-      if (loaded) await this.#recipe.unload?.(loaded.model);
+      await this.#recipe.unload?.(model);
     } finally {
-      loaded?.context.destroy();
+      context.destroy();
     }
   }
 }

@@ -65,3 +65,11 @@ export function onFile(picker, receive) {
     if (event.dataTransfer?.files[0]) receive(event.dataTransfer.files[0]);
   });
 }
+
+/**
+ * Scrolls no further than it takes to show a result, which on a phone may be below the screen.
+ * @param {Element} result
+ */
+export function reveal(result) {
+  result.scrollIntoView({ block: "nearest" });
+}

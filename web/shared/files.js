@@ -1,57 +1,76 @@
-// Downloads: the site's own files, and models from its models/ folder or the Hugging Face hub.
+// Downloads, and the site's own files.
 
+import { messageOf, Problem } from "./problem.js";
 import { showDownload } from "./status.js";
+
+const STALL_SECONDS = 30;
 
 /** @param {string} path from the top of the site */
 export const siteUrl = (path) => new URL(`../${path}`, import.meta.url).href;
 
-/** @param {string} path from the top of the site */
-export const siteFile = (path) => download(siteUrl(path));
+/** @type {(path: string, signal: AbortSignal) => Promise<Blob>} */
+export const siteFile = (path, signal) => download(siteUrl(path), signal);
 
-/** @returns {Promise<{models: boolean, report: boolean}>} what the host offers besides the pages */
-export async function siteSettings() {
-  return (await siteFile("site.json")).json();
+/** @type {(signal: AbortSignal) => Promise<{models: boolean, report: boolean}>} what the host offers besides pages */
+export const siteSettings = async (signal) => readJson(await siteFile("site.json", signal));
+
+/** @param {Blob} file */
+export const readJson = async (file) => JSON.parse(await file.text());
+
+/**
+ * Downloads a library, and gives it an address of its own: a browser never tries a failed import's address again.
+ * @param {string} name in vendor/
+ * @param {AbortSignal} signal
+ */
+export async function libraryUrl(name, signal) {
+  return URL.createObjectURL(new Blob([await siteFile(`vendor/${name}`, signal)], { type: "text/javascript" }));
 }
 
 /**
- * @param {{name: string, revision: string}} model
- * @param {string} file
+ * @param {string} name in vendor/
+ * @param {AbortSignal} signal
  */
-export async function modelFile({ name, revision }, file) {
-  // A folder's files may change, so they are left to the HTTP cache, which revalidates.
-  if ((await siteSettings()).models) return siteFile(`models/${name}/${file}`);
-  const url = `https://huggingface.co/${name}/resolve/${revision}/${file}`;
-  // Where storage is forbidden or full, the only cost is another download.
-  const cache = await globalThis.caches?.open("webnn-py models").catch(() => undefined);
-  const cached = await cache?.match(url);
-  if (cached) return cached;
-  const response = await download(url, " To work offline, start `webnn-py serve` with `--models`.");
-  await cache?.put(url, response.clone()).catch(() => undefined);
-  return response;
+export async function importLibrary(name, signal) {
+  const url = await libraryUrl(name, signal);
+  return import(url).catch((cause) => {
+    throw new Problem(`${name} arrived damaged. Check your connection, then retry.`, { cause });
+  });
 }
 
 /**
  * Fetches the whole of a file, showing progress.
  * @param {string} url
- * @param {string} advice
+ * @param {AbortSignal} signal
+ * @param {{size?: number, cache?: RequestCache}} options `size` is for the progress bar
  */
-async function download(url, advice = "") {
+export async function download(url, signal, { size, cache } = {}) {
   const name = url.slice(url.lastIndexOf("/") + 1);
+  const stalled = new AbortController();
+  const watch = () =>
+    setTimeout(() => stalled.abort(new Error(`nothing arrived for ${STALL_SECONDS} seconds`)), 1000 * STALL_SECONDS);
+  let timer = watch();
   try {
-    const response = await fetch(url);
+    const response = await fetch(url, { cache, signal: AbortSignal.any([signal, stalled.signal]) });
     if (!response.ok || !response.body) throw new Error(`the server answered ${response.status}`);
-    const total = Number(response.headers.get("Content-Length"));
+    if (response.headers.get("Content-Type")?.startsWith("text/html") && !name.endsWith(".html")) {
+      throw new Error("a web page came in its place, perhaps a network's sign-in page");
+    }
     const reader = response.body.getReader();
     const chunks = [];
     let loaded = 0;
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      clearTimeout(timer);
+      timer = watch();
       chunks.push(chunk.value);
       loaded += chunk.value.length;
-      showDownload(name, loaded, total);
+      showDownload(name, loaded, size ?? Number(response.headers.get("Content-Length")));
     }
-    return new Response(new Blob(chunks));
-  } catch (cause) {
-    const reason = cause instanceof Error ? cause.message : cause;
-    throw new Error(`Could not download ${url}: ${reason}.${advice}`, { cause });
+    return new Blob(chunks);
+  } catch (error) {
+    signal.throwIfAborted();
+    const cause = `${url}: ${messageOf(stalled.signal.reason ?? error)}.`;
+    throw new Problem(`Could not download ${name}. Check your connection, then retry.`, { cause });
+  } finally {
+    clearTimeout(timer);
   }
 }

@@ -3,11 +3,13 @@
 import { element } from "./dom.js";
 
 const PAGES = {
+  chat: "Chat",
   video: "Live video",
   classify: "Classify",
   search: "Search",
   playground: "Playground",
   conformance: "Conformance",
+  manual: "Manual",
 };
 
 const home = new URL("..", import.meta.url).href;

@@ -1,6 +1,7 @@
 // Decoding and cropping pictures.
 
 import { element, painter } from "./dom.js";
+import { Problem } from "./problem.js";
 
 /** @typedef {ImageBitmap | HTMLCanvasElement | HTMLVideoElement} Picture */
 
@@ -12,7 +13,10 @@ export async function decodePicture(file, name) {
   try {
     return await createImageBitmap(file);
   } catch (cause) {
-    throw new Error(`${name} is not a picture that this browser can read. Try a JPEG or a PNG.`, { cause });
+    throw new Problem(`${name} is not a picture that this browser can read. Try a JPEG or a PNG.`, {
+      cause,
+      retry: false,
+    });
   }
 }
 

@@ -7,7 +7,7 @@ import { element } from "./dom.js";
 /**
  * @param {HTMLOListElement} list
  * @param {Entry[]} entries
- * @param {{count: number, format: (score: number) => string}} options
+ * @param {{count?: number, format: (score: number) => string}} options
  */
 export function showRanking(list, entries, { count, format }) {
   const best = entries.toSorted((a, b) => b.score - a.score).slice(0, count);

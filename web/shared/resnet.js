@@ -1,17 +1,25 @@
 // ResNet-18 as WebNN calls, from RGBA pixels to ImageNet's thousand classes.
 
-import { modelFile, siteFile } from "./files.js";
+import { readJson, siteFile } from "./files.js";
+import { modelFile } from "./models.js";
 import { readSafetensors } from "./safetensors.js";
 
-const MODEL = { name: "timm/resnet18.a1_in1k", revision: "491b427b45c94c7fb0e78b5474cc919aff584bbf" };
+const MODEL = {
+  name: "timm/resnet18.a1_in1k",
+  revision: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+  files: {
+    "model.safetensors": { size: 46807446, sha256: "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612" },
+  },
+};
 // Those of the pictures that it was trained on.
 const MEAN = [0.485, 0.456, 0.406];
 const DEVIATION = [0.229, 0.224, 0.225];
 
-export async function loadResnet() {
+/** @param {AbortSignal} signal */
+export async function loadResnet(signal) {
   /** @type {string[]} */
-  const classes = await (await siteFile("vendor/imagenet.json")).json();
-  const file = await modelFile(MODEL, "model.safetensors");
+  const classes = await readJson(await siteFile("vendor/imagenet.json", signal));
+  const file = await modelFile(MODEL, "model.safetensors", signal);
   return { classes, weights: readSafetensors(await file.arrayBuffer()) };
 }
 
@@ -23,8 +31,8 @@ export async function loadResnet() {
 export function resnet(builder, weights, pixels) {
   /** @param {string} name */
   function weight(name) {
-    const { shape, bytes } = weights(name);
-    return builder.constant({ dataType: "float32", shape }, bytes);
+    const { shape, values } = weights(name);
+    return builder.constant({ dataType: "float32", shape }, values);
   }
 
   /** @type {(x: MLOperand, conv: string, norm: string, stride: number) => MLOperand} */

@@ -13,15 +13,16 @@ import { createTensors } from "./network.js";
  * @param {GPUDevice} device
  * @param {import("./network.js").Network} network
  * @param {HTMLCanvasElement} canvas
+ * @param {AbortSignal} signal
  * @returns {Promise<import("./player.js").Path>}
  */
-export async function gpuPath(context, device, network, canvas) {
+export async function gpuPath(context, device, network, canvas, signal) {
   const screen = canvas.getContext("webgpu");
   if (!(screen instanceof GPUCanvasContext)) throw new Error("This browser gave the page no WebGPU canvas.");
   const format = navigator.gpu.getPreferredCanvasFormat();
   screen.configure({ device, format });
   const { graph, side, classes } = network;
-  const { shrink, compose } = await createPipelines(device, side, format);
+  const { shrink, compose } = await createPipelines(device, side, format, signal);
   const { pixels, ...outputs } = await createTensors(network, (descriptor) =>
     context.createExportableTensor(descriptor, device),
   );
@@ -78,10 +79,12 @@ export async function gpuPath(context, device, network, canvas) {
  * @param {GPUDevice} device
  * @param {number} side
  * @param {GPUTextureFormat} format
+ * @param {AbortSignal} signal
  */
-async function createPipelines(device, side, format) {
+async function createPipelines(device, side, format, signal) {
   /** @param {string} name */
-  const shader = async (name) => device.createShaderModule({ code: await (await siteFile(`video/${name}`)).text() });
+  const shader = async (name) =>
+    device.createShaderModule({ code: await (await siteFile(`video/${name}`, signal)).text() });
   const [before, after] = await Promise.all([shader("shrink.wgsl"), shader("compose.wgsl")]);
   const caption = { caption_width: CAPTION.width, caption_height: CAPTION.height, caption_margin: CAPTION.margin };
   return {

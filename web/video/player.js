@@ -48,6 +48,7 @@ export class Player {
       await new Promise(requestAnimationFrame);
       if (stopped.aborted) return;
       await path.draw(source.frame());
+      if (stopped.aborted) return;
       frames += 1;
       const now = performance.now();
       if (now - start < WINDOW_MS) continue;

@@ -3,19 +3,27 @@
 import { element, painter } from "../shared/dom.js";
 import { siteFile } from "../shared/files.js";
 import { decodePicture } from "../shared/pictures.js";
+import { Problem } from "../shared/problem.js";
 
-/** @typedef {{name: string, frame: () => import("../shared/pictures.js").Picture, close: () => void}} Source */
+/**
+ * @typedef {object} Source
+ * @property {string} name
+ * @property {() => import("../shared/pictures.js").Picture} frame throws if the source has broken
+ * @property {() => unknown} [resume]
+ * @property {() => void} [pause]
+ * @property {() => void} close
+ */
 
 const SLIDE = 640;
 const PHOTO_WIDTH = 560;
 const SECONDS_A_SLIDE = 5;
 const LONGEST_STEP = 0.25; // in seconds, so that a slow device sees the pan rather than jumps
 
-/** @returns {Promise<Source>} a slow pan along a row of photographs */
-export async function openSlideshow() {
-  const names = ["cat.png", "coffee.png", "rocket.jpg"];
+/** @type {(signal: AbortSignal) => Promise<Source>} a slow pan along a row of photographs */
+export async function openSlideshow(signal) {
+  const names = ["cat.png", "coffee.png", "tripod.png"];
   const photographs = await Promise.all(
-    names.map(async (name) => decodePicture(await (await siteFile(`vendor/${name}`)).blob(), name)),
+    names.map(async (name) => decodePicture(await siteFile(`vendor/${name}`, signal), name)),
   );
   const length = photographs.length * SLIDE;
   const context = painter(element("canvas", { width: SLIDE, height: SLIDE }));
@@ -32,7 +40,7 @@ export async function openSlideshow() {
       context.fillRect(0, 0, SLIDE, SLIDE);
       for (const [index, photo] of [...photographs, ...photographs].entries()) {
         const height = (PHOTO_WIDTH * photo.height) / photo.width;
-        const top = (SLIDE - height) / 2 + (index % photographs.length === 1 ? -80 : 80);
+        const top = (SLIDE - height) / 2 + ((index % photographs.length === 1 ? -1 : 1) * (SLIDE - height)) / 3;
         context.drawImage(photo, index * SLIDE + 40 - panned, top, PHOTO_WIDTH, height);
       }
       return context.canvas;
@@ -43,14 +51,22 @@ export async function openSlideshow() {
   };
 }
 
+/** @returns {Promise<Source>} */
 export async function openCamera() {
-  if (!navigator.mediaDevices) throw new Error("The camera needs a page on HTTPS or on localhost.");
+  if (!navigator.mediaDevices) throw new Problem("The camera needs a page on HTTPS or on localhost.", { retry: false });
   const stream = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } }).catch((cause) => {
-    throw new Error(`Could not open the camera: ${cause.message}.`, { cause });
+    throw new Problem("Could not open the camera. Connect one and allow this page to use it, then retry.", { cause });
   });
-  return openVideo("the camera", { srcObject: stream }, () => {
+  const source = await openVideo("the camera", { srcObject: stream }, () => {
     for (const track of stream.getTracks()) track.stop();
   });
+  return {
+    ...source,
+    frame() {
+      if (!stream.active) throw new Problem("The camera has stopped. Connect it again, then retry.");
+      return source.frame();
+    },
+  };
 }
 
 /** @param {File} file */
@@ -73,10 +89,20 @@ async function openVideo(name, properties, release) {
   };
   try {
     await video.play();
-    if (!video.videoWidth) throw new Error("it has no picture");
+    if (!video.videoWidth) throw new Error("It has no picture.");
   } catch (cause) {
     close();
-    throw new Error(`This browser cannot play ${name} as a video. Try an MP4 or a WebM file.`, { cause });
+    const message = `This browser cannot play ${name} as a video. Try an MP4 or a WebM file.`;
+    throw new Problem(message, { cause, retry: false });
   }
-  return { name, frame: () => video, close };
+  return {
+    name,
+    frame() {
+      if (video.error) throw new Problem(`The rest of ${name} is damaged.`, { cause: video.error.message });
+      return video;
+    },
+    resume: () => video.play(),
+    pause: () => video.pause(),
+    close,
+  };
 }

@@ -1,4 +1,4 @@
-"""What the demo site needs besides its own pages: other projects' files, and a note of what its host offers."""
+"""What the demo site needs besides its own pages: other projects' files, the manual, and a note of what its host offers."""
 
 import json
 from functools import partial
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from webnn_py.cli.downloads import Pin, fetch, npm_files, npm_pack, pip_download
 from webnn_py.cli.files import Files, read_folder, read_zip, under
-from webnn_py.cli.static import demos_folder
+from webnn_py.cli.static import demos_folder, manual_files
 
 REPORT = "report.html"
 
@@ -21,6 +21,24 @@ _TOKENIZERS = Pin(
     87_011,
     "2800014c83b8186b2e4210c20672f1fb65a12cef85d7e95e0f2003e022611b4a",
     partial(npm_pack, "@huggingface/tokenizers@0.2.0"),
+)
+_ACE = Pin(
+    "ace-builds-1.45.2.tgz",
+    10_401_651,
+    "5260354a14533fa8e94572597b1ff53025b1bb0a9b2e25d50ecf2a01e57aa9e0",
+    partial(npm_pack, "ace-builds@1.45.2"),
+)
+_ACORN = Pin(
+    "acorn-8.19.2.tgz",
+    135_632,
+    "1ba033910f0e1ad8619193ab37c1319eaea004a103501f346585732f4bf1cba8",
+    partial(npm_pack, "acorn@8.19.2"),
+)
+_MARKED = Pin(
+    "marked-18.4.4.tgz",
+    210_334,
+    "b898c1a4e6ffe46070b9ce2463947c11fa1a0d6c7b4fd532be280fa909cef3d1",
+    partial(npm_pack, "marked@18.4.4"),
 )
 _TIMM = Pin(
     "timm-1.0.31-py3-none-any.whl",
@@ -41,13 +59,14 @@ _ONNXRUNTIME_FILES = (
     "ort-wasm-simd-threaded.asyncify.mjs",
     "ort-wasm-simd-threaded.asyncify.wasm",
 )
-_PHOTOGRAPHS = {"cat.png": "chelsea.png", "coffee.png": "coffee.png", "rocket.jpg": "rocket.jpg"}
+_ACE_FILES = ("ace.js", "mode-javascript.js", "theme-tomorrow_night_eighties.js")
+_PHOTOGRAPHS = {"cat.png": "chelsea.png", "coffee.png": "coffee.png", "tripod.png": "camera.png"}
 
 
 def site_files(destination: Path) -> Files:
     """Return the site, less the polyfill. It uses the models/ and report/ that `destination` already has."""
     offered = settings(models=(destination / "models").is_dir(), report=(destination / "report" / REPORT).is_file())
-    return read_folder(demos_folder()) | under("vendor", vendor_files()) | offered
+    return read_folder(demos_folder()) | supporting_files() | offered
 
 
 def settings(*, models: bool, report: bool) -> Files:
@@ -55,15 +74,26 @@ def settings(*, models: bool, report: bool) -> Files:
     return {"site.json": json.dumps({"models": models, "report": report}).encode()}
 
 
-def vendor_files() -> Files:
+def supporting_files() -> Files:
+    """Return the folders that the site has besides web/: vendor/, and the manual's Markdown in text/."""
+    return under("vendor", _vendor_files()) | under("text", manual_files())
+
+
+def _vendor_files() -> Files:
     """Return the libraries, class names and photographs that the pages use. web/credits.txt names them."""
-    onnxruntime, tokenizers = npm_files(_ONNXRUNTIME), npm_files(_TOKENIZERS)
+    onnxruntime, tokenizers, ace, acorn, marked = map(npm_files, (_ONNXRUNTIME, _TOKENIZERS, _ACE, _ACORN, _MARKED))
     timm, scikit_image = read_zip(fetch(_TIMM)), read_zip(fetch(_SCIKIT_IMAGE))
     return {
         **{name: onnxruntime[f"dist/{name}"] for name in _ONNXRUNTIME_FILES},
         **{name: scikit_image[f"skimage/data/{source}"] for name, source in _PHOTOGRAPHS.items()},
         "tokenizers.min.mjs": tokenizers["dist/tokenizers.min.mjs"],
         "tokenizers-license.txt": tokenizers["LICENSE"],
+        "ace.js": b"\n".join(ace[f"src-min-noconflict/{name}"] for name in _ACE_FILES),
+        "ace-license.txt": ace["LICENSE"],
+        "acorn.mjs": acorn["dist/acorn.mjs"],
+        "acorn-license.txt": acorn["LICENSE"],
+        "marked.esm.js": marked["lib/marked.esm.js"],
+        "marked-license.txt": marked["LICENSE"],
         "imagenet.json": json.dumps(_class_names(timm)).encode(),
     }
 

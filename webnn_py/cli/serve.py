@@ -5,9 +5,8 @@ import time
 from pathlib import Path
 
 from webnn_py.cli.bundle import bundle
-from webnn_py.cli.demos import REPORT, settings, vendor_files
+from webnn_py.cli.demos import REPORT, settings, supporting_files
 from webnn_py.cli.errors import CommandError
-from webnn_py.cli.files import under
 from webnn_py.cli.output import write_folder
 from webnn_py.cli.server import StaticServer
 from webnn_py.cli.static import demos_folder
@@ -29,8 +28,8 @@ def serve(host: str, port: int, models: Path | None, report: Path | None) -> Non
     with server, tempfile.TemporaryDirectory(prefix="webnn-py-") as scratch:
         bundle(Path(scratch, "webnn"))
         offered = settings(models=bool(models), report=bool(report))
-        write_folder(Path(scratch), under("vendor", vendor_files()) | offered)
-        for name in ("webnn", "vendor", *offered):
+        write_folder(Path(scratch), supporting_files() | offered)
+        for name in ("webnn", "vendor", "text", *offered):
             server.mount(name, Path(scratch, name))
         server.mount("/", demos_folder())
         print(f"Serving the demos at {server.url}/ (Ctrl+C stops)", flush=True)

@@ -1,10 +1,10 @@
-"""Where the shim and the demos are: inside an installed wheel, or beside the package in a checkout."""
+"""Where the shim, the demos and the manual are: inside an installed wheel, or beside the package in a checkout."""
 
 from importlib.metadata import distribution
 from pathlib import Path
 
 from webnn_py.cli import programs
-from webnn_py.cli.files import Files, read_folder
+from webnn_py.cli.files import Files, read_folder, under
 
 _PACKAGED = Path(__file__).with_name("packaged")
 _CHECKOUT = Path(__file__).parents[2]
@@ -25,6 +25,12 @@ def shim_files() -> Files:
 def demos_folder() -> Path:
     """Return the folder of demo pages."""
     return (_PACKAGED if _PACKAGED.is_dir() else _CHECKOUT) / "web"
+
+
+def manual_files() -> Files:
+    """Return the README and docs/."""
+    root = _PACKAGED if _PACKAGED.is_dir() else _CHECKOUT
+    return {"README.md": (root / "README.md").read_bytes()} | under("docs", read_folder(root / "docs"))
 
 
 def license_text() -> bytes:

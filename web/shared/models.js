@@ -1,0 +1,53 @@
+// Models' files: from the site's models/ folder if it has one, or else from the Hugging Face hub.
+
+import { download, siteFile, siteSettings } from "./files.js";
+import { Problem } from "./problem.js";
+import { showProgress } from "./status.js";
+
+/**
+ * @typedef {{size: number, sha256: string}} Pin
+ * @typedef {{name: string, revision: string, files: Record<string, Pin>}} Model
+ */
+
+/**
+ * @param {Model} model
+ * @param {string} file
+ * @param {AbortSignal} signal
+ */
+export async function modelFile({ name, revision, files }, file, signal) {
+  // A folder's files may change, so they are left to the HTTP cache, which revalidates.
+  if ((await siteSettings(signal)).models) return siteFile(`models/${name}/${file}`, signal);
+  const url = `https://huggingface.co/${name}/resolve/${revision}/${file}`;
+  const pin = /** @type {Pin} */ (files[file]);
+  // Where storage is forbidden, full or damaged, the only cost is another download.
+  const ignore = () => undefined;
+  const cache = await globalThis.caches?.open("webnn-py models").catch(ignore);
+  showProgress(`Looking for ${file}`);
+  const cached = await cache
+    ?.match(url)
+    .then((response) => response?.blob())
+    .catch(ignore);
+  if (cached && !(await flawIn(cached, pin))) return cached;
+  await cache?.delete(url).catch(ignore);
+
+  // The HTTP cache would keep a bad answer, and a second copy of a good one.
+  const fetched = await download(url, signal, { size: pin.size, cache: "no-store" });
+  showProgress(`Checking ${file}`);
+  const flaw = await flawIn(fetched, pin);
+  if (flaw)
+    throw new Problem(`${file} arrived damaged. Check your connection, then retry.`, { cause: `${url}: ${flaw}.` });
+  await cache?.put(url, new Response(fetched)).catch(ignore);
+  return fetched;
+}
+
+/**
+ * @param {Blob} file
+ * @param {Pin} pin
+ */
+async function flawIn(file, { size, sha256 }) {
+  if (file.size !== size) return `it has ${file.size} bytes, not ${size}`;
+  if (!crypto.subtle) return undefined; // A page on plain HTTP has no digests, and no cache either.
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+  const found = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return found === sha256 ? undefined : "its SHA-256 is not that of the published file";
+}

@@ -1,0 +1,14 @@
+/** An error in a visitor's words. Its cause, if any, is shown as the technical detail. */
+export class Problem extends Error {
+  /**
+   * @param {string} message
+   * @param {{cause?: unknown, retry?: boolean}} options `retry` is false where the same action must fail again
+   */
+  constructor(message, { cause, retry = true } = {}) {
+    super(message, { cause });
+    this.retry = retry;
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
