@@ -23,6 +23,8 @@ class Run(NamedTuple):
     ended: float
     verdicts: list[Verdict]
     omissions: list[Omission]
+    suite_size: int
+    """How many tests the checkout has, of which a filter or a choice of device may have run only some."""
 
 
 class Tally:

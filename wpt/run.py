@@ -63,7 +63,7 @@ def run(
     omissions = [
         omission for omission in omissions if any(test.source == omission.source for test in tests) or not filters
     ]
-    finished = report.Run(revision, machine, started, time.time(), in_order, omissions)
+    finished = report.Run(revision, machine, started, time.time(), in_order, omissions, len(every_test))
     draft = expectations.draft(checkout, expected, (verdict.result for verdict in in_order))
     (output / "expectations.json").write_text(draft, encoding="utf-8")
     (output / "wptreport.json").write_text(report.wptreport(finished), encoding="utf-8")

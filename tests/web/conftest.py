@@ -5,9 +5,11 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from playwright.sync_api import expect
 
+from examples.chat.conversation import MODEL as CHAT_MODEL
 from examples.common import model_file
 from harness.chromium import find_chromium
 from harness.fixtures import watched_page
+from harness.models import tiny_chat
 from webnn_py.cli.bundle import bundle as write_bundle
 from webnn_py.cli.server import StaticServer
 
@@ -25,7 +27,7 @@ FLAGS = [
     "--use-fake-device-for-media-stream",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-PATIENCE = 300_000
+PATIENCE = 90_000
 
 
 class Visit:
@@ -38,11 +40,27 @@ class Visit:
 
     def outcome(self):
         """Wait until the page is idle, and return the failure that it shows, if any."""
-        self.page.wait_for_selector("#status:is([data-state=ready], [data-state=failed])")
+        self.page.wait_for_selector(
+            "#status:is([data-state=ready], [data-state=failed], [data-state=stopped])", state="attached"
+        )
         return self.text("#failure")
 
     def finish(self):
-        assert self.outcome() == ""
+        assert self.outcome() == "", self.text("#detail")
+
+    def wait_for(self, activity):
+        self.page.locator("#activity", has_text=activity).wait_for()
+
+    def press(self, button):
+        self.page.get_by_role("button", name=button, exact=True).click()
+
+    def forgive(self, *causes):
+        """Drop the console's errors about failures that the test itself caused."""
+        self.errors[:] = [error for error in self.errors if not any(cause in error for cause in causes)]
+
+    def on_screen(self, selector):
+        box, window = self.page.locator(selector).bounding_box(), self.page.viewport_size
+        return box["y"] >= 0 and box["y"] + box["height"] <= window["height"]
 
     def text(self, selector):
         return self.page.locator(selector).text_content()
@@ -57,7 +75,7 @@ class Visit:
     def switch(self, backend):
         self.page.get_by_label("Backend").select_option(label=backend)
         self.finish()
-        name = {"WebGPU": "WGSL on google swiftshader", "NumPy": "NumPy on the CPU"}[backend]
+        name = {"WebGPU": "WGSL on google swiftshader", "CPU": "WebAssembly on the CPU"}[backend]
         expect(self.page.locator("#adapter")).to_contain_text(name)
 
     def overflows_a_phone(self):
@@ -74,11 +92,13 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def host(site):
+def host(site, tmp_path_factory):
     with StaticServer({PREFIX: site}, headers={"Access-Control-Allow-Origin": "*"}) as server:
         for model, names in MODELS.items():
             for name in names:
                 server.mount(f"{PREFIX}models/{model}/{name}", model_file(model, name))
+        tiny_chat.write(stand_in := tmp_path_factory.mktemp("chat"))
+        server.mount(f"{PREFIX}models/{CHAT_MODEL}", stand_in)
         yield server
 
 

@@ -3,29 +3,50 @@
 import numpy as np
 import pytest
 
+PASTE = """(field, code) => {
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", code);
+  field.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+}"""
+
 
 @pytest.fixture(scope="module")
 def opened(visiting):
-    with visiting("playground/?backend=gpu") as demo:
+    with visiting("playground/?backend=cpu") as demo:
         demo.finish()
         yield demo
 
 
-@pytest.fixture(scope="module", params=["WebGPU", "NumPy"])
+@pytest.fixture(scope="module", params=[pytest.param("WebGPU", marks=pytest.mark.slow), "CPU"])
 def demo(opened, request):
     opened.switch(request.param)
     return opened
 
 
 def choose(demo, example):
-    demo.page.get_by_label("Example").select_option(example)
+    demo.page.get_by_label("Program").select_option(example)
     demo.finish()
 
 
+def write(demo, code):
+    demo.page.locator("#code textarea").focus()
+    demo.page.keyboard.press("Control+A")
+    demo.page.locator("#code textarea").evaluate(PASTE, code)
+
+
+def written(demo):
+    return demo.page.evaluate("ace.edit('code').getValue()")
+
+
 def run(demo, code):
-    demo.page.fill("#code", code)
-    demo.page.press("#code", "Control+Enter")
+    write(demo, code)
+    demo.page.keyboard.press("Control+Enter")
     return demo.outcome()
+
+
+def identity(data_type, shape, values):
+    return f"""const x = builder.input("x", {{ dataType: "{data_type}", shape: {shape} }});
+        return {{ outputs: {{ y: builder.identity(x) }}, inputs: {{ x: {values} }} }};"""
 
 
 def cells(demo, name):
@@ -96,8 +117,103 @@ X = 'const x = builder.input("x", { dataType: "float32", shape: [2] });'
         (X + "builder.matmul(x, x, { label: 'mine' })", "[mine] matmul"),
         (X + "return { outputs: { y: builder.neg(x) } }", "inputs.x must have 2 values, but has none"),
         (X + "return { outputs: { y: builder.neg(x) }, inputs: { x: [1] } }", "2 values, but has 1"),
+        (X + "return { outputs: { y: builder.neg(x) }, inputs: { X: [1, 2] } }", "inputs.X is given, but"),
+        (identity("float32", [2], "(i) => { i * 2 }"), "inputs.x has undefined at index 0"),
+        (identity("float32", [2], "(i) => i.a.b"), "Line 2: inputs.x failed at index 0"),
+        (identity("float32", [2], "[1, '2']"), 'inputs.x has "2" at index 1'),
+        (identity("float16", [2], "[1, 70000]"), "inputs.x has 70000 at index 1, which float16 cannot hold"),
+        (identity("uint8", [2], "[1, 300]"), "inputs.x has 300 at index 1, which uint8 cannot hold"),
+        (identity("int64", [2], "[0.5, 1]"), "inputs.x has 0.5 at index 0"),
+        (identity("uint64", [2], "[-1n, 1]"), "inputs.x has -1 at index 0"),
     ],
 )
 def test_a_mistake_is_explained_and_no_old_result_stays(opened, code, explanation):
     assert explanation in run(opened, code)
     assert opened.page.locator("figure, details").count() == 0
+
+
+@pytest.mark.parametrize("mistake", ["const = 1;", "missing();", "builder.matmul(x, x);"])
+def test_a_mistake_is_shown_at_its_line_in_a_highlighted_editor(opened, mistake):
+    assert run(opened, f"{X}\n\n{mistake}\nreturn {{}};").startswith("Line 3: ")
+    assert opened.page.locator(".ace_gutter-cell:has(.ace_error), .ace_gutter-cell.ace_error").text_content() == "3"
+    assert opened.page.locator("#code .ace_keyword", has_text="return").count() == 1
+
+
+def test_values_are_shown_exactly_and_all_can_be_reached(opened):
+    assert run(opened, identity("float32", [10], "[12345.5, 0.1, 1e-30, 16777215, NaN, 5, 6, 7, 8, 9]")) == ""
+    assert cells(opened, "y")[:5] == ["12345.5", "0.1", "1e-30", "16777215", "NaN"]
+    opened.page.get_by_label("From column").fill("8")
+    assert cells(opened, "y") == ["8", "9"]
+
+
+@pytest.mark.parametrize(
+    ("values", "legend"),
+    [
+        ("() => NaN", "Every value is NaN, in blue."),
+        ("() => 3", "Every value is 3."),
+        ("(i) => 1 / Math.min(i, 2)", "From 0.5 in black to 1 in white. 1 of 256 is infinite, in blue."),
+    ],
+)
+def test_a_pictures_legend_accounts_for_every_value(opened, values, legend):
+    assert run(opened, identity("float32", [16, 16], values)) == ""
+    assert opened.text("figure small") == legend
+
+
+@pytest.mark.slow
+def test_a_huge_result_is_drawn_small_and_its_last_value_can_be_read(opened):
+    opened.switch("CPU")
+    code = """const x = builder.input("x", { dataType: "float32", shape: [10000] });
+        return { outputs: { y: builder.add(x, builder.reshape(x, [10000, 1])) }, inputs: { x: (i) => i } };"""
+    assert run(opened, code) == ""
+    assert picture(opened).shape == (500, 500)
+    assert opened.text("figure small").startswith("From 0 in black to 19998 in white.")
+    opened.page.get_by_text("Values", exact=True).click()
+    for axis in ("row", "column"):
+        opened.page.get_by_label(f"From {axis}").fill("9999")
+    assert cells(opened, "y") == ["19998"]
+
+
+def test_a_draft_survives_the_menu_and_does_not_run_when_chosen(opened):
+    choose(opened, "A dense layer")
+    write(opened, "throw new Error('ran')")
+    title = opened.page.input_value("#program")
+    opened.page.press("#program", "Home")
+    opened.finish()
+    write(opened, "// An edit to the same example")
+    choose(opened, title)
+    assert (written(opened), opened.text("#activity")) == ("throw new Error('ran')", "Press Run to run this code")
+    opened.page.once("dialog", lambda dialog: dialog.accept())
+    opened.press("Delete")
+    opened.finish()
+    assert title not in opened.page.locator("#program option").all_text_contents()
+
+
+@pytest.mark.slow
+def test_an_endless_loop_is_stopped_or_replaced_by_a_newer_run(opened):
+    write(opened, "while (true);")
+    opened.press("Run")
+    opened.wait_for("Compiling and running")
+    opened.press("Stop")
+    assert opened.text("#activity") == "Stopped"
+    opened.press("Run")
+    opened.wait_for("Compiling and running")
+    assert run(opened, identity("int32", [1], "[7]")) == ""
+    assert cells(opened, "y") == ["7"]
+
+
+@pytest.mark.slow
+def test_a_reloaded_draft_and_a_link_wait_to_be_run(opened, visit):
+    shared = identity("int32", [1], "[7]") + " // 100% & #1 + é"
+    write(opened, shared)
+    opened.press("Share")
+    link = opened.page.input_value("#link")
+    opened.page.reload()
+    opened.finish()
+    other = visit(link[link.index("playground/") :])
+    other.finish()
+    for demo in (opened, other):
+        assert (written(demo), demo.text("#activity")) == (shared, "Press Run to run this code")
+        assert cells(demo, "y") == []
+    other.press("Run")
+    other.finish()
+    assert cells(other, "y") == ["7"]

@@ -25,7 +25,7 @@ def expected():
 def demo(visiting):
     with visiting("search/") as demo:
         demo.finish()
-        assert demo.text("#adapter").startswith("NumPy on the CPU, because the only WebGPU adapter")
+        assert demo.text("#adapter").startswith("WebAssembly on the CPU, because the only WebGPU adapter")
         assert {passage.split()[0] for passage in list(demo.ranking())[:2]} == {"Steep", "Grind"}
         yield demo
 
@@ -57,10 +57,63 @@ def test_an_empty_query_or_text_is_asked_for(demo):
     assert search(demo, QUERY, []).startswith("Give some text")
 
 
-@pytest.mark.slow
-def test_webgpu_gives_the_same_scores(demo, expected):
+@pytest.mark.parametrize("text", ["猫在沙发上睡觉。", "고양이가 소파에서 잔다.", "แมวนอนบนโซฟา", "🐈 💤"])
+def test_text_that_the_model_cannot_read_is_warned_of(demo, text):
+    assert "English" in demo.text(".lead")
+    for query, passages in [(QUERY, [PASSAGES[0], text]), (text, PASSAGES)]:
+        assert search(demo, query, passages) == ""
+        assert f"knows too little of “{text}”." in demo.text("#warning")
+    assert search(demo, QUERY, PASSAGES) == demo.text("#warning") == ""
+
+
+def test_a_cut_ranking_says_so_and_an_edit_takes_it_away(demo):
+    assert search(demo, QUERY, [f"Room {number}" for number in range(11)]) == ""
+    assert (len(demo.ranking()), demo.text("#count")) == (10, "The closest 10 of 11 passages.")
+    demo.page.fill("#query", "a hotel")
+    assert demo.ranking() == {}
+
+
+def test_a_long_search_is_stopped_or_replaced_by_a_newer_one(demo):
+    demo.page.fill("#passages", "\n".join(f"Passage {number}" for number in range(2000)))
+    demo.press("Search")
+    demo.wait_for("Reading the passages")
+    demo.press("Stop")
+    assert (demo.text("#activity"), demo.ranking()) == ("Stopped", {})
+    demo.press("Retry")
+    demo.wait_for("Reading the passages")
     assert search(demo, QUERY, PASSAGES) == ""
-    on_numpy = demo.ranking()
+    assert list(demo.ranking()) == PASSAGES[::-1]
+
+
+@pytest.mark.slow
+def test_retry_mends_each_library_that_failed_to_load_and_back_ranks_the_text_on_the_screen(visit, expected):
+    libraries = ["ort.webgpu.min.mjs", "ort-wasm-simd-threaded.asyncify.mjs", "tokenizers.min.mjs"]
+
+    def prepare(page):
+        for name in libraries:
+            page.route(f"**/{name}", lambda route: route.fulfill(status=503), times=1)
+
+    demo = visit("search/?backend=cpu", prepare=prepare)
+    for name in libraries:
+        assert demo.outcome() == f"Could not download {name}. Check your connection, then retry."
+        demo.press("Retry")
+    demo.forgive("503")
+    assert search(demo, QUERY, PASSAGES) == ""
+    demo.page.locator("nav").get_by_text("Manual").click()
+    demo.page.locator("article h1").wait_for()
+    demo.page.go_back()
+    demo.finish()
+    assert demo.page.input_value("#query") == QUERY
+    assert demo.ranking() == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_webgpu_gives_the_same_scores_to_the_text_that_is_on_the_screen(demo, expected):
+    assert search(demo, QUERY, PASSAGES) == ""
+    on_cpu = demo.ranking()
+    assert search(demo, "another query", ["Other text"]) == ""
+    demo.page.fill("#query", QUERY)
+    demo.page.fill("#passages", "\n".join(PASSAGES))
     demo.switch("WebGPU")
     assert demo.ranking() == pytest.approx(expected, abs=1e-3)
-    assert demo.ranking() != on_numpy  # Rounding tells the backends apart.
+    assert demo.ranking() != on_cpu  # Rounding tells the backends apart.

@@ -1,7 +1,8 @@
-"""The front page, the conformance page, and how the commands host the site."""
+"""The front page, the conformance page, the manual, and how the commands host the site."""
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -20,53 +21,102 @@ def report_folder(tmp_path_factory):
     """The runner's own report of two subtests, one of them failed."""
     test = manifest.Test("/webnn/conformance_tests/abs.https.any.js", False, "?gpu", (), "abs", False)
     result = Result(test, "OK", "", (Subtest("one", "PASS"), Subtest("two", "FAIL")), (("gpu", "wgsl"),))
-    run = report.Run(None, Machine("a browser", "an adapter", True), 0, 1, [Verdict(result, [], ["FAIL two"])], [])
+    run = report.Run(None, Machine("a browser", "an adapter", True), 0, 1, [Verdict(result, [], ["FAIL two"])], [], 9)
     folder = tmp_path_factory.mktemp("report")
     (folder / "report.html").write_text(report.html(run), encoding="utf-8")
     return folder
 
 
-def test_the_front_page_leads_by_keyboard_to_how_to_make_a_report(visit, site):
-    demo = visit("?backend=gpu")
+def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(visit, site):
+    def prepare(page):
+        page.route("**/webnn.js", lambda route: route.fulfill(body="", content_type="text/javascript"), times=2)
+        page.route("**/webnn_py.zip", lambda route: route.fulfill(body="damaged"), times=1)
+
+    demo = visit("?backend=gpu", prepare=prepare)
+    for cause in ["webnn.js is missing", "could not load webnn_py.zip"]:
+        assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
+        demo.page.wait_for_load_state("networkidle")
+        demo.page.wait_for_timeout(500)  # The other files of Python go on arriving.
+        assert cause in demo.text("#detail")
+        assert (demo.text("#activity"), demo.page.get_attribute("#status", "data-state")) == ("", "failed")
+        demo.press("Retry")
     demo.finish()
     assert demo.text("#adapter") == "WGSL on google swiftshader, because the application asked for the GPU."
     assert not demo.overflows_a_phone()
     pages = sorted(f"{demo.page.url.split('?')[0]}{path.parent.name}/" for path in site.glob("*/index.html"))
-    for links in ("nav a", ".tiles a"):
+    for links in ("nav a", ".tiles a, .hero a[href$='/']"):
         assert sorted(demo.page.locator(links).evaluate_all("all => all.map((a) => a.href)")) == pages
 
-    demo.page.locator("nav").get_by_text("Conformance").press("Enter")
-    demo.page.get_by_text("python -m wpt run").wait_for()
+    demo.page.locator("nav").get_by_text("Classify").press("Enter")
+    demo.page.wait_for_url("**/classify/")
+    assert demo.page.get_by_label("Backend").input_value() == "gpu"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm")])
+def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypatch, way, shown):
+    page = visit(
+        "",
+        prepare=lambda page: page.route(
+            "**/path/main.js", lambda route: route.fulfill(body="", content_type="text/javascript")
+        ),
+    ).page
+    command, html = page.locator(f"#{way} pre").all_text_contents()
+    program, *arguments = shlex.split(command)
+    monkeypatch.chdir(tmp_path)
+    assert (program, main(arguments)) == (".venv/bin/webnn-py", 0)
+    Path("site/index.html").write_text(f'<link rel="icon" href="data:,">{html}')
+    host.mount(f"/{way}/", tmp_path / "site")
+    page.goto(f"{host.url}/{way}/")
+    assert page.locator("body", has_text=shown).inner_text() == shown
+
+
+def test_without_a_report_the_page_gives_commands_that_need_no_activated_environment(visit):
+    demo = visit("conformance/")
+    demo.finish()
     assert demo.text("nav [aria-current=page]") == "Conformance"
+    assert all(line.startswith(("scripts/", ".venv/bin/")) for line in demo.page.inner_text("pre").splitlines())
     assert demo.page.locator("iframe").is_hidden()
     assert not demo.overflows_a_phone()
 
 
-def test_the_conformance_page_shows_the_hosts_report(visit, report_folder):
+def test_a_report_that_fails_to_load_is_retried_and_a_filtered_one_says_so(visit, report_folder):
+    whole = (report_folder / "report.html").read_text()
+    answers = [{"status": 404}, {"body": "<html>Sign in</html>"}, {"body": whole[:-99]}, {"body": whole}]
+
     def prepare(page):
         page.route("**/site.json", lambda route: route.fulfill(json={"report": True}))
-        page.route("**/path/report/report.html", lambda route: route.fulfill(path=report_folder / "report.html"))
+        page.route("**/path/report/report.html", lambda route: route.fulfill(**answers.pop(0)))
 
-    demo = visit("conformance/?backend=gpu", prepare=prepare)
+    demo = visit("conformance/", prepare=prepare)
+    for explanation in ["Could not download report.html", "The report arrived damaged", "The report arrived damaged"]:
+        assert demo.outcome().startswith(explanation)
+        demo.press("Retry")
+    demo.forgive("404")
     shown = demo.page.frame_locator("iframe").locator("body", has_text="an adapter").text_content()
     assert "FAIL two" in shown
+    assert "1 of 2 subtests pass in a partial run" in shown
+    assert "filtered to 1 of its 9 tests" in shown
     assert demo.page.locator("#missing").is_hidden()
 
 
-def test_a_site_without_the_polyfill_says_how_to_host_it(visit):
-    def prepare(page):
-        page.route("**/webnn.js", lambda route: route.fulfill(body="", content_type="text/javascript"))
-
-    assert visit("", prepare=prepare).outcome().startswith("The polyfill is missing")
+def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):
+    demo = visit("manual/")
+    demo.page.wait_for_function("document.querySelector('article img')?.naturalWidth > 0")
+    demo.page.locator("article a[href='?page=browser']").first.click()
+    demo.page.locator("article h1#in-the-browser").wait_for()
+    assert demo.page.locator("article table").count() > 0
+    assert not demo.overflows_a_phone()
 
 
 def test_serve_hosts_the_report_and_what_the_pages_need(site, report_folder):
-    command = [Path(sys.executable).with_name("webnn-py"), "serve", "--port=0", "--report", report_folder]
+    command = [sys.executable, "-m", "webnn_py", "serve", "--port=0", "--report", report_folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
             assert json.load(urlopen(url + "site.json")) == {"models": False, "report": True}
             assert urlopen(url + "report/report.html").read() == (report_folder / "report.html").read_bytes()
+            assert urlopen(url + "text/docs/browser.md").read().startswith(b"# In the browser")
             classes = json.load(urlopen(url + "vendor/imagenet.json"))
             assert (len(classes), classes[0], classes[-1]) == (1000, "tench", "toilet tissue")
         finally:

@@ -32,6 +32,20 @@ DROP_A_FILM = """async () => {
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
 
+# Leaves the latest video element in `video`, and the latest camera in `stream`. `question`, if set, delays the camera.
+SPY = """
+  const { play } = HTMLMediaElement.prototype;
+  HTMLMediaElement.prototype.play = function () {
+    globalThis.video = this;
+    return play.call(this);
+  };
+  const { getUserMedia } = MediaDevices.prototype;
+  MediaDevices.prototype.getUserMedia = async function (wanted) {
+    await globalThis.question?.promise;
+    return (globalThis.stream = await getUserMedia.call(this, wanted));
+  };
+"""
+
 
 def pixels(page):
     return np.asarray(Image.open(BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
@@ -59,6 +73,7 @@ def watch_the_cup(demo):
     return picture
 
 
+@pytest.mark.slow
 def test_a_hundred_frames_read_nothing_back_upload_no_tensor_and_create_nothing_lasting(visit):
     def prepare(page):
         page.route("**/video/", lambda route: route.fulfill(body=BARE_PAGE, content_type="text/html"))
@@ -80,16 +95,29 @@ def test_a_hundred_frames_read_nothing_back_upload_no_tensor_and_create_nothing_
 
 @pytest.fixture(scope="module")
 def demo(visiting):
-    with visiting("video/?side=160", webgpu=False) as demo:
+    with visiting("video/?side=160", webgpu=False, prepare=lambda page: page.add_init_script(SPY)) as demo:
         demo.finish()
         assert demo.text("#activity") == "Paused"  # since the visitor prefers reduced motion
         assert "tabby" in demo.ranking()
         yield demo
 
 
-def test_without_webgpu_a_film_is_named_and_lit_on_numpy(demo):
-    assert demo.text("#adapter").startswith("NumPy on the CPU")
+def test_without_webgpu_a_film_is_named_and_lit_on_the_cpu(demo):
+    assert demo.text("#adapter").startswith("WebAssembly on the CPU")
     watch_the_cup(demo)
+
+
+def test_pause_holds_the_film_and_a_fault_in_it_ends_the_playing(demo):
+    demo.page.evaluate(DROP_A_FILM)
+    demo.finish()
+    pause(demo)
+    assert demo.page.evaluate("video.paused")
+    demo.press("Play")
+    demo.finish()
+    assert not demo.page.evaluate("video.paused")
+    demo.page.evaluate("video.src = 'data:video/webm,damaged'")
+    demo.page.locator("#failure", has_text="The rest of cup.webm is damaged.").wait_for()
+    assert (demo.text("#activity"), demo.text("#pause"), demo.text("#rate")) == ("", "Play", "0")
 
 
 def test_a_file_that_is_no_video_is_named(demo):
@@ -99,10 +127,6 @@ def test_a_file_that_is_no_video_is_named(demo):
 
 def test_the_camera_plays_once_allowed_and_is_released_when_left(demo):
     page = demo.page
-    page.evaluate("""() => {
-      const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-      navigator.mediaDevices.getUserMedia = async (wanted) => (globalThis.stream = await open(wanted));
-    }""")
     page.context.grant_permissions([])
     page.get_by_role("button", name="Camera").click()
     assert demo.outcome().startswith("Could not open the camera")
@@ -122,14 +146,43 @@ def test_the_camera_plays_once_allowed_and_is_released_when_left(demo):
     assert not demo.overflows_a_phone()
 
 
+def test_an_unanswered_camera_prompt_blocks_nothing_and_a_late_answer_leaves_the_camera_off(demo):
+    demo.page.context.grant_permissions(["camera"])
+    demo.page.evaluate("() => { globalThis.question = Promise.withResolvers(); globalThis.stream = undefined; }")
+    demo.press("Camera")
+    demo.wait_for("Waiting for the camera")
+    demo.press("Slideshow")
+    demo.wait_for("Playing the slideshow")
+    pause(demo)
+    demo.page.evaluate("question.resolve()")
+    demo.page.wait_for_function("globalThis.stream?.active === false")
+    assert demo.text("#activity") == "Paused"
+
+
+def test_an_unplugged_camera_is_reported_and_one_that_works_can_be_turned_off(demo):
+    demo.page.context.grant_permissions(["camera"])
+    demo.press("Camera")
+    demo.wait_for("Playing the camera")
+    demo.page.evaluate("stream.getTracks()[0].stop()")
+    demo.page.locator("#failure", has_text="The camera has stopped").wait_for()
+    assert demo.text("#activity") == ""
+    demo.press("Retry")
+    demo.wait_for("Playing the camera")
+    assert demo.page.evaluate("stream.active")
+    demo.press("Turn the camera off")
+    assert not demo.page.evaluate("stream.active")
+    demo.wait_for("Playing the slideshow")
+    pause(demo)
+
+
 @pytest.mark.slow
-def test_webgpu_draws_what_numpy_draws(visit):
+def test_webgpu_draws_what_the_cpu_draws(visit):
     demo = visit("video/?backend=gpu&side=160", prepare=lambda page: page.emulate_media(reduced_motion="no-preference"))
     demo.finish()
     assert demo.text("#activity") == "Playing the slideshow"
     assert demo.text("#adapter") == "WGSL on google swiftshader, because the application gave its own device."
     on_webgpu = watch_the_cup(demo)
-    demo.switch("NumPy")
+    demo.switch("CPU")
     difference = np.abs(pixels(demo.page) - on_webgpu)
     assert difference.mean() < 6  # The two paths scale the frame with different filters.
     assert difference[16:44, 16:130].mean() < 6  # the caption
