@@ -3,6 +3,7 @@
 // The build leaves these two imports as they are, but for their folder: the files are its neighbours in the bundle.
 // @ts-expect-error: it has no declarations
 import * as emscripten from "pyodide/pyodide.asm.mjs";
+// @ts-expect-error: nor has this, under this name
 import * as pyodide from "pyodide/pyodide.mjs";
 import { home } from "./home";
 import { install } from "./index";

@@ -95,7 +95,22 @@ def test_loaded_graphs_share_their_weights_and_free_them(shared_page, device_typ
 
 
 def test_keys_stay_text_and_calls_keep_their_order(shared_page):
-    keys = ["", "a", "A", "../a", "a/b?c#d", "1", "01", "__proto__", "é", "e\u0301", "\0", "\ud800", "\ufffd", "x" * 5000]
+    keys = [
+        "",
+        "a",
+        "A",
+        "../a",
+        "a/b?c#d",
+        "1",
+        "01",
+        "__proto__",
+        "é",
+        "e\u0301",
+        "\0",
+        "\ud800",
+        "\ufffd",
+        "x" * 5000,
+    ]
     script = """
       const keys = JSON.parse(given), graph = await build(context);
       for (const key of await context.listGraphs()) context.deleteGraph(key);

@@ -55,7 +55,8 @@ promise_test(() => navigator.ml.createContext({ deviceType }), "context");
 promise_test(async () => new MLContext().exportToGPU(), "interop / exports");
 promise_test(async () => {}, "interop / gives up");
 """,
-    "webnn/rejects.any.js": '// META: global=worker\npromise_test(async () => { Promise.reject(Error("stray")); }, "a");',
+    "webnn/rejects.any.js": """// META: global=worker
+promise_test(async () => { Promise.reject(Error("stray")); }, "a");""",
 }
 STUCK = {
     "webnn/a-hangs.window.js": 'promise_test(async () => { await fetch("/"); while (true); }, "a");',

@@ -1,4 +1,4 @@
-"""What the demo site needs besides its own pages: other projects' files, the manual, and a note of what its host offers."""
+"""What the demo site needs besides its pages: other projects' files, the manual, and what its host offers."""
 
 import json
 from functools import partial
