@@ -1,15 +1,18 @@
 """The contenders in Chromium. Each is a module of benchmarks/pages, which pages/trial.mjs times."""
 
 from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from harness.models import page as models_page
 from harness.models.catalog import Arrays
+from webnn_py.onnx.export import export
 
 from .contender import Contender
 from .figures import Samples
 from .native import Device
 from .portable import portable
-from .serving import Site, browsing, call, empty_page, memory_of
+from .serving import Site, browsing, call, empty_page, gzipped_bytes, memory_of
 from .subjects import Subject
 
 PROVIDERS: dict[Device, str] = {"gpu": "webgpu", "cpu": "wasm"}  # as both peers name their own
@@ -18,9 +21,12 @@ PROVIDERS: dict[Device, str] = {"gpu": "webgpu", "cpu": "wasm"}  # as both peers
 class InBrowser(Contender):
     """An empty page in a new browser. Its build includes fetching the runtime and the model."""
 
-    def __init__(self, subject: Subject, runtime: str, site: Site, device: Device, threads: int) -> None:
+    def __init__(
+        self, subject: Subject, runtime: str, site: Site, device: Device, threads: int, counts_download: bool = False
+    ) -> None:
         """`runtime` names the module."""
         model, self._device = subject.load(), device
+        self._urls: list[str] = []
         job = {
             "url": "/model.onnx",
             "freeDimensions": dict(model.free_dimensions),
@@ -29,12 +35,20 @@ class InBrowser(Contender):
             "threads": threads,
         }
         with ExitStack() as stack:
-            self._browser, server = stack.enter_context(browsing(site))
-            server.mount("/model.onnx", portable(model.onnx))
-            self._trial = empty_page(self._browser, server, str(job["provider"])).evaluate_handle(
+            files = {"/model.onnx": portable(model.onnx)}
+            if runtime == "export":
+                files["/export/"] = Path(stack.enter_context(TemporaryDirectory()))
+                export(files["/model.onnx"], files["/export/"], dict(model.free_dimensions))
+            self._browser, self._server = stack.enter_context(browsing(site))
+            for prefix, path in files.items():
+                self._server.mount(prefix, path)
+            page = empty_page(self._browser, self._server, str(job["provider"]))
+            self._trial = page.evaluate_handle(
                 "async (given) => new (await import('/trial.mjs')).Trial(...given)",
                 [f"/{runtime}.mjs", job, models_page.encoded(model.inputs)],
             )
+            if counts_download:
+                page.context.on("request", lambda request: self._urls.append(request.url))
             self._stack = stack.pop_all()
 
     def build(self) -> float:
@@ -50,6 +64,8 @@ class InBrowser(Contender):
         if self._device == "cpu":  # A GPU's run holds up no thread, and on a software adapter one more is costly.
             self._trial.evaluate("trial => trial.watchRun()")
         readings = self._trial.evaluate("trial => trial.readings")
+        if code := [url for url in self._urls if not url.endswith((".onnx", ".safetensors"))]:
+            readings["gzip download"] = gzipped_bytes(self._server, code) / 1e3
         return {quantity: [value] for quantity, value in readings.items()} | memory_of(self._browser)
 
     def describe(self) -> str:

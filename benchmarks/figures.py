@@ -1,10 +1,10 @@
 """What every benchmark produces."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from statistics import median
 from typing import Literal, NamedTuple
 
-Unit = Literal["ms", "MB", "count"]
+Unit = Literal["ms", "KB", "MB", "count"]
 Samples = dict[str, list[float]]  # of one contender, by quantity
 
 
@@ -44,10 +44,14 @@ class Quantity(NamedTuple):
     unit: Unit = "ms"
     targets: Mapping[str, float] = {}  # by subject
     limit: float | None = None
+    against: Collection[str] | None = None  # the peers that count, if not all
+    suffix: str = ""  # in the report, to tell two comparisons of one quantity apart
 
     def figure(self, subject: str, ours: Samples, peers: Mapping[str, Samples]) -> Figure:
-        theirs = {peer: samples[self.name] for peer, samples in peers.items() if self.name in samples}
-        return Figure(subject, self.name, self.unit, ours[self.name], theirs, self.targets.get(subject), self.limit)
+        counted = [peer for peer in peers if self.against is None or peer in self.against]
+        theirs = {peer: peers[peer][self.name] for peer in counted if self.name in peers[peer]}
+        target = self.targets.get(subject)
+        return Figure(subject, self.name + self.suffix, self.unit, ours[self.name], theirs, target, self.limit)
 
 
 class Section(NamedTuple):

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 NATIVE: dict[str, Device] = {"native-gpu": "gpu", "native-cpu": "cpu"}
 _IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "browser-threads": "cpu"}
 _LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
-PATHS = (*NATIVE, *_IN_BROWSER, *_LANGUAGE, "overheads", "startup", "scaling")
+_EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu"}
+PATHS = (*NATIVE, *_IN_BROWSER, *_EXPORTED, *_LANGUAGE, "overheads", "startup", "scaling")
 PEERS = ("onnxruntime", "jax-js")
 
 # The highest acceptable ratio of our figure to the best peer's, by path, quantity and subject.
@@ -36,6 +37,8 @@ _TARGETS: dict[str, dict[str, dict[str, float]]] = {
     },
     "browser-threads": {"steady": dict.fromkeys(MODELS, 0.8)},
 }
+_EXPORT_FIRST_RESULT: dict[Device, float] = {"gpu": 0.9, "cpu": 0.6}
+_EXPORT_DOWNLOAD_KB = 100
 _LONG_TASK_MS = 50  # as browsers define it
 _NATIVE_QUANTITIES = (Quantity("steady"), Quantity("build"), Quantity("first run"), Quantity("peak memory", "MB"))
 _BROWSER_QUANTITIES = (
@@ -94,6 +97,8 @@ def _on_site(path: str, site: "Site", settings: Settings) -> Section:
         return startup.measure(site, settings.rounds)
     if path == "overheads":
         return overheads.measure(site, settings.baseline, settings.rounds)
+    if path in _EXPORTED:
+        return _exported(path, site, settings)
     if path in _LANGUAGE:
         from .language import Language
 
@@ -109,6 +114,28 @@ def _in_browser(path: str, site: "Site", settings: Settings) -> Section:
     ours: dict[str, Maker] = {OURS: partial(on, runtime="webnn-py")}
     peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in PEERS}
     return _compare(path, ours, peers, _BROWSER_QUANTITIES, settings)
+
+
+def _exported(path: str, site: "Site", settings: Settings) -> Section:
+    from .browser import InBrowser
+
+    def target(ratio: float) -> dict[str, float]:
+        return {"minilm": ratio, "resnet18": ratio}
+
+    device = _EXPORTED[path]
+    on = partial(InBrowser, site=site, device=device, threads=1, counts_download=True)
+    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in settings.peers}
+    peers |= {"polyfill": partial(on, runtime="webnn-py")} if peers else {}
+    quantities = (
+        Quantity("steady", against=PEERS),
+        Quantity("steady", targets=target(1), against=["polyfill"], suffix=" beside the polyfill"),
+        Quantity("first result", targets=target(_EXPORT_FIRST_RESULT[device]), against=PEERS),
+        Quantity("memory", "MB", target(1), against=PEERS),
+        Quantity("gzip download", "KB", limit=_EXPORT_DOWNLOAD_KB, against=PEERS, suffix=" less weights"),
+        Quantity("stall to first result", against=PEERS),
+    )
+    ours: dict[str, Maker] = {OURS: partial(on, runtime="export")}
+    return Comparison(path, ours, peers, quantities).run(settings.subjects, settings.rounds)
 
 
 def _compare(

@@ -1,13 +1,15 @@
 """The files that the browser benchmarks serve, and the browsers that open them."""
 
+import gzip
 import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, Page
 
@@ -75,6 +77,12 @@ def call(page: Page, module: str, function: str, *arguments: object) -> Any:
     """Call what a module of benchmarks/pages exports."""
     script = "async ([module, name, ...rest]) => (await import(`/${module}.mjs`))[name](...rest)"
     return page.evaluate(script, [module, function, *arguments])
+
+
+def gzipped_bytes(server: StaticServer, urls: Iterable[str]) -> int:
+    """Return what the files at these URLs would weigh from a server that compresses. Each counts once."""
+    files = {file for url in urls if (file := server.locate(urlsplit(url).path))}
+    return sum(len(gzip.compress(file.read_bytes(), compresslevel=6)) for file in files)
 
 
 def memory_of(browser: Browser) -> Samples:

@@ -1,9 +1,5 @@
 """The time from opening a page, with nothing cached, to a first built GPU graph, and what that downloads."""
 
-import gzip
-from pathlib import Path
-from urllib.parse import urlsplit
-
 from playwright.sync_api import Browser
 
 from harness.models.operators import matmul
@@ -11,7 +7,7 @@ from webnn_py.cli.server import StaticServer
 
 from .contender import OURS
 from .figures import Figure, Section
-from .serving import Site, browsing, call, empty_page
+from .serving import Site, browsing, call, empty_page, gzipped_bytes
 
 _TIME_TARGET, _SIZE_TARGET = 1.25, 1
 
@@ -24,8 +20,8 @@ def measure(site: Site, rounds: int) -> Section:
         contenders = {OURS: f"webnn-py, Chromium {browser.version}", "onnxruntime": peer}
         page.close()
         visits = [[_visit(browser, server, side) for side in ("ours", "peer")] for _ in range(rounds)]
+        our_size, peer_size = ([gzipped_bytes(server, urls) / 1e6] for _, urls in visits[0])
     our_times, peer_times = ([visit[side][0] for visit in visits] for side in (0, 1))
-    our_size, peer_size = ([_gzipped(files)] for _, files in visits[0])
     figures = [
         Figure("cold page", "first graph", "ms", our_times, {"onnxruntime": peer_times}, _TIME_TARGET),
         Figure("cold page", "gzip download", "MB", our_size, {"onnxruntime": peer_size}, _SIZE_TARGET),
@@ -33,16 +29,12 @@ def measure(site: Site, rounds: int) -> Section:
     return Section("startup", contenders, figures, [], [])
 
 
-def _visit(browser: Browser, server: StaticServer, side: str) -> tuple[float, set[Path]]:
-    """Open a page in a new profile. Return the milliseconds to its graph, and the files that it took."""
+def _visit(browser: Browser, server: StaticServer, side: str) -> tuple[float, list[str]]:
+    """Open a page in a new profile. Return the milliseconds to its graph, and the URLs that it asked for."""
     urls: list[str] = []
     with browser.new_context() as profile:
         profile.on("request", lambda request: urls.append(request.url))
         page = profile.new_page()
         page.goto(f"{server.url}/start-{side}.html", wait_until="domcontentloaded")
         milliseconds = page.evaluate("started")
-    return milliseconds, {file for url in urls if (file := server.locate(urlsplit(url).path))}
-
-
-def _gzipped(files: set[Path]) -> float:
-    return sum(len(gzip.compress(file.read_bytes(), compresslevel=6)) for file in files) / 1e6
+    return milliseconds, urls

@@ -75,6 +75,18 @@ def test_a_browser_path_has_both_peers_on_its_device_and_as_many_threads(tmp_pat
 
 
 @pytest.mark.slow
+def test_an_export_is_held_to_both_peers_and_to_the_polyfills_steady_time(tmp_path):
+    section = benchmark(tmp_path, "--paths", "export-cpu", "--subjects", "layer-norm", "--no-chart")["export-cpu"]
+    assert "an export on the wasm backend" in section["contenders"]["ours"]
+    figures = figures_of(section)
+    assert list(figures.pop("steady beside the polyfill")["peers"]) == ["polyfill"]
+    assert {"steady", "first result", "memory"} < figures.keys()
+    assert all(list(figure["peers"]) == ["onnxruntime", "jax-js"] for figure in figures.values())
+    download = figures["gzip download less weights"]
+    assert 10 < download["ours"][0] < 100 < 1000 < download["peers"]["onnxruntime"][0]
+
+
+@pytest.mark.slow
 def test_the_start_and_the_overheads_of_a_page(tmp_path):
     bundle(tmp_path / "other")
     sections = benchmark(tmp_path, "--paths", "startup", "overheads", "--baseline", tmp_path / "other")

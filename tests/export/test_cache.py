@@ -145,7 +145,7 @@ def test_wrong_calls_are_refused(shared_page):
     ]
 
 
-def test_a_save_that_is_cut_short_or_over_quota_leaves_the_earlier_entry(shared_page, server):
+def test_a_save_that_is_cut_short_leaves_the_earlier_entry(shared_page):
     cut_short = """
       await context.saveGraph("kept", await build(context));
       const [doubled, { put }] = [await build(context, 2), IDBObjectStore.prototype];
@@ -162,19 +162,55 @@ def test_a_save_that_is_cut_short_or_over_quota_leaves_the_earlier_entry(shared_
         "AbortError",
         "InvalidStateError",
     ]
+    assert run(shared_page, "cpu", "return compute(context, await context.loadGraph('kept'))") == Y
+
+
+def test_a_save_over_quota_leaves_the_earlier_entry(page, server):
+    """Chromium remembers for a while how much room there was, so the quota is set before a profile's first save."""
     too_large = """
+      await context.saveGraph("kept", await build(context));
       const builder = new MLGraphBuilder(context), descriptor = { dataType: "float32", shape: [2 ** 21] };
       const noise = builder.constant(descriptor, new Float32Array(2 ** 21).map(Math.random));
       const graph = await builder.build({ y: builder.add(builder.input("x", descriptor), noise) });
       return failure(context.saveGraph("kept", graph));
     """
-    session = shared_page.context.new_cdp_session(shared_page)
+    session = page.context.new_cdp_session(page)
     session.send("Storage.overrideQuotaForOrigin", {"origin": server.url, "quotaSize": 2**22})
-    try:
-        assert run(shared_page, "cpu", too_large).startswith("QuotaExceededError: saveGraph 'kept'")
-    finally:
-        session.send("Storage.overrideQuotaForOrigin", {"origin": server.url})
-    assert run(shared_page, "cpu", "return compute(context, await context.loadGraph('kept'))") == Y
+    assert run(prepare(page), "cpu", too_large).startswith("QuotaExceededError: saveGraph 'kept'")
+    assert run(page, "cpu", "return compute(context, await context.loadGraph('kept'))") == Y
+
+
+@pytest.mark.parametrize("level", ["core", "compatibility"])
+def test_a_loaded_graph_moves_with_its_context_even_while_it_loads_or_is_saved(shared_page, level):
+    script = """
+      const device = await (await navigator.gpu.requestAdapter({ featureLevel: given })).requestDevice();
+      await context.saveGraph("moving", await build(context));
+      const before = await context.loadGraph("moving");
+      const [during] = await Promise.all([
+        context.loadGraph("moving"),
+        context.saveGraph("moved", before),
+        context.createExportableTensor({ dataType: "float32", shape: [1] }, device),
+      ]);
+      return Promise.all([before, during, await context.loadGraph("moved")].map((graph) => compute(context, graph)));
+    """
+    assert run(shared_page, "gpu", script, level) == [Y] * 3
+
+
+def test_a_saved_graph_that_a_smaller_device_cannot_run_is_refused_there_and_keeps_its_context_from_it(shared_page):
+    script = """
+      const adapter = await navigator.gpu.requestAdapter();
+      const builder = new MLGraphBuilder(context), descriptor = { dataType: "float32", shape: [1] };
+      const parts = Array.from({ length: 9 }, (_, number) => builder.input(`x${number}`, descriptor));
+      await context.saveGraph("wide", await builder.build({ y: parts.reduce((a, b) => builder.add(a, b)) }));
+      const [wide, device] = [await context.loadGraph("wide"), await adapter.requestDevice()];
+      const smaller = await navigator.ml.createContext(device);
+      const refusals = [context.createExportableTensor(descriptor, device), smaller.loadGraph("wide")];
+      return [await Promise.all(refusals.map(failure)), await compute(context, await build(context)), wide.devices];
+    """
+    (moving, loading), y, _ = run(shared_page, "gpu", script)
+    assert moving.endswith("cannot move to this GPUDevice: a saved graph was compiled for a device with higher limits")
+    assert loading.endswith("needs maxStorageBuffersPerShaderStage to be 10, but this device has 8")
+    assert y == Y
 
 
 DAMAGES = {

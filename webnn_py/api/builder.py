@@ -109,7 +109,7 @@ class MLGraphBuilder(StandardOps):
         return self._build(outputs).awaited()
 
     def export(self, outputs: Mapping[str, Node], folder: str | PathLike[str]) -> None:
-        """In place of `build`, write a folder whose index.mjs runs the graph in any page, with no Python.
+        """In place of `build`, write a `folder` whose index.mjs computes `outputs` in any page, with no Python.
 
         It replaces an earlier export there, and nothing else. Once it has succeeded, the builder is used up.
         """

@@ -92,7 +92,7 @@ async def _outcome(call: Any) -> Any:
 
 async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, program: Program) -> None:
     backend = context._backend
-    constants = program.buffers[len(program.routine.scratch) :]
+    constants = program.constants
     distinct = {buffer: number for number, buffer in enumerate(dict.fromkeys(constants))}
     header, places = format.weights_header([buffer.size for buffer in distinct])
     draft = store.draft()
@@ -110,16 +110,17 @@ async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, progra
 
 async def _load(store: Any, key: str, context: MLContext) -> MLGraph:
     backend = context._backend
-    kind, offers = format.kind_of(backend.target), format.offers_of(backend.target)
-    entry = await _outcome(store.open(json.dumps(key), kind, json.dumps(offers)))
+    target = backend.target  # Should the context move meanwhile, `backend.load` holds the plan against the new one.
+    entry = await _outcome(store.open(json.dumps(key), format.kind_of(target), json.dumps(format.offers_of(target))))
+    uploads = {}
     try:
-        plan, places, unused_inputs = format.read_plan(entry.plan, backend.target)
-        uploads = {}
+        plan, places, unused_inputs = format.read_plan(entry.plan, target)
         for number, place in enumerate(places):
             uploads[number] = backend.constant(PageBytes(await _outcome(entry.take(*place)), own=True))
             await context._unless_lost(uploads[number])
         await _outcome(entry.finish())
+        program = await context._unless_lost(backend.load(plan, uploads))
     finally:
         entry.cancel()
-    program = await context._unless_lost(backend.load(plan, uploads))
+        uploads.clear()  # An error's traceback would keep them on the device.
     return MLGraph(backend, program, plan.inputs, plan.outputs, unused_inputs)

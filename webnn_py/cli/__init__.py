@@ -1,4 +1,4 @@
-"""The `webnn-py` command: bundle, serve and info."""
+"""The `webnn-py` command: bundle, export, serve and info."""
 
 from webnn_py.cli.command_line import main
 

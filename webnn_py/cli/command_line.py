@@ -9,6 +9,7 @@ from pathlib import Path
 
 from webnn_py.cli.bundle import bundle
 from webnn_py.cli.errors import CommandError
+from webnn_py.cli.export import export
 from webnn_py.cli.info import info
 from webnn_py.cli.serve import serve
 
@@ -22,6 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 files = bundle(options.folder, demos=options.demos)
                 size = sum(map(len, files.values()))
                 print(f"Wrote {len(files)} files, {size / 1e6:.1f} MB, to {options.folder}")
+            case "export":
+                export(options.model, options.folder, options.dim)
+                print(f"Wrote {options.folder / 'index.mjs'} and the files that it loads")
             case "serve":
                 signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up either way.
                 serve(options.host, options.port, options.models, options.report)
@@ -44,6 +48,12 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("folder", metavar="DIR", type=Path)
     command.add_argument("--demos", action="store_true", help="write the demos too; the polyfill goes in webnn/")
 
+    command = commands.add_parser("export", help="compile an ONNX model into a folder that needs no Python")
+    command.add_argument("model", metavar="MODEL.onnx", type=Path)
+    command.add_argument("folder", metavar="DIR", type=Path)
+    purpose = "the size of a dimension that the inputs leave open; repeat it for each"
+    command.add_argument("--dim", metavar="NAME=SIZE", type=_dimension, action="append", default=[], help=purpose)
+
     command = commands.add_parser("serve", help="host the demos and the polyfill")
     command.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     command.add_argument("--port", type=_port, default=8000, help="0 takes a free one (default: %(default)s)")
@@ -52,6 +62,13 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("info", help="say which backend and adapter a context would get, and why")
     return parser
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not (name and size.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a whole number, as in batch_size=1")
+    return name, int(size)
 
 
 def _port(text: str) -> int:

@@ -4,7 +4,6 @@ Every field is named here on purpose: the compiler's own records may change, but
 """
 
 import json
-import re
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -79,7 +78,10 @@ def offers_of(target: Target[Any]) -> dict[str, int]:
         "maxBufferSize": target.max_buffer_bytes,
         "maxStorageBufferBindingSize": target.max_binding_bytes,
         "maxStorageBuffersPerShaderStage": target.max_storage_buffers,
-        "maxComputeInvocationsPerWorkgroup": 256,
+        "maxComputeInvocationsPerWorkgroup": target.max_invocations,
+        "maxComputeWorkgroupSizeX": target.max_invocations,
+        "maxComputeWorkgroupStorageSize": target.max_workgroup_bytes,
+        "maxComputeWorkgroupsPerDimension": target.max_workgroups,
     }
 
 
@@ -91,12 +93,15 @@ def needs_of(plan: Plan[Any]) -> dict[str, int]:
     steps = [step for routine in routines for step in routine.steps]
     bindings = [binding for step in steps for binding in step.bindings]
     buffers = [offset + size for _, offset, size in bindings] + [size for each in routines for size in each.scratch]
-    code = "".join(shader.code for routine in routines for shader in routine.kernels)
+    invocations = max(shader.invocations for routine in routines for shader in routine.kernels)
     return {
         "maxBufferSize": ceil_div(max(buffers), 4) * 4,
         "maxStorageBufferBindingSize": max(size for _, _, size in bindings),
         "maxStorageBuffersPerShaderStage": max(len(step.bindings) for step in steps),
-        "maxComputeInvocationsPerWorkgroup": max(map(int, re.findall(r"@workgroup_size\((\d+)\)", code))),
+        "maxComputeInvocationsPerWorkgroup": invocations,
+        "maxComputeWorkgroupSizeX": invocations,
+        "maxComputeWorkgroupStorageSize": plan.target.fitted_tuning.workgroup_bytes,
+        "maxComputeWorkgroupsPerDimension": max(max(step.grid) for step in steps),
     }
 
 
@@ -176,6 +181,7 @@ def _write_routine(routine: Routine[Any]) -> Json:
             "parameters": step.parameters,
             "bindings": step.bindings,
             "grid": step.grid,
+            "submits": step.submits,
         }
         for step in routine.steps
     ]
@@ -196,6 +202,7 @@ def _read_stage(stage: Json) -> Stage[Any]:
             parameters=tuple(step["parameters"]),
             bindings=tuple(map(tuple, step["bindings"])),
             grid=tuple(step["grid"]),
+            submits=step["submits"],
         )
         for step in stage["steps"]
     ]

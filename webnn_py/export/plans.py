@@ -20,6 +20,7 @@ def _targets() -> list[list[Target[Any]]]:
             WgslTarget(max_buffer_bytes=2**32, max_binding_bytes=2**30, tuning=tuning),
             WgslTarget(max_buffer_bytes=2**32, tuning=tuning),
             WgslTarget(tuning=tuning),
+            WgslTarget(tuning=tuning, max_invocations=128),  # compatibility mode
         ]
         for tuning in TUNINGS
     ]

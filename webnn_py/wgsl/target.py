@@ -111,10 +111,9 @@ class WgslTarget(NamedTuple):
 
     def can_run(self, lowered: routine.Routine[Shader], written_for: "WgslTarget") -> bool:
         """Tell whether a routine for another target is within this one's limits too."""
-        tuning = written_for.fitted_tuning
         return (
-            tuning.largest_workgroup <= self.max_invocations
-            and tuning.workgroup_bytes <= self.max_workgroup_bytes
+            all(shader.invocations <= self.max_invocations for shader in lowered.kernels)
+            and written_for.fitted_tuning.workgroup_bytes <= self.max_workgroup_bytes
             and written_for.uniform_alignment >= self.uniform_alignment
             and max(lowered.scratch, default=0) <= self.max_buffer_bytes
             and all(
