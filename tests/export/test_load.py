@@ -285,6 +285,43 @@ def test_weights_that_come_in_odd_pieces_are_put_together(plain_page):
     assert run(plain_page, script)["y"] == Y
 
 
+@each_device
+def test_a_large_weight_of_an_odd_size_arrives_whole(plain_page, new_folder, device_type):
+    builder, folder, size = new_builder(), new_folder(), 3 * 2**20 + 3
+    weight = builder.constant((np.arange(size) % 251).astype(np.uint8))
+    builder.export({"y": builder.max(builder.input("x", data_type="uint8", shape=[]), weight)}, folder)
+    script = """
+      const graph = await load({ deviceType: given });
+      const { y } = await graph.run({ x: Uint8Array.of(0) });
+      graph.destroy();
+      return [y.length, y.findIndex((value, index) => value !== index % 251)];
+    """
+    assert run(plain_page, script, device_type, folder.name) == [size, -1]
+
+
+def test_the_weights_and_the_plan_are_fetched_while_the_worker_starts(chromium, site):
+    script = """
+      const [urls, original] = [[], fetch];
+      globalThis.fetch = (url, options) => urls.push(url.pathname) && original(url, options);
+      const loading = once({ deviceType: "cpu" }), atOnce = [...urls];
+      await loading;
+      return atOnce;
+    """
+    with watched_page(chromium, site.url) as page:
+        assert [url.partition("-")[0] for url in run(page, script)] == ["/model/weights", "/model/wasm"]
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_no_room_for_a_weight_is_said_so(chromium, site, model, new_folder, inline):
+    folder = shutil.copytree(model, new_folder())
+    full = "WebAssembly.Memory.prototype.grow = () => { throw new RangeError(); };"
+    (worker,) = folder.glob("worker-*.mjs")
+    worker.unlink() if inline else worker.write_text(full + worker.read_text())
+    with watched_page(chromium, site.url) as page:
+        message = run(page, f"{full} return failure(load({{ deviceType: 'cpu' }}))", folder=folder.name)
+    assert message.startswith("UnknownError: out of memory: the device has no room for")
+
+
 def test_a_newer_version_is_refused(plain_page, model, new_folder):
     index = shutil.copytree(model, new_folder()) / "index.mjs"
     index.write_text(

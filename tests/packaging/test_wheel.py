@@ -9,10 +9,13 @@ import sys
 import tarfile
 from urllib.request import urlopen
 
+import numpy as np
+import onnx
 import pytest
 
 from harness.fixtures import CHECKOUT
 from harness.probe import ON_WASM, ON_WGSL, PROBE, probe
+from tests.onnx.small_models import parse
 from webnn_py.cli import contents, downloads
 from webnn_py.cli.files import read_zip
 from webnn_py.cli.server import StaticServer
@@ -65,7 +68,7 @@ def install(run, folder, requirement, python=sys.executable):
 
 def test_the_wheel_has_the_types_marker_the_licence_and_every_data_file(wheel):
     names = read_zip(wheel.read_bytes()).keys()
-    assert {"webnn_py/py.typed", "webnn_py/gpu/driver.js", *contents.package()} <= names
+    assert {"webnn_py/py.typed", "webnn_py/runtime/export-loader.d.mts", *contents.package()} <= names
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
 
 
@@ -75,6 +78,8 @@ def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_pa
     script = f"{BOTH_BACKENDS}\nimport asyncio; print(asyncio.run(main()))"
     assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_WASM]
     assert re.search(r"backend +wgsl", run(tmp_path, programs / "webnn-py", "info"))
+    export = subprocess.run([programs / "webnn-py", "export", "a.onnx", "a"], cwd=tmp_path, capture_output=True)
+    assert (export.returncode, b'pip install "webnn-py[onnx]"' in export.stderr) == (1, True)
 
     run(tmp_path, programs / "webnn-py", "bundle", "site/webnn")
     (tmp_path / "site/index.html").write_text('<script src="webnn/webnn.js"></script>')
@@ -91,13 +96,42 @@ def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_pa
             serve.terminate()
 
 
-def test_the_guide_opens_with_five_lines_that_run_a_hub_model(wheel, run, tmp_path):
+@pytest.fixture(scope="module")
+def with_onnx(wheel, run, tmp_path_factory):
+    """The programs of an environment that has the wheel and its extra."""
+    return install(run, tmp_path_factory.mktemp("with-onnx"), f"{wheel}[onnx]")
+
+
+def test_an_export_from_the_wheel_runs_in_a_page_with_no_pyodide(with_onnx, run, tmp_path, open_page):
+    text = "(float[batch,2] x) => (float[batch,2] y) { product = MatMul(x, weight)  y = Relu(product) }"
+    onnx.save(parse(text, weight=np.float32([[1, 2], [0, -1]])), tmp_path / "model.onnx")
+    no_node = {"PATH": str(with_onnx)}
+    run(tmp_path, with_onnx / "webnn-py", "export", "model.onnx", "site/model", "--dim", "batch=2", env=no_node)
+    (tmp_path / "site/index.html").write_text('<!doctype html><link rel="icon" href="data:,">')
+    script = """async (deviceType) => {
+      const graph = await (await import("./model/index.mjs")).load({ deviceType });
+      return [graph.backendInfo.backend, ...(await graph.run({ x: Float32Array.of(1, 3, 5, 4) })).y];
+    }"""
+    urls = []
+    with StaticServer({"/": tmp_path / "site"}) as site:
+        page = open_page(site.url)
+        page.context.on("request", lambda request: urls.append(request.url))
+        assert [page.evaluate(script, each) for each in ("gpu", "cpu")] == [["wgsl", 1, 0, 5, 6], ["wasm", 1, 0, 5, 6]]
+    assert {re.sub(r"-\w{12}\.", ".", url.removeprefix(f"{site.url}/model/")) for url in urls} == {
+        "index.mjs",
+        "worker.mjs",
+        "weights.safetensors",
+        "wgsl-software.json",
+        "wasm.json",
+    }
+
+
+def test_the_guide_opens_with_five_lines_that_run_a_hub_model(with_onnx, run, tmp_path):
     opening = re.match(r"# .*\n\n```python\n([^`]*)```", (CHECKOUT / "docs/python.md").read_text())[1]
     assert len([line for line in opening.splitlines() if line]) == 5
-    programs = install(run, tmp_path, f"{wheel}[onnx]")
-    run(tmp_path, programs / "pip", "install", "--no-compile", "huggingface-hub")
-    printed = run(tmp_path, programs / "python", "-c", f"{opening}import webnn_py; print(webnn_py.__file__)")
-    assert printed.startswith(str(tmp_path))
+    run(tmp_path, with_onnx / "pip", "install", "--no-compile", "huggingface-hub")
+    printed = run(tmp_path, with_onnx / "python", "-c", f"{opening}import webnn_py; print(webnn_py.__file__)")
+    assert printed.startswith(str(with_onnx.parent))
 
 
 @pytest.fixture

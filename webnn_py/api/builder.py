@@ -116,7 +116,7 @@ class MLGraphBuilder(StandardOps):
         from ..export.folder import export  # which the shim's pages do not download
 
         self._check_open()
-        with blame("export"):
+        with blame("export"), blame_from_title(type(self)):
             results = self._checked_outputs(outputs)
             self._check_leaves(results)
             uploads, read = self._uploads(), self._context._backend.read

@@ -1,26 +1,27 @@
 // The device of an exported graph: chosen as api/ml.py chooses a context's, and held until the graph is destroyed.
 
 import { choosePlan } from "./stored.js";
-import { openOwnWasm } from "./wasm-remote.js";
+import { hasRelaxedSimd, openOwnWasm } from "./wasm-remote.js";
 import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
 
 /**
  * @typedef {import("./format.d.ts").Manifest} Manifest
+ * @typedef {import("./format.d.ts").Plan} Plan
+ * @typedef {{manifest: Manifest, worker: URL, fetchPlan(entry: import("./format.d.ts").PlanEntry): Promise<Plan>}} Folder
  * @typedef {object} Chosen
  * @property {import("./player.d.ts").Player<any>} player
- * @property {import("./format.d.ts").PlanEntry} plan
+ * @property {Promise<Plan>} plan
  * @property {{backend: "wgsl" | "wasm", adapter: string, reason: string}} info
  * @property {boolean} sharedMemory
  * @property {() => void} close
  */
 
 /**
- * @param {Manifest} manifest
- * @param {URL} worker
+ * @param {Folder} folder
  * @param {import("./export-loader.d.mts").LoadOptions} options
  * @returns {Promise<Chosen>}
  */
-export async function chooseDevice(manifest, worker, options) {
+export async function chooseDevice(folder, options) {
   const { device, deviceType, powerPreference = "default", accelerated = true } = options;
   checkChoice("deviceType", deviceType ?? "cpu", ["cpu", "gpu", "npu"]);
   checkChoice("powerPreference", powerPreference, ["default", "high-performance", "low-power"]);
@@ -28,23 +29,23 @@ export async function chooseDevice(manifest, worker, options) {
     if (!device?.createComputePipeline) throw new TypeError("device must be a GPUDevice");
     if (deviceType === "cpu" || !accelerated)
       throw new TypeError("a GPUDevice cannot be combined with a request for the CPU");
-    return onGpu(manifest, device, "the application gave its own device");
+    return onGpu(folder, device, "the application gave its own device");
   }
-  if (!accelerated) return onCpu(manifest, worker, "acceleration was turned off");
-  if (deviceType === "cpu") return onCpu(manifest, worker, "the application asked for the CPU");
+  if (!accelerated) return onCpu(folder, "acceleration was turned off");
+  if (deviceType === "cpu") return onCpu(folder, "the application asked for the CPU");
   const asked = deviceType === "gpu";
-  const opened = await openDevice(manifest, powerPreference === "default" ? undefined : powerPreference, asked);
+  const opened = await openDevice(folder.manifest, powerPreference === "default" ? undefined : powerPreference, asked);
   if (typeof opened === "string") {
     if (asked) console.warn(`webnn-py: ${opened}, so the graph computes on the CPU`);
-    return onCpu(manifest, worker, opened);
+    return onCpu(folder, opened);
   }
   try {
-    const chosen = onGpu(manifest, opened, asked ? "the application asked for the GPU" : "there is a hardware adapter");
+    const chosen = onGpu(folder, opened, asked ? "the application asked for the GPU" : "there is a hardware adapter");
     return { ...chosen, close: () => opened.destroy() };
   } catch (error) {
     opened.destroy();
     if (asked) throw error;
-    return onCpu(manifest, worker, /** @type {Error} */ (error).message);
+    return onCpu(folder, /** @type {Error} */ (error).message);
   }
 }
 
@@ -76,36 +77,31 @@ async function openDevice({ plans }, powerPreference, evenSoftware) {
 }
 
 /**
- * @param {Manifest} manifest
+ * @param {Folder} folder
  * @param {GPUDevice} device
  * @param {string} reason
  * @returns {Chosen}
  */
-function onGpu(manifest, device, reason) {
+function onGpu({ manifest, fetchPlan }, device, reason) {
   const player = new WebGpuPlayer(device);
-  const plan = choosePlan(manifest, player.adapter.software ? "wgsl-software" : "wgsl-hardware", device.limits);
+  const kind = player.adapter.software ? "wgsl-software" : "wgsl-hardware";
+  const plan = fetchPlan(choosePlan(manifest, kind, device.limits));
   const close = () => player.close();
   return { player, plan, info: { backend: "wgsl", adapter: player.adapter.name, reason }, sharedMemory: false, close };
 }
 
 /**
- * @param {Manifest} manifest
- * @param {URL} worker
+ * @param {Folder} folder
  * @param {string} reason
  * @returns {Promise<Chosen>}
  */
-async function onCpu(manifest, worker, reason) {
+async function onCpu({ manifest, worker, fetchPlan }, reason) {
+  const plan = fetchPlan(choosePlan(manifest, "wasm", { relaxedSimd: Number(hasRelaxedSimd()) }));
   const opened = await openOwnWasm(worker.href);
   if (typeof opened === "string") throw new DOMException(`${reason}, and ${opened}`, "NotSupportedError");
   const { player, threads, inWorker, relaxed } = opened;
   const close = () => player.close();
   const where = `${threads} thread${threads > 1 ? "s" : ""}${inWorker ? ", in a worker" : ""}`;
   const adapter = `WebAssembly ${relaxed ? "relaxed " : ""}SIMD on ${where}`;
-  try {
-    const plan = choosePlan(manifest, "wasm", { relaxedSimd: Number(relaxed) });
-    return { player, plan, info: { backend: "wasm", adapter, reason }, sharedMemory: threads > 1, close };
-  } catch (error) {
-    close();
-    throw error;
-  }
+  return { player, plan, info: { backend: "wasm", adapter, reason }, sharedMemory: threads > 1, close };
 }

@@ -28,22 +28,35 @@ export async function loadExport(manifest, urls, worker, options = {}) {
   /** @param {FileEntry} entry @param {LoadOptions["onProgress"]} [follow] */
   const read = async (entry, follow) =>
     new CheckedReader(entry, await download(/** @type {URL} */ (urls[entry.file]), session.signal), follow);
+  /** @param {FileEntry} entry @returns {Promise<Plan>} */
+  const fetchPlan = (entry) => early(read(entry).then(async (file) => JSON.parse(await file.text())));
   try {
-    const weights = read(manifest.weights, onProgress);
-    weights.catch(() => {}); // until there is a device to take them
-    const chosen = await session.unlessEnded(chooseDevice(manifest, worker, options).then(session.adopt));
-    /** @type {Plan} */
-    const plan = JSON.parse(await (await read(chosen.plan)).text());
+    const weights = early(read(manifest.weights, onProgress));
+    const chosen = await session.unlessEnded(
+      chooseDevice({ manifest, worker, fetchPlan }, options).then(session.adopt),
+    );
+    const plan = await chosen.plan;
     for (const stage of [...plan.setup, plan.run]) session.precompile(stage);
     const program = await setUp(session, plan, await weights);
     const tensors = [...plan.inputs, ...plan.outputs].map((port) => session.create(byteLength(port)));
-    return new ExportedGraph(session, chosen.info, plan, program, await Promise.all(tensors), Boolean(options.device));
+    await session.created();
+    return new ExportedGraph(session, chosen.info, plan, program, tensors, Boolean(options.device));
   } catch (error) {
     session.end(error);
     throw session.signal.reason; // the first cause, and not what followed from it
   } finally {
     signal?.removeEventListener("abort", abort);
   }
+}
+
+/**
+ * Lets a download begin before there is a device to take it. Its failure is reported only once it is awaited.
+ * @template T
+ * @param {Promise<T>} work
+ */
+function early(work) {
+  work.catch(() => {});
+  return work;
 }
 
 /**
@@ -75,7 +88,7 @@ async function download(url, signal) {
  */
 async function setUp(session, plan, weights) {
   const lastUse = new Map([...plan.setup, plan.run].flatMap((stage) => stage.constants.map((each) => [each, stage])));
-  /** @type {Promise<number>[]} The buffer of each constant, by its number. */
+  /** @type {number[]} The buffer of each constant, by its number. */
   const constants = [];
   const unread = [...plan.weights.entries()];
   let derived = plan.weights.length;
@@ -85,13 +98,12 @@ async function setUp(session, plan, weights) {
     for (const wanted of stage.constants) {
       while (!constants[wanted]) {
         const [number, stretch] = /** @type {(typeof unread)[0]} */ (unread.shift());
-        constants[number] = session.create(stretch.size, await weights.take(stretch));
+        constants[number] = await session.upload(weights, stretch);
       }
     }
-    const scratch = await Promise.all(stage.scratch.map((size) => session.create(size)));
-    const taken = await Promise.all(
-      stage.constants.map((number) => /** @type {Promise<number>} */ (constants[number])),
-    );
+    const scratch = stage.scratch.map((size) => session.create(size));
+    const taken = stage.constants.map((number) => Number(constants[number]));
+    await session.created();
     return { program: await session.load(stage, [...scratch, ...taken]), scratch, taken };
   }
 
@@ -99,8 +111,8 @@ async function setUp(session, plan, weights) {
     const { program, scratch, taken } = await load(stage);
     const results = stage.results.map((size) => session.create(size));
     for (const result of results) constants[derived++] = result;
-    const buffers = await Promise.all(results);
-    session.player.run(program, buffers);
+    await session.created();
+    session.player.run(program, results);
     const spent = taken.filter((_, place) => lastUse.get(Number(stage.constants[place])) === stage);
     for (const number of [program, ...scratch, ...spent]) session.player.free(number);
     if (plan.setup.length > 1) await session.unlessEnded(session.player.finished());

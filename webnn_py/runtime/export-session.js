@@ -1,10 +1,11 @@
 // An exported graph's hold on its player. It numbers the buffers, and turns the player's messages into errors.
 
 /**
- * @typedef {import("./player.d.ts").Bytes} Bytes
  * @typedef {import("./format.d.ts").Stage} Stage
  * @typedef {import("./export-device.js").Chosen} Chosen
  */
+
+const PIECE_BYTES = 2 ** 19;
 
 export class Session {
   #ending = new AbortController();
@@ -14,6 +15,8 @@ export class Session {
   #chosen;
   /** @type {Set<(reason: unknown) => void>} */
   #pending = new Set();
+  /** @type {Promise<void>[]} */
+  #creations = [];
   #numbers = 0;
 
   /** @param {Chosen} chosen */
@@ -54,20 +57,43 @@ export class Session {
   }
 
   /**
-   * Resolves to the number of a new buffer. Failure ends the session, so the caller need not wait for it.
+   * Returns the number of a new buffer. With no room for it, the session soon ends.
    * @param {number} size
-   * @param {Bytes} [data] which is used up
    */
-  create(size, data) {
+  create(size) {
     const buffer = ++this.#numbers;
-    const created = this.unlessEnded(this.player.create(buffer, size, data, true)).then((refused) => {
+    const created = this.unlessEnded(this.player.create(buffer, size)).then((refused) => {
       if (refused)
         throw new DOMException(`out of memory: the device has no room for ${size} more bytes`, "UnknownError");
-      if (data?.length) data.buffer.transfer?.(0); // frees it now, and not at the next collection
-      return buffer;
     });
     created.catch((error) => this.end(error));
-    return created;
+    this.#creations.push(created);
+    return buffer;
+  }
+
+  /** Resolves once there has proved to be room for every buffer. */
+  async created() {
+    await Promise.all(this.#creations.splice(0));
+  }
+
+  /**
+   * Resolves to the number of a new buffer that holds a stretch of a file. It passes in pieces, so is never held twice.
+   * @param {import("./stored.js").CheckedReader} file
+   * @param {{offset: number, size: number}} stretch
+   */
+  async upload(file, { offset, size }) {
+    const buffer = this.create(size);
+    for (let at = 0; at < size; at += PIECE_BYTES) {
+      const piece = await file.take({ offset: offset + at, size: Math.min(PIECE_BYTES, size - at) });
+      try {
+        this.player.write(buffer, piece, at, true);
+      } catch (error) {
+        await this.created(); // The cause may be that there was no room.
+        throw error;
+      }
+      if (piece.length) piece.buffer.transfer?.(0); // frees it now, and not at the next collection
+    }
+    return buffer;
   }
 
   /**

@@ -17,18 +17,15 @@ export type Bytes = Uint8Array<ArrayBuffer>;
 export interface Player<Code> {
   /** Resolves when the device is lost, or when work that has no other way to report an error fails. */
   failed: Promise<string>;
-  /**
-   * Makes a buffer of zeros or of `data`, which the player may take away if it is the caller's `own`.
-   * With no room, it resolves to a message, or to the data if that was taken.
-   */
-  create(buffer: number, size: number, data?: Bytes, own?: boolean): Promise<string | Bytes | undefined>;
+  /** Makes a buffer of zeros or of a copy of `data`. With no room, it resolves to a message. */
+  create(buffer: number, size: number, data?: Bytes): Promise<string | undefined>;
   /**
    * Takes `data` away, and makes of it a buffer that is never written, which lies where any equal one does.
    * Resolves to a number that only equal ones have; or, with no room, to the data.
    */
   share?(buffer: number, data: Bytes): Promise<number | Bytes>;
-  /** Copies `data` before it returns. */
-  write(buffer: number, data: Bytes): void;
+  /** Copies `data` before it returns, or takes it away if it is the caller's `own`. `offset` is a multiple of 4. */
+  write(buffer: number, data: Bytes, offset?: number, own?: boolean): void;
   /** Resolves to nothing if there was no room for the copy. */
   read(buffer: number, size: number): Promise<Bytes | string | undefined>;
   /** `steps` is JSON. `buffers` are the routine's scratch and constants. With no room, it resolves to "memory". */

@@ -9,6 +9,7 @@ import { crc32 } from "./crc32.js";
  */
 
 const NEWEST_VERSION = 1;
+const CHUNK_BYTES = 2 ** 20;
 
 /**
  * Returns the first plan that a device can run.
@@ -43,10 +44,31 @@ export function damaged(what, why) {
   return new DOMException(`${what} is damaged: ${why}`, "DataError");
 }
 
+/**
+ * A chunk is good until the next is asked for. Where a stream can fill one array again and again, it leaves no garbage.
+ * @param {ReadableStream<Bytes>} stream
+ * @returns {{next(): Promise<Bytes | undefined>, cancel(): Promise<void>}}
+ */
+function chunksOf(stream) {
+  try {
+    const reader = stream.getReader({ mode: "byob" });
+    let room = new ArrayBuffer(CHUNK_BYTES);
+    const next = async () => {
+      const { value, done } = await reader.read(new Uint8Array(room));
+      if (value) room = value.buffer;
+      return done ? undefined : value;
+    };
+    return { next, cancel: () => reader.cancel() };
+  } catch {
+    const reader = stream.getReader();
+    return { next: async () => (await reader.read()).value, cancel: () => reader.cancel() };
+  }
+}
+
 /** Takes stretches of a file in their order. Nothing that it gave can be trusted until `finish` has resolved. */
 export class CheckedReader {
   #entry;
-  #reader;
+  #chunks;
   #onProgress;
   #crc32 = 0;
   #received = 0;
@@ -60,7 +82,7 @@ export class CheckedReader {
    */
   constructor(entry, stream, onProgress) {
     this.#entry = entry;
-    this.#reader = stream.getReader();
+    this.#chunks = chunksOf(stream);
     this.#onProgress = onProgress;
   }
 
@@ -92,12 +114,12 @@ export class CheckedReader {
   }
 
   cancel() {
-    this.#reader.cancel().catch(() => {});
+    this.#chunks.cancel().catch(() => {});
   }
 
   async #receive() {
     const { file, size } = this.#entry;
-    const { value } = await this.#reader.read().catch((error) => {
+    const value = await this.#chunks.next().catch((error) => {
       throw damaged(file, `it was cut short after ${this.#received} of ${size} bytes (${error})`);
     });
     if (!value) return false;

@@ -56,11 +56,10 @@ export class WasmPlayer {
   }
 
   /** @type {Player["create"]} */
-  async create(buffer, size, data, own) {
+  async create(buffer, size, data) {
     const address = this.#heap.allocate(size, data);
-    if (address === undefined) return own && data ? data : "there is no room";
+    if (address === undefined) return "there is no room";
     this.#addresses.set(buffer, address);
-    if (own) data?.buffer.transfer?.(0); // frees it now, and not at the next collection
   }
 
   /** @type {NonNullable<Player["share"]>} */
@@ -73,8 +72,9 @@ export class WasmPlayer {
   }
 
   /** @type {Player["write"]} */
-  write(buffer, data) {
-    this.#heap.bytes(this.#addressOf(buffer), data.length).set(data);
+  write(buffer, data, offset = 0, own = false) {
+    this.#heap.bytes(this.#addressOf(buffer) + offset, data.length).set(data);
+    if (own) data.buffer.transfer?.(0); // frees it now, and not at the next collection
   }
 
   /** @type {Player["read"]} */

@@ -29,7 +29,6 @@ export function openWasm(script) {
  */
 export async function openOwnWasm(script) {
   if (!validates([0xfd, 0x62])) return "this engine has no WebAssembly SIMD"; // i8x16.popcnt
-  const relaxed = validates([0xfd, 0x81, 0x02]); // i32x4.relaxed_trunc_f32x4_s
   const inWindow = "document" in globalThis;
   /** @type {Player & {threads: number} | undefined} */
   let remote;
@@ -42,7 +41,11 @@ export async function openOwnWasm(script) {
   player.failed.then(() => {
     opening = undefined;
   });
-  return { player, threads: player.threads, inWorker: Boolean(remote), relaxed };
+  return { player, threads: player.threads, inWorker: Boolean(remote), relaxed: hasRelaxedSimd() };
+}
+
+export function hasRelaxedSimd() {
+  return validates([0xfd, 0x81, 0x02]); // i32x4.relaxed_trunc_f32x4_s
 }
 
 /**
@@ -108,14 +111,14 @@ class RemotePlayer {
   }
 
   /** @type {Player["create"]} */
-  async create(buffer, size, data, own) {
+  async create(buffer, size, data) {
     let moved;
     try {
-      moved = own ? data : data?.slice();
+      moved = data?.slice();
     } catch (error) {
       return String(error);
     }
-    return this.#ask("create", [buffer, size, moved, own], moved);
+    return this.#ask("create", [buffer, size, moved], moved);
   }
 
   /** @type {NonNullable<Player["share"]>} */
@@ -124,10 +127,10 @@ class RemotePlayer {
   }
 
   /** @type {Player["write"]} */
-  write(buffer, data) {
+  write(buffer, data, offset, own) {
     try {
-      const copy = data.slice(); // Posting a view would clone the whole of its buffer.
-      this.#worker.postMessage([0, "write", buffer, copy], [copy.buffer]);
+      const moved = own ? data : data.slice(); // Posting a view would clone the whole of its buffer.
+      this.#worker.postMessage([0, "write", buffer, moved, offset, true], [moved.buffer]);
     } catch (error) {
       this.#fail(`a write could not reach the CPU worker: ${error}`);
     }

@@ -84,8 +84,8 @@ export class WebGpuPlayer {
   }
 
   /** @type {Player["write"]} */
-  write(buffer, data) {
-    this.#scoped(() => this.#upload(this.#buffer(buffer), data)).then(this.#check);
+  write(buffer, data, offset) {
+    this.#scoped(() => this.#upload(this.#buffer(buffer), data, offset)).then(this.#check);
   }
 
   /**
@@ -260,13 +260,13 @@ export class WebGpuPlayer {
    * @param {GPUBuffer} buffer
    * @param {Uint8Array} data
    */
-  #upload(buffer, data) {
+  #upload(buffer, data, offset = 0) {
     const whole = data.length - (data.length % 4);
-    if (whole) this.device.queue.writeBuffer(buffer, 0, data, 0, whole);
+    if (whole) this.device.queue.writeBuffer(buffer, offset, data, 0, whole);
     if (whole < data.length) {
       const tail = new Uint8Array(4);
       tail.set(data.subarray(whole));
-      this.device.queue.writeBuffer(buffer, whole, tail);
+      this.device.queue.writeBuffer(buffer, offset + whole, tail);
     }
   }
 
