@@ -9,11 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import onnx
-
 from harness.models import chat
 from harness.models.generation import open_on_provider, open_on_webnn
-from harness.models.language import LAYERS, Precision, smollm2
+from harness.models.language import LAYERS, Precision, bytes_of_weights, smollm2
 
 from .browser import PROVIDERS
 from .contender import OURS, SLOW_MS, stopwatch
@@ -58,7 +56,7 @@ class Language(NamedTuple):
         subject = precision if self.layers == LAYERS else f"{precision}, {self.layers} of {LAYERS} layers"
         ours, peer = self._run(model, "webnn"), None
         section.contenders[OURS] = ours.description
-        peers = {"the model's weights": {"constants held": [_megabytes_of_weights(model)]}}
+        peers = {"the model's weights": {"constants held": [bytes_of_weights(model) / 1e6]}}
         if with_peer:
             try:
                 peer = self._run(model, PROVIDERS[self.device])
@@ -129,7 +127,3 @@ def check_tokens(found: list[int], wanted: list[int]) -> None:
     """Raise unless they agree as far as both go: a slow side stops early."""
     if found[: len(wanted)] != wanted[: len(found)] or bool(found) != bool(wanted):
         raise ArithmeticError(f"the tokens are {found}, but onnxruntime's are {wanted}")
-
-
-def _megabytes_of_weights(model: Path) -> float:
-    return sum(len(weights.raw_data) for weights in onnx.load(model).graph.initializer) / 1e6

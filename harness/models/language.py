@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, load, numpy_helper
 
 from examples.common import Array, load_weights, model_file
 from harness.models.catalog import cached
@@ -32,6 +32,10 @@ def smollm2(precision: Precision = "q4f16", layers: int = LAYERS) -> Path:
         raise ValueError(f"{MODEL} has 1 to {LAYERS} layers, not {layers}")
     float_type = {"q4": "float32", "q4f16": "float16"}[precision]
     return cached(f"smollm2-{precision}-{layers}", lambda: _Writer(float_type).model(layers), [Path(__file__)])
+
+
+def bytes_of_weights(model: Path) -> int:
+    return sum(len(weights.raw_data) for weights in load(model).graph.initializer)
 
 
 def _quantise(matrix: Array) -> tuple[Array, Array]:

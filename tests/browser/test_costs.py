@@ -62,6 +62,7 @@ def test_weights_bypass_python_and_a_dispatch_costs_it_the_same_for_any_graph(op
         let value = b.input("x", matrix);
         for (let i = 0; i < length; i++) value = b.matmul(value, value);
         const graph = await b.build({ y: value });
+        context.dispatch(graph, { x }, { y }); // The first call of a method looks its name up.
         python.globals.get("start")();
         context.dispatch(graph, { x }, { y });
         counts.push([...python.globals.get("stop")().toJs(), graph.inspect().length]);

@@ -7,6 +7,7 @@
 
   MLContext.prototype.dispatch = function (graph, ...tensors) {
     graphs.add(graph);
+    globalThis.latest = { context: this, graph: new WeakRef(graph) };
     backends.add(this.backendInfo.backend);
     dispatches++;
     return dispatch.call(this, graph, ...tensors);

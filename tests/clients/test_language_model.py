@@ -6,7 +6,7 @@ import pytest
 
 from harness.models import chat
 from harness.models.generation import generate, open_on_provider, open_on_webnn
-from harness.models.language import LAYERS, smollm2
+from harness.models.language import LAYERS, bytes_of_weights, smollm2
 
 pytestmark = pytest.mark.slow
 
@@ -18,12 +18,17 @@ def answer(opened):
 
 
 def answers(site, device, layers):
-    """Return the tokens from WebNN, having checked that it did the work, and those from the wasm provider."""
+    """Return the tokens from WebNN, having checked its work and memory, and those from the wasm provider."""
     model = smollm2("q4f16", layers)
     site.open()
     found = answer(open_on_webnn(site.page, site.server, model, device))
     # A run for each token, and for the one that ends the turn.
     site.assert_work(device, graphs=2, dispatches=min(len(found) + 1, MOST_TOKENS))
+    constants, steps = site.page.evaluate(
+        "[latest.context.memoryUsage().constants, latest.graph.deref().inspect().length]"
+    )
+    assert constants <= 1.1 * bytes_of_weights(model)  # for both sessions
+    assert steps <= 13 * layers + 30
     site.open_without_polyfill()
     return found, answer(open_on_provider(site.page, site.server, model, "wasm"))
 

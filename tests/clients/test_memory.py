@@ -64,7 +64,9 @@ def test_a_call_does_not_keep_the_pages_buffer(page):
       context.writeTensor(tensor, written);
       globalThis.reference = new WeakRef(written);
     }""")
-    page.request_gc()
+    for _ in range(3):  # A function that the engine is still compiling keeps its variables through one collection.
+        page.request_gc()
+        page.wait_for_timeout(50)
     assert page.evaluate("reference.deref() === undefined")
 
 

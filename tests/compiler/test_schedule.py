@@ -114,7 +114,7 @@ def test_int4_weights_stay_int4():
     matrix = builder.dequantize_linear(weights, builder.constant(np.ones((256, 16), np.float32)), zero)
     x = builder.input("x", data_type="float32", shape=[1, 512])
     graph = builder.build({"y": builder.matmul(x, builder.transpose(matrix))})
-    assert [kernel.name for kernel in graph.inspect()] == ["matmul"]
+    assert [kernel.name for kernel in graph.inspect()] == ["row"]
     assert context.memory_usage().constants <= 256 * 512 // 2 + 2 * 256 * 16 * 4
     assert context.memory_usage().pooled <= 256
 

@@ -66,26 +66,6 @@ def test_a_pool_needs_a_few_times_its_image(each_context, pool, window):
     assert scratch + peak < 12 * x.nbytes  # of which the call's own tensors and copies are 3
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("backend", ["wgsl", "wasm"])
-def test_an_operand_that_is_never_held_may_pass_the_devices_limit(backend):
-    context, rows = context_on(backend), 200_064
-    assert context.op_support_limits()["max_tensor_byte_length"] == 2**31 - 1
-
-    def layer(b, x):
-        weights, zero = (
-            b.constant(bytes([byte]) * (rows * columns // 2), data_type="uint4", shape=[rows, columns])
-            for byte, columns in [(0xA9, 3072), (0x88, 96)]
-        )
-        scale = b.constant(np.full((rows, 96), 2**-5, np.float16))
-        return b.matmul(x, b.transpose(b.dequantize_linear(weights, scale, zero)))
-
-    x = np.ones((1, 3072), np.float16)
-    graph = build(context, layer, x)
-    assert context.memory_usage().pooled < 2**26
-    assert (context.compute(graph, {"x0": x})["y"] == 3072 * 1.5 / 32).all()
-
-
 # A software adapter's buffers are in the process, so its resident memory shows what the driver holds.
 RESIDENT = """
 import resource

@@ -34,7 +34,7 @@ def test_a_listed_failure_is_excused():
         ({"status": "ERROR", "message": "boom"}, "harness ERROR: boom"),
         ({"contexts": (("gpu", "numpy"),)}, "a gpu context ran on numpy, not wgsl"),
         ({"contexts": (("gpu", "wgsl"), ("cpu", "wgsl"))}, "a cpu context ran on wgsl, not wasm"),
-        ({"contexts": (("default", "numpy"),)}, "the test made no gpu context"),
+        ({"contexts": (("default", "wasm"),)}, "the test made no gpu context"),
     ],
 )
 def test_anything_else_is_a_problem(change, problem):

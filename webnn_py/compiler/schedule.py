@@ -199,7 +199,8 @@ class _Decisions:
                 inlined = [source for source in node.sources if source in reads and source not in stored]
                 reads[node] = frozenset(node.sources).difference(inlined).union(*[reads[each] for each in inlined])
                 bodies[node] = body = frozenset([node]).union(*[bodies[each] for each in inlined])
-                crowded = bindings(reads[node] | {node}) > limits.bindings
+                own = bindings(frozenset([node])) if node in stored else 1  # It may be far too large ever to be held.
+                crowded = bindings(reads[node]) + own > limits.bindings
                 long = len(body) + _REDUCTION_LENGTH * len(body & reductions) > _LONGEST_KERNEL
                 candidates = [source for source in inlined if source.sources]
                 if not candidates or not (crowded or long):

@@ -95,6 +95,8 @@ def instance(kind: type, description: str) -> Converter:
 
 
 def _integer(value: Any, name: str, low: int, high: int) -> int:
+    if type(value) is int and low <= value <= high:  # nearly always, and far quicker than asking an abstract class
+        return value
     if not isinstance(value, Integral) or not low <= int(value) <= high:
         raise TypeError(f"{name} must be an integer from {low} to {high}, not {value!r}")
     return int(value)
@@ -108,6 +110,8 @@ def _finite(value: Any, name: str) -> float:
 
 
 def _is_sequence(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return True
     indexable = hasattr(value, "__getitem__") and hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
     return indexable and not isinstance(value, str | Mapping | Node)
 

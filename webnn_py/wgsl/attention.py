@@ -14,8 +14,6 @@ from ..compiler.index import ZERO, Index
 from ..ir.types import ceil_div
 from .emitter import WgslEmitter
 
-_SHARED_FLOATS = 4096  # WebGPU's least workgroup memory
-
 
 class _Partial(NamedTuple):
     """A softmax and its product with the values, over some of the keys."""
@@ -28,7 +26,7 @@ class _Partial(NamedTuple):
 def attention_kernel(emit: WgslEmitter) -> None:
     code, attention, tuning = emit.code, Attention(emit), emit.tuning
     rows, quads, lanes = attention.heads * attention.queries, ceil_div(attention.width, 4), 1
-    most = min(tuning.row_lanes, attention.keys, _SHARED_FLOATS // (4 * quads + 2))
+    most = min(tuning.row_lanes, attention.keys, tuning.workgroup_bytes // (16 * quads + 8))
     while 2 * lanes <= most and rows * lanes < tuning.occupancy // 8:
         lanes *= 2
     row, lane = emit.launch(rows, lanes) if lanes > 1 else (emit.launch_each(rows), ZERO)
