@@ -68,7 +68,7 @@ def test_a_gather_widens_only_its_rows_and_a_tied_table_is_held_once(each_contex
     assert scratch < 8e6  # of the 67 MB that the widened table would take
     assert (
         0 < each_context.memory_usage().constants <= vocabulary * width * (1 / 2 + 4.5 / BLOCK)
-    )  # NumPy widens scales
+    )  # with wide scales
     table = np.array(rows)
     expected = (table[tokens % PERIOD] @ table.T)[:, np.arange(vocabulary) % PERIOD]
     np.testing.assert_allclose(logits, expected, rtol=1e-3, atol=1e-4)
@@ -115,7 +115,7 @@ def test_attention_over_8192_tokens_holds_no_scores(compiling_context, heads, da
 def test_the_op_sets_attention_has_no_such_operand(compiling_context):
     builder = TransformerBuilder(compiling_context)
     x = builder.input("x", data_type="float32", shape=[1, 12, 8192, 64])
-    graph = builder.build({"y": builder.attention(x, x, x, causal=True)})
+    graph = builder.build({"y": builder.scaled_dot_product_attention(x, x, x, causal=True)})
     assert [kernel.name for kernel in graph.inspect()] == ["attention"]
     usage = compiling_context.memory_usage()
     assert usage.pooled + usage.constants < MOST_SCRATCH
