@@ -154,6 +154,8 @@ class Backend:
         if isinstance(target := self.target, WgslTarget) and plan.target != target:  # The context has moved.
             plan = await in_turns(partial(target.refitted, plan))
         stages = [*(stage for stage, _ in plan.setup), plan.run]
+        for stage in stages:
+            self.player.expect(stage.routine)
         last_use = {number: stage for stage in stages for number in stage.constants}
         constants = {number: await uploads.pop(number) for number in last_use if number in uploads}
         uploads.clear()

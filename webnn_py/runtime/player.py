@@ -64,6 +64,9 @@ class Player(ABC, Generic[R]):
     def read(self, buffer: Any, size: int) -> Promise[Bytes]:
         """Copy out a buffer, or reject with MemoryError."""
 
+    def expect(self, routine: R) -> None:
+        """Start on whatever `load` can do before the routine's buffers are there."""
+
     @abstractmethod
     def load(self, routine: R, buffers: Sequence[Any]) -> Promise[Any]:
         """Make a program of a routine, its scratch buffers and its constants."""

@@ -9,6 +9,7 @@ const STORAGE = 0x80 | 0x04 | 0x08; // STORAGE | COPY_SRC | COPY_DST
 const UNIFORM = 0x40 | 0x08; // UNIFORM | COPY_DST
 const STAGING = 0x01 | 0x08; // MAP_READ | COPY_DST
 
+const PIECE = 2 ** 22; // bytes of a constant that are uploaded at a time, so that the page's thread is soon free
 const CACHED_PIPELINES = 256;
 const IDLE_STAGING = 4; // read-back buffers kept for reuse
 
@@ -79,13 +80,17 @@ export class WebGpuPlayer {
   }
 
   /** @type {Player["create"]} */
-  create(buffer, size, data) {
-    return this.#allocate(buffer, size, STORAGE, data);
+  async create(number, size, data) {
+    let error = await this.#allocate(number, size, STORAGE, data?.subarray(0, PIECE));
+    for (let start = PIECE; data && start < data.length && !error; start += PIECE) {
+      error = await this.#scoped(() => this.#upload(this.#buffer(number), data.subarray(start, start + PIECE), start));
+    }
+    return error;
   }
 
   /** @type {Player["write"]} */
-  write(buffer, data) {
-    this.#scoped(() => this.#upload(this.#buffer(buffer), data)).then(this.#check);
+  write(buffer, data, offset) {
+    this.#scoped(() => this.#upload(this.#buffer(buffer), data, offset)).then(this.#check);
   }
 
   /**
@@ -115,6 +120,14 @@ export class WebGpuPlayer {
       staging.unmap();
       if (this.#staging.push(staging) > IDLE_STAGING) this.#staging.shift()?.destroy();
     }
+  }
+
+  /**
+   * Starts on the pipelines of a program that is yet to be loaded.
+   * @param {string} code
+   */
+  expect(code) {
+    for (const shader of JSON.parse(code)) this.#compile(shader);
   }
 
   /** @type {Player["load"]} */
@@ -260,13 +273,13 @@ export class WebGpuPlayer {
    * @param {GPUBuffer} buffer
    * @param {Uint8Array} data
    */
-  #upload(buffer, data) {
+  #upload(buffer, data, offset = 0) {
     const whole = data.length - (data.length % 4);
-    if (whole) this.device.queue.writeBuffer(buffer, 0, data, 0, whole);
+    if (whole) this.device.queue.writeBuffer(buffer, offset, data, 0, whole);
     if (whole < data.length) {
       const tail = new Uint8Array(4);
       tail.set(data.subarray(whole));
-      this.device.queue.writeBuffer(buffer, whole, tail);
+      this.device.queue.writeBuffer(buffer, offset + whole, tail);
     }
   }
 

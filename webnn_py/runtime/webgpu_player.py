@@ -59,8 +59,11 @@ class WebGpuPlayer(ScriptPlayer, GpuPlayer):
     def drives(self, device: Any) -> bool:
         return bool(self.script.device == device)
 
+    def expect(self, routine: Routine[Shader]) -> None:
+        self.script.expect(_code_of(routine))
+
     def load(self, routine: Routine[Shader], buffers: Sequence[int]) -> Promise[int]:
-        return self.load_as(routine, json.dumps([shader._asdict() for shader in routine.kernels]), buffers)
+        return self.load_as(routine, _code_of(routine), buffers)
 
     def idle_bytes(self) -> int:
         return int(self.script.idleBytes())
@@ -70,3 +73,7 @@ class WebGpuPlayer(ScriptPlayer, GpuPlayer):
 
     def lend(self, buffer: int, give_back: Callable[[], None]) -> Any:
         return self.script.lend(buffer, create_once_callable(give_back))
+
+
+def _code_of(routine: Routine[Shader]) -> str:
+    return json.dumps([shader._asdict() for shader in routine.kernels])
