@@ -1,1 +1,1 @@
-"""The NumPy backend. `rewrite` needs no NumPy, so that a page can use it while NumPy runs in a worker."""
+"""The NumPy backend."""

@@ -1,1 +1,1 @@
-"""A pure function from a graph and a device's limits to a Plan of WGSL kernels. It needs no device."""
+"""The compiler's GPU target: its templates, and the printer of WGSL."""
