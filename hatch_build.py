@@ -15,16 +15,22 @@ _PACKAGED = "webnn_py/cli/packaged"
 
 class ShimHook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters vary between releases.
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        root = Path(self.root)
-        if version == "editable" or (root / _PACKAGED).is_dir():
+        if version == "editable":
             return
-        npm = shutil.which("npm")
-        if not npm:
-            raise RuntimeError("building webnn-py from a checkout needs Node.js 20 or later, with npm")
-        shim = root / "js_shim"
-        if not (shim / "node_modules").is_dir():
-            subprocess.run([npm, "ci", "--ignore-scripts"], cwd=shim, check=True)
-        subprocess.run([npm, "run", "build"], cwd=shim, check=True)
-        sources = {"shim": shim / "dist"} | {name: root / name for name in ("web", "docs", "README.md")}
+        root, sources = Path(self.root), {}
+        if not (root / _PACKAGED / "shim").is_dir():
+            sources["shim"] = _built_shim(root / "js_shim")
+        if self.target_name == "wheel":  # An sdist keeps these in their places, where its metadata looks for one.
+            sources |= {name: root / name for name in ("web", "docs", "README.md")}
         for name, source in sources.items():
             build_data["force_include"][str(source)] = f"{_PACKAGED}/{name}"
+
+
+def _built_shim(shim: Path) -> Path:
+    npm = shutil.which("npm")
+    if not npm:
+        raise RuntimeError("building webnn-py from a checkout needs Node.js 20 or later, with npm")
+    if not (shim / "node_modules").is_dir():
+        subprocess.run([npm, "ci", "--ignore-scripts"], cwd=shim, check=True)
+    subprocess.run([npm, "run", "build"], cwd=shim, check=True)
+    return shim / "dist"
