@@ -3,17 +3,15 @@
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from tests.fuzz.oracle import FORMULAS
+from tests.conformance.verdict import check
 from tests.graphs import BACKENDS
 from tests.pages import page_context_on
-from wpt.cases import check_outputs, load_cases, run_case, to_array, ulp_distance
+from wpt.cases import load_cases, run_case
 
 FOLDER = Path(os.environ["WEBNN_CONFORMANCE"])
 CASES = load_cases(FOLDER)
-KNOWN_WRONG = "batchNormalization options.axis=0 + gelu"
 
 pytestmark = pytest.mark.slow
 each_case = pytest.mark.parametrize("case", CASES, ids=[f"{case.file}: {case.name}" for case in CASES])
@@ -23,19 +21,6 @@ each_case = pytest.mark.parametrize("case", CASES, ids=[f"{case.file}: {case.nam
 def page_context(request, chromium, server):
     with page_context_on(request.param, chromium, server) as context:
         yield context
-
-
-def check(case, outputs):
-    check_outputs(with_exact_values(case) if case.name == KNOWN_WRONG else case, outputs)
-
-
-def with_exact_values(case):
-    """This case expects -0.03595117852 where the function is -0.03595130891, so it is held to the function."""
-    x, mean, variance = (to_array(tensor, float) for tensor in case.graph["inputs"].values())
-    exact = FORMULAS["gelu"](FORMULAS["batch_normalization"](x, mean, variance, 0, 1e-5))
-    ((name, listed),) = case.graph["expectedOutputs"].items()
-    assert ulp_distance(to_array(listed), exact.astype(np.float32)).max() == 35 > case.tolerance["value"]
-    return case._replace(graph=case.graph | {"expectedOutputs": {name: listed | {"data": exact.ravel().tolist()}}})
 
 
 def test_no_case_is_dropped_or_empty():

@@ -13,9 +13,10 @@ import pytest
 
 import webnn_py as webnn
 from harness.fixtures import watched_page
+from tests.conformance.verdict import check
 from webnn_py.cli.server import StaticServer
 from webnn_py.cpu.packing import from_packed, to_packed
-from wpt.cases import build_operands, check_data_type, check_outputs, load_cases, to_array
+from wpt.cases import build_operands, check_data_type, load_cases, to_array
 
 pytestmark = pytest.mark.slow
 
@@ -85,7 +86,7 @@ def failures(cases, outputs):
                 check_data_type(case, name, output["dataType"])
                 data = zlib.decompress(b64decode(output["data"]))
                 arrays[name] = from_packed(data, output["dataType"], tuple(output["shape"]))
-            check_outputs(case, arrays)
+            check(case, arrays)
         except AssertionError as error:
             yield f"{case.name}: {error}"
 

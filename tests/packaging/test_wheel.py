@@ -14,7 +14,7 @@ import onnx
 import pytest
 
 from harness.fixtures import CHECKOUT
-from harness.probe import ON_WASM, ON_WGSL, PROBE, probe
+from harness.probe import ON_NUMPY, ON_WASM, ON_WGSL, PROBE, probe
 from tests.onnx.small_models import parse
 from webnn_py.cli import contents, downloads
 from webnn_py.cli.files import read_zip
@@ -76,7 +76,7 @@ def test_the_wheel_has_the_types_marker_the_licence_and_every_data_file(wheel):
 def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_path, open_page):
     programs = install(run, tmp_path, wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
     script = f"{BOTH_BACKENDS}\nimport asyncio; print(asyncio.run(main()))"
-    assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_WASM]
+    assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_NUMPY]
     assert re.search(r"backend +wgsl", run(tmp_path, programs / "webnn-py", "info"))
     export = subprocess.run([programs / "webnn-py", "export", "a.onnx", "a"], cwd=tmp_path, capture_output=True)
     assert (export.returncode, b'pip install "webnn-py[onnx]"' in export.stderr) == (1, True)

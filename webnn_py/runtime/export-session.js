@@ -101,10 +101,7 @@ export class Session {
    * @param {Stage} stage
    */
   precompile(stage) {
-    if ("shaders" in stage)
-      this.load({ ...stage, steps: [] }, [])
-        .then((empty) => this.player.free(empty))
-        .catch(() => {});
+    if ("shaders" in stage) this.player.expect?.(this.#code(stage));
   }
 
   /**
