@@ -26,7 +26,7 @@ def quantize(matrix: Array) -> tuple[Array, Array, Array]:
     low, high = blocks.min(axis=2, keepdims=True, initial=0), blocks.max(axis=2, keepdims=True, initial=0)
     scales = np.where(high > low, (high - low) / _LEVELS, np.float32(1))
     zero_points = np.floor(0.5 - low / scales)
-    steps = np.minimum(np.floor(blocks / scales + zero_points + 0.5), _LEVELS).clip(min=0)
+    steps = (np.floor(blocks / scales + 0.5) + zero_points).clip(0, _LEVELS)
     return steps.astype(np.uint8).reshape(matrix.shape), scales[..., 0], zero_points[..., 0].astype(np.uint8)
 
 

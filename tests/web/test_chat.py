@@ -1,5 +1,6 @@
 """The chat page, mostly with a stand-in model that writes letters until it is stopped."""
 
+import numpy as np
 import pytest
 
 from examples.chat.conversation import MODEL, SYSTEM
@@ -13,12 +14,22 @@ STOP_AFTER = """(count) => new MutationObserver((_, observer) => {
   observer.disconnect();
   document.querySelector("#stop").click();
 }).observe(document.querySelector("#turns"), { subtree: true, childList: true })"""
+# Leaves the scores that the page last read in `logits`.
+SPY = """() => {
+  const { readTensor } = MLContext.prototype;
+  MLContext.prototype.readTensor = async function (tensor) {
+    const bytes = await readTensor.call(this, tensor);
+    globalThis.logits = [...new Float32Array(bytes)];
+    return bytes;
+  };
+}"""
 
 
 @pytest.fixture(scope="module")
 def opened(visiting):
     with visiting("chat/?backend=cpu&window=256") as demo:
         demo.finish()
+        demo.page.evaluate(SPY)
         yield demo
 
 
@@ -46,7 +57,10 @@ def check_two_turns(demo):
         assert say(demo, message) == ""
         assert demo.text("#activity") == "Stopped"
         said.append(("user", message))
-        said.append(("assistant", tiny_chat.decode(tiny_chat.continuation(tiny_chat.prompt(*said), CHECKED))))
+        prompt = tiny_chat.prompt(*said)
+        reply = tiny_chat.continuation(prompt, CHECKED)
+        np.testing.assert_allclose(demo.page.evaluate("logits"), tiny_chat.logits(prompt + reply[:-1]), atol=1e-3)
+        said.append(("assistant", tiny_chat.decode(reply)))
     assert turns(demo) == [text for _, text in said[1:]]
 
 

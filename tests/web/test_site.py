@@ -19,7 +19,7 @@ from wpt.results import Machine, Result, Subtest
 @pytest.fixture(scope="module")
 def report_folder(tmp_path_factory):
     """The runner's own report of two subtests, one of them failed."""
-    test = manifest.Test("/webnn/conformance_tests/abs.https.any.js", False, "?gpu", (), "abs", False)
+    test = manifest.Test("/webnn/conformance_tests/abs.https.any.js", "window", "?gpu", (), "abs", False)
     result = Result(test, "OK", "", (Subtest("one", "PASS"), Subtest("two", "FAIL")), (("gpu", "wgsl"),))
     run = report.Run(None, Machine("a browser", "an adapter", True), 0, 1, [Verdict(result, [], ["FAIL two"])], [], 9)
     folder = tmp_path_factory.mktemp("report")
@@ -29,7 +29,7 @@ def report_folder(tmp_path_factory):
 
 def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(visit, site):
     def prepare(page):
-        page.route("**/webnn.js", lambda route: route.fulfill(body="", content_type="text/javascript"), times=2)
+        page.route("**/webnn.js*", lambda route: route.fulfill(body="", content_type="text/javascript"), times=2)
         page.route("**/webnn_py.zip", lambda route: route.fulfill(body="damaged"), times=1)
 
     demo = visit("?backend=gpu", prepare=prepare)
@@ -110,7 +110,7 @@ def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):
 
 
 def test_serve_hosts_the_report_and_what_the_pages_need(site, report_folder):
-    command = [sys.executable, "-m", "webnn_py", "serve", "--port=0", "--report", report_folder]
+    command = [Path(sys.executable).with_name("webnn-py"), "serve", "--port=0", "--report", report_folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]

@@ -36,8 +36,9 @@ function quantize(values) {
       low = Math.min(low, Number(values[index]));
       high = Math.max(high, Number(values[index]));
     }
-    const scale = Math.fround((high - low) / LEVELS) || 1;
-    const level = (/** @type {number} */ value) => Math.floor(value / scale + 0.5);
+    // bfloat16 weights often lie just half-way between levels. In float32 they go the way that examples/chat takes.
+    const scale = Math.fround(Math.fround(high - low) / LEVELS) || 1;
+    const level = (/** @type {number} */ value) => Math.floor(Math.fround(Math.fround(value / scale) + 0.5));
     const zeroPoint = level(-low);
     scales[block] = scale;
     setNibble(zeroPoints, block, zeroPoint);

@@ -54,9 +54,10 @@ export function showBackend(info) {
 
 /** Does what the page's own script tag failed to do. */
 async function loadPolyfill() {
-  const src = siteUrl("webnn/webnn.js");
+  const address = siteUrl("webnn/webnn.js");
+  const src = `${address}?${Date.now()}`; // At the same address, the browser would run the same wrong answer again.
   await new Promise((ended) => document.head.append(element("script", { src, onload: ended, onerror: ended })));
   if (!globalThis.webnnPy) {
-    throw new Error(`${src} is missing. Host this site with \`webnn-py serve\` or \`webnn-py bundle --demos\`.`);
+    throw new Error(`${address} is missing. Host this site with \`webnn-py serve\` or \`webnn-py bundle --demos\`.`);
   }
 }
