@@ -109,7 +109,7 @@ def test_smollm2_from_the_hub_answers_and_remembers(visit, host):
         page.route("**/site.json", lambda route: route.fulfill(json={"models": False}))
         page.route(f"https://huggingface.co/{MODEL}/resolve/**", hub)
 
-    demo = visit("chat/?backend=cpu&window=256", prepare=prepare)
+    demo = visit("chat/?backend=cpu", prepare=prepare)
     for question, word in [("What is the capital of France?", "Paris"), ("And of Italy?", "Rome")]:
         assert say(demo, question) == ""
         assert word in turns(demo)[-1]
