@@ -66,9 +66,7 @@ def test_a_gather_widens_only_its_rows_and_a_tied_table_is_held_once(each_contex
     graph = build(each_context, tied, tokens)
     scratch, logits = scratch_and_result(each_context, graph, tokens)
     assert scratch < 8e6  # of the 67 MB that the widened table would take
-    assert (
-        0 < each_context.memory_usage().constants <= vocabulary * width * (1 / 2 + 4.5 / BLOCK)
-    )  # with wide scales
+    assert 0 < each_context.memory_usage().constants <= vocabulary * width * (1 / 2 + 4.5 / BLOCK)  # with wide scales
     table = np.array(rows)
     expected = (table[tokens % PERIOD] @ table.T)[:, np.arange(vocabulary) % PERIOD]
     np.testing.assert_allclose(logits, expected, rtol=1e-3, atol=1e-4)

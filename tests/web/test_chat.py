@@ -68,6 +68,9 @@ def test_replies_stream_until_stopped_and_follow_from_all_the_turns_before(demo)
     check_two_turns(demo)
     assert float(demo.text("#rate")) > 0
     assert not demo.overflows_a_phone()
+    demo.press("New chat")
+    demo.page.evaluate("scrollTo(0, 0)")
+    assert demo.on_screen("#message")
 
 
 def test_a_full_window_is_explained_and_a_larger_one_goes_on(demo):

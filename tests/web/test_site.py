@@ -8,12 +8,15 @@ import sys
 from pathlib import Path
 from urllib.request import urlopen
 
+import onnx.parser
 import pytest
 
 from webnn_py.cli import main
 from wpt import manifest, report
 from wpt.judge import Verdict
 from wpt.results import Machine, Result, Subtest
+
+RELU = '<ir_version: 10, opset_import: ["": 21]> g (float[batch_size, 3] x) => (float[batch_size, 3] y) { y = Relu(x) }'
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +56,7 @@ def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(vi
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm")])
+@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm"), ("export", "0,0,2")])
 def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypatch, way, shown):
     page = visit(
         "",
@@ -64,6 +67,7 @@ def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypat
     command, html = page.locator(f"#{way} pre").all_text_contents()
     program, *arguments = shlex.split(command)
     monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.parser.parse_model(RELU), "model.onnx")
     assert (program, main(arguments)) == (".venv/bin/webnn-py", 0)
     Path("site/index.html").write_text(f'<link rel="icon" href="data:,">{html}')
     host.mount(f"/{way}/", tmp_path / "site")
@@ -98,6 +102,15 @@ def test_a_report_that_fails_to_load_is_retried_and_a_filtered_one_says_so(visit
     assert "1 of 2 subtests pass in a partial run" in shown
     assert "filtered to 1 of its 9 tests" in shown
     assert demo.page.locator("#missing").is_hidden()
+
+
+def test_a_download_is_named_before_its_server_answers(visit):
+    demo = visit("manual/", prepare=lambda page: page.route("**/README.md", lambda _: None, times=1))
+    demo.wait_for("Downloading README.md")
+    demo.press("Stop")
+    demo.press("Retry")
+    demo.finish()
+    assert demo.text("article h1") == "webnn-py"
 
 
 def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):

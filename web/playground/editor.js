@@ -19,6 +19,7 @@ export async function loadEditor(place, { onEdit, onRun }, signal) {
     fontSize: 13,
     minLines: 16,
     maxLines: 32,
+    wrap: true,
     showPrintMargin: false,
     showFoldWidgets: false,
     enableKeyboardAccessibility: true, // Escape leaves the editor, so that Tab is no trap.

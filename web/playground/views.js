@@ -94,7 +94,8 @@ export function kernelViews(kernels) {
   const total = kernels.reduce((sum, { seconds }) => sum + seconds, 0);
   return kernels.map(({ name, operators, source, seconds }, index) => {
     const title = element("span", {}, element("strong", {}, name), " ", element("small", {}, operators.join(", ")));
-    const time = element("data", { value: `${seconds}` }, `${(1000 * seconds).toFixed(2)} ms`);
+    const shown = seconds ? `${(1000 * seconds).toFixed(2)} ms` : "too quick to time"; // A page's clock is coarse.
+    const time = element("data", { value: `${seconds}` }, shown);
     const summary = element("summary", {}, title, time, bar(seconds / (total || 1)));
     return element("details", { open: index === 0 }, summary, element("pre", { tabIndex: 0 }, source));
   });

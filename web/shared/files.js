@@ -49,6 +49,7 @@ export async function download(url, signal, { size, cache } = {}) {
   const watch = () =>
     setTimeout(() => stalled.abort(new Error(`nothing arrived for ${STALL_SECONDS} seconds`)), 1000 * STALL_SECONDS);
   let timer = watch();
+  showDownload(name, 0, 0);
   try {
     const response = await fetch(url, { cache, signal: AbortSignal.any([signal, stalled.signal]) });
     if (!response.ok || !response.body) throw new Error(`the server answered ${response.status}`);
