@@ -15,9 +15,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         conversation = Conversation(context, options.model, options.window)
         print("Type a message and press Enter. Ctrl+D ends the chat.", file=sys.stderr)
         for message in filter(None, map(str.strip, sys.stdin)):
-            for piece in conversation.reply(message):
-                print(piece, end="", flush=True)
-            print(flush=True)
+            try:
+                for piece in conversation.reply(message):
+                    print(piece, end="", flush=True)
+            finally:
+                print(flush=True)
 
 
 if __name__ == "__main__":
