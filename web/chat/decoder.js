@@ -78,7 +78,7 @@ export async function createDecoder(context, checkpoint, loading) {
   }
 
   /**
-   * Resolves to the likeliest token to follow `tokens`. Only those that the cache lacks are read.
+   * Scores each token that might follow `tokens`. Only those that the cache lacks are read.
    * @param {number[]} tokens
    * @param {AbortSignal} signal
    */
@@ -88,7 +88,7 @@ export async function createDecoder(context, checkpoint, loading) {
     for (; ; start += CHUNK) {
       await breathe(signal);
       const scores = await read(tokens, start);
-      if (start + CHUNK >= tokens.length) return scores.indexOf(scores.reduce((a, b) => Math.max(a, b)));
+      if (start + CHUNK >= tokens.length) return scores;
       showProgress("Reading", (start + CHUNK) / tokens.length);
     }
   };

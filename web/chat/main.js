@@ -11,6 +11,8 @@ import { loadModel } from "./model.js";
  * @typedef {{question: string, reply: number[], view: HTMLElement, finished: boolean}} Exchange
  */
 
+const PENALTY = 0.4;
+
 const form = find("#say", HTMLFormElement);
 const field = find("#message", HTMLTextAreaElement);
 const list = find("#turns", HTMLOListElement);
@@ -41,7 +43,7 @@ async function answer(model, signal) {
       const advice = "Start a new chat, or choose a larger window to go on.";
       throw new Problem(`The context window of ${model.capacity} tokens is full. ${advice}`, { retry: false });
     }
-    const token = await model.predict(tokens, signal);
+    const token = choose(await model.predict(tokens, signal), exchange.reply);
     signal.throwIfAborted();
     exchange.finished = token === model.end;
     if (exchange.finished) break;
@@ -52,6 +54,16 @@ async function answer(model, signal) {
     countToken();
   }
   return "Ready";
+}
+
+/**
+ * Takes the likeliest token, less a penalty for each use in the reply: so small a model otherwise falls into loops.
+ * @param {Float32Array} scores
+ * @param {number[]} reply
+ */
+function choose(scores, reply) {
+  for (const token of reply) scores[token] = Number(scores[token]) - PENALTY;
+  return scores.indexOf(scores.reduce((a, b) => Math.max(a, b)));
 }
 
 /** Returns a function to call at each token. The rate runs from the first, so it leaves out reading the prompt. */
