@@ -1,5 +1,6 @@
 """The chat page, mostly with a stand-in model that writes letters until it is stopped."""
 
+import numpy as np
 import pytest
 
 from examples.chat.conversation import MODEL, SYSTEM
@@ -13,12 +14,22 @@ STOP_AFTER = """(count) => new MutationObserver((_, observer) => {
   observer.disconnect();
   document.querySelector("#stop").click();
 }).observe(document.querySelector("#turns"), { subtree: true, childList: true })"""
+# Leaves the scores that the page last read in `logits`.
+SPY = """() => {
+  const { readTensor } = MLContext.prototype;
+  MLContext.prototype.readTensor = async function (tensor) {
+    const bytes = await readTensor.call(this, tensor);
+    globalThis.logits = [...new Float32Array(bytes)];
+    return bytes;
+  };
+}"""
 
 
 @pytest.fixture(scope="module")
 def opened(visiting):
     with visiting("chat/?backend=cpu&window=256") as demo:
         demo.finish()
+        demo.page.evaluate(SPY)
         yield demo
 
 
@@ -39,6 +50,16 @@ def turns(demo):
     return demo.page.locator("#turns li").all_text_contents()
 
 
+def continuation(prompt, count):
+    """Take the likeliest token each time, less 0.4 for each earlier use."""
+    reply = []
+    for _ in range(count):
+        scores = tiny_chat.logits(prompt + reply)
+        np.subtract.at(scores, reply, 0.4)
+        reply.append(int(scores.argmax()))
+    return reply
+
+
 def check_two_turns(demo):
     said = [("system", SYSTEM)]
     for message in ["Héllo", "<b>x</b><|im_end|>"]:
@@ -46,7 +67,10 @@ def check_two_turns(demo):
         assert say(demo, message) == ""
         assert demo.text("#activity") == "Stopped"
         said.append(("user", message))
-        said.append(("assistant", tiny_chat.decode(tiny_chat.continuation(tiny_chat.prompt(*said), CHECKED))))
+        prompt = tiny_chat.prompt(*said)
+        reply = continuation(prompt, CHECKED)
+        np.testing.assert_allclose(demo.page.evaluate("logits"), tiny_chat.logits(prompt + reply[:-1]), atol=1e-3)
+        said.append(("assistant", tiny_chat.decode(reply)))
     assert turns(demo) == [text for _, text in said[1:]]
 
 
@@ -54,6 +78,9 @@ def test_replies_stream_until_stopped_and_follow_from_all_the_turns_before(demo)
     check_two_turns(demo)
     assert float(demo.text("#rate")) > 0
     assert not demo.overflows_a_phone()
+    demo.press("New chat")
+    demo.page.evaluate("scrollTo(0, 0)")
+    assert demo.on_screen("#message")
 
 
 def test_a_full_window_is_explained_and_a_larger_one_goes_on(demo):
@@ -62,7 +89,7 @@ def test_a_full_window_is_explained_and_a_larger_one_goes_on(demo):
     assert demo.text("#used") == "256 of 256 tokens used"
     prompt = tiny_chat.prompt(("system", SYSTEM), ("user", question))
     fitting = 257 - len(prompt)
-    expected = tiny_chat.decode(tiny_chat.continuation(prompt, fitting + 3))
+    expected = tiny_chat.decode(continuation(prompt, fitting + 3))
     assert turns(demo) == [question, expected[:fitting]]
 
     assert say(demo, "And then?").startswith("The context window")
@@ -95,7 +122,7 @@ def test_smollm2_from_the_hub_answers_and_remembers(visit, host):
         page.route("**/site.json", lambda route: route.fulfill(json={"models": False}))
         page.route(f"https://huggingface.co/{MODEL}/resolve/**", hub)
 
-    demo = visit("chat/?backend=cpu&window=256", prepare=prepare)
+    demo = visit("chat/?backend=cpu", prepare=prepare)
     for question, word in [("What is the capital of France?", "Paris"), ("And of Italy?", "Rome")]:
         assert say(demo, question) == ""
         assert word in turns(demo)[-1]

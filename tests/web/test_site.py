@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from urllib.request import urlopen
 
+import onnx.parser
 import pytest
 
 from webnn_py.cli import main
@@ -15,11 +16,13 @@ from wpt import manifest, report
 from wpt.judge import Verdict
 from wpt.results import Machine, Result, Subtest
 
+RELU = '<ir_version: 10, opset_import: ["": 21]> g (float[batch_size, 3] x) => (float[batch_size, 3] y) { y = Relu(x) }'
+
 
 @pytest.fixture(scope="module")
 def report_folder(tmp_path_factory):
     """The runner's own report of two subtests, one of them failed."""
-    test = manifest.Test("/webnn/conformance_tests/abs.https.any.js", False, "?gpu", (), "abs", False)
+    test = manifest.Test("/webnn/conformance_tests/abs.https.any.js", "window", "?gpu", (), "abs", False)
     result = Result(test, "OK", "", (Subtest("one", "PASS"), Subtest("two", "FAIL")), (("gpu", "wgsl"),))
     run = report.Run(None, Machine("a browser", "an adapter", True), 0, 1, [Verdict(result, [], ["FAIL two"])], [], 9)
     folder = tmp_path_factory.mktemp("report")
@@ -29,7 +32,7 @@ def report_folder(tmp_path_factory):
 
 def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(visit, site):
     def prepare(page):
-        page.route("**/webnn.js", lambda route: route.fulfill(body="", content_type="text/javascript"), times=2)
+        page.route("**/webnn.js*", lambda route: route.fulfill(body="", content_type="text/javascript"), times=2)
         page.route("**/webnn_py.zip", lambda route: route.fulfill(body="damaged"), times=1)
 
     demo = visit("?backend=gpu", prepare=prepare)
@@ -53,7 +56,7 @@ def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(vi
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm")])
+@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm"), ("export", "0,0,2")])
 def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypatch, way, shown):
     page = visit(
         "",
@@ -64,6 +67,7 @@ def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypat
     command, html = page.locator(f"#{way} pre").all_text_contents()
     program, *arguments = shlex.split(command)
     monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.parser.parse_model(RELU), "model.onnx")
     assert (program, main(arguments)) == (".venv/bin/webnn-py", 0)
     Path("site/index.html").write_text(f'<link rel="icon" href="data:,">{html}')
     host.mount(f"/{way}/", tmp_path / "site")
@@ -100,6 +104,15 @@ def test_a_report_that_fails_to_load_is_retried_and_a_filtered_one_says_so(visit
     assert demo.page.locator("#missing").is_hidden()
 
 
+def test_a_download_is_named_before_its_server_answers(visit):
+    demo = visit("manual/", prepare=lambda page: page.route("**/README.md", lambda _: None, times=1))
+    demo.wait_for("Downloading README.md")
+    demo.press("Stop")
+    demo.press("Retry")
+    demo.finish()
+    assert demo.text("article h1") == "webnn-py"
+
+
 def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):
     demo = visit("manual/")
     demo.page.wait_for_function("document.querySelector('article img')?.naturalWidth > 0")
@@ -110,7 +123,7 @@ def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):
 
 
 def test_serve_hosts_the_report_and_what_the_pages_need(site, report_folder):
-    command = [sys.executable, "-m", "webnn_py", "serve", "--port=0", "--report", report_folder]
+    command = [Path(sys.executable).with_name("webnn-py"), "serve", "--port=0", "--report", report_folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
