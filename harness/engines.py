@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_TIMEOUT = 600  # seconds
+_TIMEOUT = 240  # seconds
 _RUNTIMES = Path(__file__).with_name("runtimes") / "node_modules/.bin"
 _PREFERENCES = {
     "browser.dom.window.dump.enabled": True,
@@ -50,8 +50,10 @@ def in_webkit(url: str) -> Any:
     browser = next(Path("/usr/lib").glob("*/webkit2gtk-*/MiniBrowser"), None)
     if browser is None:
         raise FileNotFoundError("no WebKitGTK found: install it (Debian: webkit2gtk-driver, xvfb and xauth)")
-    options = ["--private", "--enable-write-console-messages-to-stdout=true"]
-    return _answer(["xvfb-run", "--auto-servernum", browser, *options, url])
+    options = ["--enable-write-console-messages-to-stdout=true"]  # A private window would print nothing.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        folders = dict.fromkeys(["XDG_CACHE_HOME", "XDG_DATA_HOME"], profile)
+        return _answer(["xvfb-run", "--auto-servernum", "stdbuf", "-oL", browser, *options, url], folders)
 
 
 def in_deno(module: Path) -> Any:

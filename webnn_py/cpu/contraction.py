@@ -1,5 +1,6 @@
 """Matrix products and convolutions: the choice between BLAS and einsum."""
 
+import sys
 from math import prod
 from string import ascii_letters
 
@@ -12,7 +13,9 @@ from .packing import Array
 from .refs import Ref, filled, slabs
 from .tape import Tape
 
-_DEEPEST = 2**14  # terms that are summed in float32. A longer sum would drift, so its parts add in float64.
+# Terms that are summed in float32. A longer sum would drift, so its parts add in float64. With no BLAS, NumPy keeps
+# only one running total, which drifts sooner.
+_DEEPEST = 2**10 if sys.platform == "emscripten" else 2**14
 _FEW_TAPS = 128  # terms up to which a product with no reuse is faster without copying its operands
 
 
