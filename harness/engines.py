@@ -8,12 +8,12 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 from typing import Any
 
 _TIMEOUT = 240  # seconds
@@ -53,7 +53,7 @@ def in_webkit(url: str) -> Any:
     options = ["--enable-write-console-messages-to-stdout=true"]  # A private window would print nothing.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         folders = dict.fromkeys(["XDG_CACHE_HOME", "XDG_DATA_HOME"], profile)
-        return _answer(["xvfb-run", "--auto-servernum", "stdbuf", "-oL", browser, *options, url], folders)
+        return _answer(["xvfb-run", "--auto-servernum", browser, *options, url], folders)
 
 
 def in_deno(module: Path) -> Any:
@@ -66,7 +66,7 @@ def in_bun(module: Path) -> Any:
 
 def _answer(command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> Any:
     environment = {**os.environ, **(variables or {})}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, process_group=0) as engine:
+    with Popen(command, stdout=PIPE, stderr=STDOUT, text=True, env=environment, process_group=0) as engine:
 
         def stop() -> None:
             with suppress(ProcessLookupError):
@@ -78,6 +78,7 @@ def _answer(command: Sequence[str | Path], variables: Mapping[str, str] | None =
             for line in engine.stdout or ():
                 if found := re.match(r"(?:.*?CONSOLE LOG )?answer (.*)", line):  # WebKit says where it was printed.
                     return json.loads(found[1])
+                print(line, end="")
         finally:
             watchdog.cancel()
             stop()

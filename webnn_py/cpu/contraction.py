@@ -15,7 +15,7 @@ from .tape import Tape
 
 # Terms that are summed in float32. A longer sum would drift, so its parts add in float64. With no BLAS, NumPy keeps
 # only one running total, which drifts sooner.
-_DEEPEST = 2**10 if sys.platform == "emscripten" else 2**14
+_DEEPEST = 2**9 if sys.platform == "emscripten" else 2**14
 _FEW_TAPS = 128  # terms up to which a product with no reuse is faster without copying its operands
 
 
