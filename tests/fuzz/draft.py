@@ -129,6 +129,7 @@ class Draft:
         results = []
         for values in zip(*runs, strict=True):
             data_type = result_type or (float_type if values[0].dtype.kind == "f" else values[0].dtype.name)
+            data_type = operands[0].data_type if op == "reshape" else data_type  # It may have four bits.
             exact = not rounds and all(x.exact for x in operands)
             results.append(Operand(f"out{len(self.results) + len(results)}", data_type, list(values), exact))
         self.results += results

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tests.graphs import BACKENDS, build, context_on, gpu_context
+from tests.graphs import BACKENDS, build, context_on, evaluate, gpu_context
 from tests.stress.test_costs import DEFAULT_LIMITS
 from webnn_py.opsets.transformer import TransformerBuilder
 
@@ -127,3 +127,13 @@ def test_attention_over_8192_tokens_is_right(compiling_context):
         keys = x[0, 0, : query + 1].astype(float)
         weights = np.exp(keys @ keys[-1] / 4)
         np.testing.assert_allclose(found[0, 0, query], weights @ keys / weights.sum(), atol=2e-5)
+
+
+def test_attention_of_one_query_to_values_of_one_element(each_context):
+    def attend(b, x):
+        query = b.slice(x, [0, 0], [1, 1])
+        return b.matmul(b.softmax(b.matmul(query, b.transpose(x)), 1), x)
+
+    x = np.array([[1], [2], [3], [4]], np.float32)
+    weights = np.exp(x[:, 0])
+    assert evaluate(each_context, attend, x).item() == pytest.approx(weights @ x[:, 0] / weights.sum())

@@ -23,9 +23,7 @@ class Faulty(TransformerBuilder):
     def core_op(self, input: MLOperand, name: str) -> MLOperand:
         return core.pointwise(name, input)
 """
-LIVE_NODES = (
-    "python.runPython('import gc, webnn_py.ir.node as n; sum(isinstance(o, n.Node) for o in gc.get_objects())')"
-)
+LIVE_NODES = "import gc, webnn_py.ir.node as n; sum(isinstance(o, n.Node) for o in gc.get_objects())"
 
 
 class Page:
@@ -38,7 +36,7 @@ class Page:
           const context = await navigator.ml.createContext(), b = new MLGraphBuilder(context);
           if (context.backendInfo.backend !== "{self.backend}") throw new Error(context.backendInfo.reason);
         """
-        source = f"async (given) => {{ {start} try {{ {body} }} finally {{ context.destroy(); }} }}"
+        source = f"async (given) => {{ {start} return (async () => {{ {body} }})().finally(() => context.destroy()); }}"
         return self.page.evaluate(source, given)
 
     def live_nodes(self):

@@ -118,8 +118,8 @@ class WasmEmitter(Emitter):
         return value
 
     def put(self, array: Array, index: Index, value: Value) -> None:
-        if not index.varies:
-            name = f"{shape_of(array.kind, 1)}.store"
+        if not index.varies:  # Any further lanes are of the same element.
+            name, value = f"{shape_of(array.kind, 1)}.store", value.lane(0)
         elif self._stride(index) == 1 and array.item_bytes == 4:
             name, index, value = "v128.store", index + self.lane * -1, self.code.splat(value)
         else:
