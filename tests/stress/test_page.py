@@ -23,7 +23,7 @@ class Faulty(TransformerBuilder):
     def core_op(self, input: MLOperand, name: str) -> MLOperand:
         return core.pointwise(name, input)
 """
-LIVE_NODES = "import gc, webnn_py.ir.node as n; sum(isinstance(o, n.Node) for o in gc.get_objects())"
+LIVE_NODES = "import gc, webnn_py.ir.node as n; gc.collect(); sum(isinstance(o, n.Node) for o in gc.get_objects())"
 
 
 class Page:
@@ -220,7 +220,7 @@ def test_a_fatal_error_settles_everything_and_a_new_context_works(page):
       const pending = [() => build(context, (b, x) => b.abs(x), [2])];
       if (context.backendInfo.backend !== "numpy") pending.push(() => context.readTensor(tensor));
       const outcomes = Promise.all(pending.map(failure)), { lost } = context;
-      await failure(() => python.runPython("import pyodide_js; pyodide_js._module._abort()"));
+      await failure(() => python.runPython("import _pyodide_core; _pyodide_core.trigger_fatal_error()"));
       const later = await Promise.all([
         () => b.neg(x),
         () => context.readTensor(tensor),
