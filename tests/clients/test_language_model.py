@@ -28,7 +28,7 @@ def answers(site, device, layers):
         "[latest.context.memoryUsage().constants, latest.graph.deref().inspect().length]"
     )
     assert constants <= 1.1 * bytes_of_weights(model)  # for both sessions
-    assert steps <= 13 * layers + 30
+    assert steps <= 14 * layers + 20
     site.open_without_polyfill()
     return found, answer(open_on_provider(site.page, site.server, model, "wasm"))
 

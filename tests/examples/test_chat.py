@@ -58,5 +58,6 @@ def test_a_full_window_and_another_architecture_are_named(model, tmp_path, monke
 @pytest.mark.slow
 def test_smollm2_answers_a_question(monkeypatch, capsys):
     monkeypatch.setattr("sys.stdin", io.StringIO("What is the capital of France?\n"))
-    main(["--backend", "cpu", "--window", "96"])
-    assert "Paris" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="window of 50 tokens is full"):  # It has more to say about the city.
+        main(["--backend", "cpu", "--window", "50"])
+    assert capsys.readouterr().out.startswith("The capital of France is Paris.")

@@ -115,10 +115,13 @@ class _Decisions:
                 self.guests.setdefault(site.kernel, []).append(node)
 
     def _cheap_to_repeat(self) -> set[Node]:
-        """Find the short expressions of constants, and the large but simple ones of small tensors, such as masks."""
+        """Find the short expressions of constants, the large but simple ones of small tensors, and updated caches."""
         constant: dict[Node, int] = {}  # with their lengths
-        simple: dict[Node, int] = {}
+        simple: dict[Node, int] = {}  # such as masks
+        patches: set[Node] = set()
         for node in paced(self.nodes):
+            if _patches_narrow_tensor(node):
+                patches.update([node, *node.sources])
             if not isinstance(node, Input) and all(source in constant for source in node.sources):
                 length: float = 1 + sum(constant[source] for source in node.sources)
                 if length <= _LONGEST_REPEATED and (_is_free(node) or isinstance(node, Pointwise)):
@@ -127,7 +130,7 @@ class _Decisions:
                 parts = (simple.get(source, 1 if source.size * 16 <= node.size else inf) for source in node.sources)
                 if (length := 1 + sum(parts)) <= _LONGEST_REPEATED:
                     simple[node] = int(length)
-        return {*constant, *simple}
+        return {*constant, *simple, *patches}
 
     def _can_join(self, node: Node, site: _Site | None) -> bool:
         """Tell whether a kernel can take in a reduction or a contraction: it has room for several, or for one."""
@@ -220,6 +223,16 @@ def _is_free(node: Node) -> bool:
         widens = node.function == "cast" and BITS[node.source.data_type] < BITS[node.data_type] == 32
         return widens or node.function == "term"
     return not node.sources or isinstance(node, REINDEXING)
+
+
+def _patches_narrow_tensor(node: Node) -> bool:
+    """Tell whether a node is a narrow tensor with some gathered rows in it, which to store would be to widen it all."""
+    match node:
+        case Pointwise(function="select", sources=(Pointwise(function="less"), kept, Take())):
+            while isinstance(kept, Reshape):
+                kept = kept.source
+            return kept.op == "cast" and _is_free(kept)
+    return False
 
 
 def _has_loop(node: Node) -> bool:
