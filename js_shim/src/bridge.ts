@@ -103,9 +103,22 @@ export class Bridge {
 
   #decode(reply: Reply, wrapper?: object): unknown {
     if (typeof reply !== "string") return reply instanceof Uint8Array ? reply.buffer : reply;
-    const { value, error, message } = JSON.parse(reply);
+    const parsed = JSON.parse(reply);
+    if (Array.isArray(parsed)) return this.#operand(...(parsed as [number, string, number[]]));
+    const { value, error, message } = parsed;
     if (error) throw errorFromPython(error, message);
     return this.#revive(value, wrapper);
+  }
+
+  /** By far the commonest reply, so it has a short form. */
+  #operand(handle: number, dataType: string, shape: number[]): object {
+    return this.#adopt("MLOperand", handle, { dataType, shape: Object.freeze(shape) });
+  }
+
+  #adopt(name: string, handle: number, attributes: Internals["attributes"], wrapper?: object): object {
+    const made = this.#wrap({ interface: name, bridge: this, handle, attributes }, wrapper);
+    this.#collected.register(made, handle);
+    return made;
   }
 
   #revive(value: unknown, wrapper?: object): unknown {
@@ -113,8 +126,7 @@ export class Bridge {
     if (!isObject(value) || !("$new" in value)) return value ?? undefined;
     const { $new, handle, attributes } = value as { $new: string } & Pick<Internals, "handle" | "attributes">;
     Object.values(attributes).forEach(freezeDeeply);
-    const made = this.#wrap({ interface: $new, bridge: this, handle, attributes }, wrapper);
-    this.#collected.register(made, handle);
+    const made = this.#adopt($new, handle, attributes, wrapper);
     if (value.heldBytes) addPressure(made, $new, value.heldBytes as number);
     return made;
   }

@@ -17,10 +17,7 @@ const UNSIGNED_MAX = 2 ** 32 - 1;
 
 /** Chooses an overload and converts the arguments. */
 export function convertArguments(overloads: Field[][], given: unknown[]): Converted[] {
-  const count = Math.min(given.length, Math.max(...overloads.map((fields) => fields.length)));
-  const fitting = overloads.filter((fields) => requiredCount(fields) <= count && count <= fields.length);
-  const rank = (fields: Field[]) => likeness(fields[0]?.type, given[0]);
-  const [fields] = fitting.sort((a, b) => rank(b) - rank(a));
+  const fields = chooseOverload(overloads, given);
   if (!fields) {
     const names = overloads[0]?.filter((field) => field.required).map((field) => field.name);
     throw new ConversionError(`needs ${names?.join(", ")}, but got only ${given.length} of them`);
@@ -29,7 +26,15 @@ export function convertArguments(overloads: Field[][], given: unknown[]): Conver
 }
 
 export function requiredCount(fields: Field[]): number {
-  return fields.filter((field) => field.required).length;
+  return fields.findLastIndex((field) => field.required) + 1;
+}
+
+function chooseOverload(overloads: Field[][], given: unknown[]): Field[] | undefined {
+  const possible = overloads.filter((fields) => requiredCount(fields) <= given.length);
+  if (overloads.length === 1) return possible[0];
+  const count = Math.min(given.length, Math.max(...overloads.map((fields) => fields.length)));
+  const rank = (fields: Field[]) => likeness(fields[0]?.type, given[0]);
+  return possible.filter((fields) => count <= fields.length).sort((a, b) => rank(b) - rank(a))[0];
 }
 
 /** WebNN's overloads differ in their first argument, where a GPUDevice beats a dictionary, and that a string. */
@@ -88,8 +93,12 @@ function convertGeneric(value: unknown, [generic, first = "", second = ""]: IdlT
   const iterate = isObject(value) && generic !== "record" ? value[Symbol.iterator] : undefined;
   const items = (item: IdlType) => {
     if (typeof iterate !== "function") throw new ConversionError(`${name} must be a sequence`);
-    const iterable = { [Symbol.iterator]: () => iterate.call(value) };
-    return Array.from(iterable, (element, index) => convert(element, item, `${name}[${index}]`));
+    const iterator = iterate.call(value);
+    const converted: Converted[] = [];
+    for (let step = iterator.next(); !step.done; step = iterator.next()) {
+      converted.push(convert(step.value, item, `${name}[${converted.length}]`));
+    }
+    return converted;
   };
   if (generic === "sequence") return items(first);
   if (generic === "record") {

@@ -87,10 +87,11 @@ class Bridge:
         del self._wire.objects[handle]
 
     def _decode(self, arguments: str, attachments: tuple[Any, ...]) -> tuple[list[Any], dict[str, Any]]:
-        positional, keywords = [], Options()
+        positional = []
+        keywords: dict[str, Any] = {}
         for value in self._wire.decode(arguments, attachments):
-            if isinstance(value, Options):
-                keywords.update(value)
+            if type(value) is Options:
+                keywords |= value
             else:
                 positional.append(value)
         if rounding := keywords.pop("rounding_type", None):

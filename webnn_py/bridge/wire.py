@@ -60,8 +60,7 @@ class Wire:
         if value is None:
             return None
         if isinstance(value, Node):  # by far the commonest
-            attributes = f'{{"dataType":"{value.data_type}","shape":{list(value.shape)}}}'
-            return f'{{"value":{{"$new":"MLOperand","handle":{self._keep(value)},"attributes":{attributes}}}}}'
+            return f'[{self._keep(value)},"{value.data_type}",{list(value.shape)}]'
         if isinstance(value, GPULoan):
             return value.buffer
         if isinstance(value, PageBytes | memoryview):

@@ -44,6 +44,11 @@ def view(x: Node, shape: Sequence[int], axes: Sequence[Move], starts: Sequence[i
     for axis, size in enumerate(x.shape):
         if lowest[axis] < 0 or highest[axis] >= size:
             raise TypeError(f"a view leaves axis {axis} of {list(x.shape)}")
+    return _view(x, tuple(shape), moves, origin)
+
+
+def _view(x: Node, shape: Shape, moves: list[Move], origin: list[int]) -> Node:
+    """Make the simplest node for a view that is known to fit."""
     if isinstance(x, Scalar):
         return scalar(x.value, x.data_type, shape)
     if isinstance(x, View):
@@ -56,14 +61,15 @@ def view(x: Node, shape: Sequence[int], axes: Sequence[Move], starts: Sequence[i
     whole = [(size, (axis, 1)) for axis, size in enumerate(x.shape) if size > 1]
     if [(size, move) for size, move in zip(shape, moves, strict=True) if size > 1] == whole:
         return reshape(x, shape)
-    return View(x.data_type, tuple(shape), (x,), tuple(moves), tuple(origin))
+    return View(x.data_type, shape, (x,), tuple(moves), tuple(origin))
 
 
 def transpose(x: Node, permutation: Sequence[int]) -> Node:
     """Make axis `permutation[i]` of `x` axis `i`."""
     if sorted(permutation) != list(range(x.rank)):
         raise TypeError(f"{list(permutation)} is not an order of the axes of {list(x.shape)}")
-    return view(x, [x.shape[axis] for axis in permutation], [(axis, 1) for axis in permutation])
+    shape = tuple([x.shape[axis] for axis in permutation])
+    return _view(x, shape, [(axis, 1) if x.shape[axis] > 1 else (0, 0) for axis in permutation], [0] * x.rank)
 
 
 def narrow(x: Node, axis: int, start: int, size: int, step: int = 1) -> Node:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from math import prod
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -24,11 +26,12 @@ class Node:
     data_type: DataType
     shape: Shape
     sources: tuple[Node, ...]
+    rank: int = field(init=False)
     size: int = field(init=False)
     label: str = field(init=False)  # the builder call that it belongs to, as in "[stem] conv2d"
 
     def __post_init__(self) -> None:
-        self.size, self.label = prod(self.shape), ""
+        self.rank, self.size, self.label = len(self.shape), prod(self.shape), ""
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.data_type}{list(self.shape)}>"
@@ -48,10 +51,6 @@ class Node:
         return self.sources[0]
 
     @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
     def byte_length(self) -> int:
         return byte_length(self.data_type, self.size)
 
@@ -62,51 +61,46 @@ class Node:
         return node
 
     def __neg__(self) -> Node:
-        return self._apply("neg", self)
+        return _pointwise()("neg", self)
 
     def __abs__(self) -> Node:
-        return self._apply("abs", self)
+        return _pointwise()("abs", self)
 
     def __add__(self, other: Value) -> Node:
-        return self._apply("add", self, other)
+        return _pointwise()("add", self, other)
 
     def __radd__(self, other: Array | float) -> Node:
-        return self._apply("add", other, self)
+        return _pointwise()("add", other, self)
 
     def __sub__(self, other: Value) -> Node:
-        return self._apply("sub", self, other)
+        return _pointwise()("sub", self, other)
 
     def __rsub__(self, other: Array | float) -> Node:
-        return self._apply("sub", other, self)
+        return _pointwise()("sub", other, self)
 
     def __mul__(self, other: Value) -> Node:
-        return self._apply("mul", self, other)
+        return _pointwise()("mul", self, other)
 
     def __rmul__(self, other: Array | float) -> Node:
-        return self._apply("mul", other, self)
+        return _pointwise()("mul", other, self)
 
     def __truediv__(self, other: Value) -> Node:
-        return self._apply("div", self, other)
+        return _pointwise()("div", self, other)
 
     def __rtruediv__(self, other: Array | float) -> Node:
-        return self._apply("div", other, self)
+        return _pointwise()("div", other, self)
 
     def __lt__(self, other: Value) -> Node:
-        return self._apply("less", self, other)
+        return _pointwise()("less", self, other)
 
     def __le__(self, other: Value) -> Node:
-        return self._apply("less_equal", self, other)
+        return _pointwise()("less_equal", self, other)
 
     def __gt__(self, other: Value) -> Node:
-        return self._apply("less", other, self)
+        return _pointwise()("less", other, self)
 
     def __ge__(self, other: Value) -> Node:
-        return self._apply("less_equal", other, self)
-
-    def _apply(self, function: str, *operands: Any) -> Node:
-        from .pointwise import pointwise  # which imports this module
-
-        return pointwise(function, *operands)
+        return _pointwise()("less_equal", other, self)
 
     if TYPE_CHECKING:  # Only the operands that a builder hands out have these: see ops/handle.py.
 
@@ -138,6 +132,13 @@ class Node:
 
 
 _orphans: list[tuple[Node, ...]] = []
+
+
+@cache
+def _pointwise() -> Callable[..., Node]:
+    from .pointwise import pointwise  # which imports this module
+
+    return pointwise
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_TURN = 0.02  # seconds of work between two pauses
-_STRIDE = 32  # items between two looks at the clock
+_TURN = 0.01  # seconds of work between two pauses
+_STRIDE = 16  # items between two looks at the clock
 
 _pause: Callable[[], None] | None = None
 _deadline = 0.0

@@ -22,8 +22,6 @@ _OPERAND_COUNTS = COMPARISONS | ARITHMETIC | FUNCTIONS
 
 def broadcast_shape(*shapes: Shape) -> Shape:
     """Return the shape that all of `shapes` broadcast to."""
-    if len(set(shapes)) == 1:
-        return shapes[0]
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
         if len({*sizes, 1}) > 2:
@@ -41,8 +39,11 @@ def _as_nodes(*operands: Node | float) -> list[Node]:
 
 
 def _node(function: str, data_type: DataType, *sources: Node) -> Node:
-    shape = broadcast_shape(*[source.shape for source in sources])
-    return Pointwise(data_type, shape, tuple([broadcast(source, shape) for source in sources]), function)
+    shape, *others = shapes = dict.fromkeys([source.shape for source in sources])
+    if others:
+        shape = broadcast_shape(*shapes)
+        sources = tuple([broadcast(source, shape) for source in sources])
+    return Pointwise(data_type, shape, sources, function)
 
 
 def pointwise(op: str, *operands: Node | float) -> Node:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origin
@@ -14,6 +15,8 @@ Signed = Annotated[int, "long"]
 MLNumber = Annotated[float, "MLNumber"]
 
 Converter = Callable[[Any, str], Any]
+
+_LARGEST_UNSIGNED = 2**32 - 1
 
 
 class NumpyDataType(Protocol):
@@ -39,7 +42,7 @@ def converter(annotation: Any) -> Converter:
         return lambda value, name: one_of(value, name, arguments)
     if origin is Sequence:
         item = converter(arguments[0])
-        return lambda value, name: sequence(value, name, item)
+        return partial(sequence, item=item)
     if origin in (Union, UnionType):
         first, *others = [converter(choice) for choice in arguments if choice is not NoneType]
 
@@ -68,13 +71,16 @@ def one_of(value: Any, name: str, choices: Sequence[str]) -> Any:
 
 
 def sequence(value: Any, name: str, item: Converter) -> tuple[Any, ...]:
-    if not _is_sequence(value):
+    if item is unsigned and type(value) is list and set(map(type, value)) == {int}:  # as most shapes and axes are
+        if min(value) >= 0 and max(value) <= _LARGEST_UNSIGNED:
+            return tuple(value)
+    elif not _is_sequence(value):
         raise TypeError(f"{name} must be a sequence, not {value!r}")
     return tuple(item(element, f"{name}[{index}]") for index, element in enumerate(value))
 
 
 def unsigned(value: Any, name: str) -> int:
-    return _integer(value, name, 0, 2**32 - 1)
+    return _integer(value, name, 0, _LARGEST_UNSIGNED)
 
 
 def number(value: Any, name: str) -> float:

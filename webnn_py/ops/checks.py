@@ -13,7 +13,7 @@ def check_axis(axis: int, x: Node) -> None:
 
 
 def check_axes(axes: Sequence[int], x: Node, name: str = "axes") -> None:
-    if len(set(axes)) != len(axes) or any(axis >= x.rank for axis in axes):
+    if len(set(axes)) != len(axes) or max(axes, default=-1) >= x.rank:
         raise TypeError(f"{name} {list(axes)} must be distinct and below the input's rank, {x.rank}")
 
 

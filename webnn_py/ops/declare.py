@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property, wraps
+from functools import cache, cached_property, partial, wraps
 from types import TracebackType
 from typing import Any, TypeVar, cast, get_type_hints
 
@@ -26,6 +26,8 @@ _ABOUT_LABEL = "`label` names this call in errors, in `MLGraph.inspect` and in p
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04X}", text)
 
 
@@ -46,11 +48,8 @@ def _in_idl_spelling(message: str) -> str:
     return re.sub(_QUOTED_OR_NAME, lambda match: camel_case(match[1]) if match[1] else match[0], message)
 
 
-class blame:  # It reads as a function, but a generator would cost a tenth of a builder call.
-    """Start the message of a refusal with the call that caused it, after that call's "[label] " if it has one.
-
-    Messages are written with Python's names. The error's `idl_message` is the same with the IDL's, for a page.
-    """
+class blame:  # It reads as a function, but a generator would cost a tenth of a call.
+    """Start the message of a refusal with the call that caused it, after that call's "[label] " if it has one."""
 
     def __init__(self, title: str, prefix: str = "") -> None:
         self._title, self._prefix = title, prefix
@@ -60,10 +59,15 @@ class blame:  # It reads as a function, but a generator would cost a tenth of a 
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, (TypeError, NotSupportedError)):
-            blamed = type(error)(f"{self._prefix}{self._title}: {error}")
-            cause = getattr(error, "idl_message", None) or _in_idl_spelling(str(error))
-            vars(blamed)["idl_message"] = f"{self._prefix}{_in_idl_spelling(self._title)}: {cause}"
-            raise blamed.with_traceback(traceback) from None
+            raise _blamed(error, self._title, self._prefix) from None
+
+
+def _blamed(error: Exception, title: str, prefix: str) -> Exception:
+    """Messages are written with Python's names. The error's `idl_message` is the same with the IDL's, for a page."""
+    blamed = type(error)(f"{prefix}{title}: {error}")
+    cause = getattr(error, "idl_message", None) or _in_idl_spelling(str(error))
+    vars(blamed)["idl_message"] = f"{prefix}{_in_idl_spelling(title)}: {cause}"
+    return blamed.with_traceback(error.__traceback__)
 
 
 @contextmanager
@@ -89,12 +93,12 @@ class OpSet:
     def _check_open(self) -> None:
         raise NotImplementedError
 
-    def _hand_out(self, node: Node, title: str = "") -> Node:
-        return node if self._composing else Handle(node, self, title)
+    def _hand_out(self, node: Node) -> Node:
+        return node if self._composing else Handle(node, self, "")
 
     def _take_in(self, operand: Node, name: str) -> Node:
         if isinstance(operand, Handle) and operand.builder() is self:
-            return operand.source
+            return operand.sources[0]
         if self._composing and not isinstance(operand, Handle):
             return operand
         raise TypeError(f"{name} was not returned by a method of this builder")
@@ -121,48 +125,40 @@ class Declaration:
         return {name: converter(hints[name]) for name in list(inspect.signature(self.method).parameters)[1:]}
 
     def call(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """A model makes thousands of calls, and in Pyodide each Python function that one enters costs a microsecond."""
         builder._check_open()
         given = keywords.get("label")
         prefix = f"[{printable(given)}] " if given and isinstance(given, str) else ""
-        title = prefix + self.name
-        with blame(self.method.__name__, prefix):
-            arguments, narrow = self._checked(builder, self._named(builder, positional, keywords))
+        try:
+            arguments = self._converted(builder, positional, keywords)
+            narrow = self._take_operands(builder, arguments)
             builder._count_operators(1)
             nested, builder._composing = builder._composing, True
             try:
                 result = self.method(builder, **arguments)
             finally:
                 builder._composing = nested
+            if isinstance(result, Node):
+                return _finished(builder, prefix + self.name, narrow, result)
+            return _map_nodes(partial(_finished, builder, prefix + self.name, narrow), result)
+        except (TypeError, NotSupportedError) as error:
+            raise _blamed(error, self.method.__name__, prefix) from None
 
-            def finish(node: Node) -> Node:
-                if isinstance(node, Handle):
-                    node = node.source
-                if narrow and node.data_type == "float32":
-                    node = pointwise.labelled_as(node, "float16")
-                if not nested:
-                    check_size(node.data_type, node.shape, "the output")
-                    label(node, title)
-                return builder._hand_out(node, title)
-
-            return _map_nodes(finish, result)
-
-    def _named(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-        """Give each argument its parameter's name, in the parameters' order."""
-        parameters, code = self._parameters, self.method.__code__
-        named = dict(zip(parameters, positional, strict=False))
-        fits = len(positional) == code.co_argcount - 1 and keywords.keys() <= parameters.keys() - named.keys()
-        if fits:
-            return named | {name: keywords[name] for name in parameters if name in keywords} if keywords else named
-        return dict(list(inspect.signature(self.method).bind(builder, *positional, **keywords).arguments.items())[1:])
-
-    def _checked(self, builder: OpSet, given: dict[str, Any]) -> tuple[dict[str, Any], bool]:
-        """Convert the arguments, hold each operand to its limits, and tell whether float16 ones were widened."""
+    def _converted(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        """Give each argument its parameter's name and its plain form, in the parameters' order."""
         parameters = self._parameters
-        arguments = {name: parameters[name](value, name) for name, value in given.items()}
+        named = dict(zip(parameters, positional, strict=False), **keywords)
+        complete = len(positional) == self.method.__code__.co_argcount - 1 == len(named) - len(keywords)
+        if not (complete and keywords.keys() <= parameters.keys()):
+            named = inspect.signature(self.method).bind(builder, *positional, **keywords).arguments
+        return {name: convert(named[name], name) for name, convert in parameters.items() if name in named}
+
+    def _take_operands(self, builder: OpSet, arguments: dict[str, Any]) -> bool:
+        """Put each operand's node in its place, held to its limits. Tell whether float16 ones were widened."""
         leaders: dict[tuple[DataType, ...], tuple[str, DataType]] = {}
         narrow = False
 
-        def check(operand: Node) -> Node:
+        def take(operand: Node) -> Node:
             nonlocal narrow
             node, limits = builder._take_in(operand, name), self.limits[name]
             limits.check(node, name)
@@ -175,8 +171,24 @@ class Declaration:
             return node
 
         for name, value in arguments.items():
-            arguments[name] = _map_nodes(check, value)
-        return arguments, narrow
+            if isinstance(value, Node):
+                arguments[name] = take(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], (Node, tuple)):
+                arguments[name] = _map_nodes(take, value)
+        return narrow
+
+
+def _finished(builder: OpSet, title: str, narrow: bool, node: Node) -> Node:
+    """Make a method's result its caller's."""
+    if isinstance(node, Handle):
+        node = node.source
+    if narrow and node.data_type == "float32":
+        node = pointwise.labelled_as(node, "float16")
+    if builder._composing:
+        return node
+    check_size(node.data_type, node.shape, "the output")
+    label(node, title)
+    return Handle(node, builder, title)
 
 
 def operator(*, widen: bool = True, **limits: Operand) -> Callable[[Method], Method]:

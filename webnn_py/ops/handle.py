@@ -40,7 +40,8 @@ class Handle(Reshape):
     __slots__ = ("builder",)
 
     def __init__(self, node: Node, builder: "OpSet", title: str) -> None:
-        self.data_type, self.shape, self.sources, self.size = node.data_type, node.shape, (node,), node.size
+        self.data_type, self.shape, self.sources = node.data_type, node.shape, (node,)
+        self.rank, self.size = node.rank, node.size
         self.label = title  # empty for an input or a constant
         self.builder = ref(builder)  # weakly, so that a dropped builder's constants are freed at once
 
