@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ..errors import NotSupportedError
 from ..ir.graph import Graph
-from ..ir.node import Node
+from ..ir.node import Node, Reshape
 from ..ir.pacing import breathe
 from ..ir.pointwise import copy
 from ..ir.types import BITS, ceil_div
@@ -94,6 +94,8 @@ def _with_own_outputs(graph: Graph) -> Graph:
     outputs: dict[Node, None] = {}
     copies = []
     for node in graph.outputs:
+        if isinstance(node, Reshape) and node.source.sources and BITS[node.data_type] >= 32:
+            node = node.source  # The same bytes, which its other readers can then find in the output.
         if node in outputs or not node.sources or BITS[node.data_type] < 32:
             copies.append(copy(node))
             copies[-1].label, node = node.label or "identity", copies[-1]

@@ -104,7 +104,7 @@ def in_turns(work: Callable[[], T]) -> Promise[T]:
 
 def _give_way() -> None:
     if can_run_sync():
-        run_sync(asyncio.sleep(0))
+        run_sync((_scripts and _scripts.laterTask()) or asyncio.sleep(0))
 
 
 pacing.pause_with(_give_way)

@@ -64,6 +64,11 @@ export async function digest(bytes) {
   return hash && new Uint32Array(hash).join();
 }
 
+/** Resolves after the tasks that are due, if it can. Python's own loop posts messages, which keep timers waiting. */
+export function laterTask() {
+  return Reflect.get(globalThis, "scheduler")?.postTask?.(() => {});
+}
+
 /**
  * Keeps a memory from growing past `limit` bytes. Emscripten's allocator then fails, as it would at 4 GiB.
  * @param {WebAssembly.Memory} memory

@@ -9,7 +9,9 @@ const STORAGE = 0x80 | 0x04 | 0x08; // STORAGE | COPY_SRC | COPY_DST
 const UNIFORM = 0x40 | 0x08; // UNIFORM | COPY_DST
 const STAGING = 0x01 | 0x08; // MAP_READ | COPY_DST
 
-const PIECE = 2 ** 22; // bytes of a constant that are uploaded at a time, so that the page's thread is soon free
+// A model's weights go to the device a few megabytes at a time, so that the page keeps its thread.
+const PIECE = 2 ** 22;
+const SMALL = 2 ** 16; // bytes that do not wait their turn
 const CACHED_PIPELINES = 256;
 const IDLE_STAGING = 4; // read-back buffers kept for reuse
 
@@ -64,6 +66,10 @@ export class WebGpuPlayer {
   #failure;
   /** @type {GPUBuffer | undefined} */
   #witness;
+  /** Bytes that the device has not yet confirmed. */
+  #uploading = 0;
+  /** @type {Promise<string | undefined> | undefined} */
+  #latestUpload;
 
   /** @param {GPUDevice} device */
   constructor(device) {
@@ -81,11 +87,19 @@ export class WebGpuPlayer {
 
   /** @type {Player["create"]} */
   async create(number, size, data) {
-    let error = await this.#allocate(number, size, STORAGE, data?.subarray(0, PIECE));
-    for (let start = PIECE; data && start < data.length && !error; start += PIECE) {
-      error = await this.#scoped(() => this.#upload(this.#buffer(number), data.subarray(start, start + PIECE), start));
+    if (!data || data.length < SMALL) return this.#allocate(number, size, STORAGE, data);
+    const allocated = this.#allocate(number, size, STORAGE);
+    let error;
+    for (let start = 0; start < data.length && !error; start += PIECE) {
+      while (this.#uploading >= PIECE) await this.#latestUpload;
+      const piece = data.subarray(start, start + PIECE);
+      this.#uploading += piece.length;
+      this.#latestUpload = this.#scoped(() => this.#upload(this.#buffer(number), piece, start)).finally(() => {
+        this.#uploading -= piece.length;
+      });
+      error = await this.#latestUpload;
     }
-    return error;
+    return (await allocated) ?? error;
   }
 
   /** @type {Player["write"]} */

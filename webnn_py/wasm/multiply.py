@@ -17,6 +17,7 @@ from .templates import nested_loops
 
 # Sums kept in registers: rows by vectors. With their three operands, these fill the 15 that V8 has on x86-64.
 STRIP, PANEL = 6, 2
+_LEAST_WASTE = 16  # If more than one row in this many would be done twice, strips come in two heights.
 _LINES = 4  # of the right operand, that a product of one row adds at a time
 _SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
 
@@ -59,13 +60,13 @@ class Stretch(NamedTuple):
 
 def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panels: Stretch, finish: Finish) -> None:
     """Pack some panels of columns, then pass each strip of rows over all of them."""
-    code, rows = emit.code, ceil_div(operands.height, ceil_div(operands.height, STRIP))
+    code, most_rows = emit.code, ceil_div(operands.height, strips.total)
     pitch = operands.terms * PANEL * 4 + _SKEW
-    packed, sums = emit.reserve(panels.most * pitch), emit.reserve(rows * panels.most * PANEL * 4)
+    packed, sums = emit.reserve(panels.most * pitch), emit.reserve(most_rows * panels.most * PANEL * 4)
     vectors = Stretch(panels.first * PANEL, panels.most * PANEL, panels.total * PANEL)
     _pack(emit, operands, vectors, packed, pitch)
-    with strips.loop(emit, "strip") as (_, strip):
-        top = code.clamped(strip * rows, operands.height - rows + 1)  # The last strip overlaps its neighbour.
+
+    def multiply_strip(top: Index, rows: int) -> None:
         left = _strip_of(emit, operands, top, rows)
         with panels.loop(emit, "panel") as (panel, _):
             totals = _block_of_sums(emit, left, rows, operands.terms, packed, panel * pitch)
@@ -76,6 +77,16 @@ def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panel
         with code.loop("row", rows) as row_in_strip, real.loop(emit, "vector") as (number, vector):
             total = emit.get(sums, (row_in_strip * vectors.most + number) * 4 + emit.lane)
             finish(top + row_in_strip, emit.vector_at(vector, operands.width), total)
+
+    spare = strips.total * most_rows - operands.height
+    if strips.most == strips.total and spare * _LEAST_WASTE > operands.height:
+        short = most_rows - 1
+        for first, count, rows in [(0, spare, short), (spare * short, strips.total - spare, most_rows)]:
+            with code.loop("strip", count) as strip:
+                multiply_strip(strip * rows + first, rows)
+        return
+    with strips.loop(emit, "strip") as (_, strip):  # The last overlaps its neighbour.
+        multiply_strip(code.clamped(strip * most_rows, operands.height - most_rows + 1), most_rows)
 
 
 def multiply_row(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
