@@ -1,4 +1,4 @@
-"""WebNN for Python and the browser. The names below, and `webnn_py.core`, are the whole public surface."""
+"""WebNN for Python and the browser. The public surface is the names below, and `core`, `opsets` and `onnx`."""
 
 from .api.builder import MLGraphBuilder
 from .api.context import MLContext, MLContextLostInfo

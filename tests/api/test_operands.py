@@ -3,6 +3,7 @@
 import operator
 import subprocess
 import sys
+from collections.abc import Iterable, Sequence, Sized
 
 import numpy as np
 import pytest
@@ -95,8 +96,8 @@ def test_a_large_integer_stays_exact(builder, value):
         ("int32", lambda x: x // 2, r"div\(\)"),
         ("int32", lambda x: 2 % x, r"div\(\)"),
         ("float32", lambda x: 0 < x < 1, r"where\(\)"),
-        ("float32", bool, "is not None"),
-        ("float32", len, "shape"),
+        ("float32", lambda x: not (x == 0) | (x == 1), "is not None"),
+        ("float32", len, r"no len\(\)"),
         ("float32", list, r"split\(\)"),
         ("float32", lambda x: x[0], r"slice\(\)"),
         ("float32", float, r"compute\(\)"),
@@ -113,6 +114,12 @@ def test_the_rest_is_refused_with_what_to_do(builder, data_type, formula, messag
 def test_an_operand_is_not_taken_for_a_list_of_them(builder):
     with pytest.raises(TypeError, match="inputs must be a sequence"):
         builder.concat(builder.constant(X), 0)
+    assert not isinstance(builder.constant(X), Iterable | Sized)
+
+
+def test_an_optional_operand_is_true(builder):
+    bias, zero_point = builder.constant(ROW), builder.constant("uint8", 0)
+    assert all([bias, builder.relu(bias), zero_point])
 
 
 def test_equality_as_a_truth_value_is_identity_and_leaves_the_builder_alone(builder):
@@ -155,6 +162,45 @@ def test_an_operand_that_an_op_set_captured_has_the_arithmetic_of_the_core(conte
     chosen = captured == 7
     graph = builder.build({"y": builder.mix(builder.constant("int32", 10))})
     assert context.compute(graph, {})["y"].tolist() == [73, 9]
+
+
+class Flexible(webnn.MLGraphBuilder):
+    formula = None
+
+    @core.operator(inputs=core.FLOATS)
+    def apply(self, inputs: Sequence[webnn.MLOperand | None]) -> webnn.MLOperand:
+        return self.formula(*inputs)
+
+
+def test_an_op_set_checks_the_operands_that_follow_a_none(context, builder):
+    with pytest.raises(TypeError, match="inputs was not returned by a method of this builder"):
+        Flexible(context).apply([None, builder.constant(ROW)])
+
+
+@pytest.mark.parametrize("kind", ["constant", "input"])
+def test_an_op_set_cannot_capture_an_operand_of_another_builder(context, builder, kind):
+    """It would be taken for the one with the same number or name."""
+    own = Flexible(context)
+    x, foreign = (
+        each.constant(ROW) if kind == "constant" else each.input("x", data_type="float32", shape=[3])
+        for each in (own, builder)
+    )
+    own.formula = lambda x: x + core.reshape(foreign, [1, 3])
+    with pytest.raises(TypeError, match="not returned by a method of this builder"):
+        own.build({"y": own.apply([x])})
+
+
+def test_a_constant_that_an_op_set_made_may_be_used_outside_it(context):
+    builder = Flexible(context)
+
+    def add_table(x):
+        builder.table = builder.constant(ROW)
+        return x + builder.table
+
+    builder.formula = add_table
+    y = builder.apply([builder.constant(X)])
+    graph = builder.build({"y": builder.mul(y, builder.table)})
+    np.testing.assert_array_equal(context.compute(graph, {})["y"], (X + ROW) * ROW)
 
 
 TYPED = """

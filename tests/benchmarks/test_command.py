@@ -12,7 +12,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from benchmarks import report, scaling
+from benchmarks import paths, report, scaling
 from benchmarks.command import main
 from benchmarks.comparison import Comparison
 from benchmarks.figures import Figure, Quantity, Section
@@ -164,6 +164,13 @@ def test_the_table_gives_medians_spreads_and_verdicts_against_the_best_peer_of_e
         ["a", "memory, MB", "300", "200 (two)", "1.50", "1.3: MISSED"],
         ["b", "stall, ms", "10 ±250%", "", "", "50 ms: MISSED"],
     ]
+
+
+def test_stall_names_the_path_that_measures_stalls(tmp_path, monkeypatch):
+    chosen = []
+    monkeypatch.setattr(paths, "measure", lambda names, _: chosen.extend(names) or [])
+    assert main(["--paths", "stall", "startup", "browser-cpu", "--no-chart", "--output", str(tmp_path)]) == 0
+    assert chosen == ["browser-cpu", "startup"]
 
 
 def test_scaling_covers_both_backends():

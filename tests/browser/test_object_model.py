@@ -1,4 +1,4 @@
-"""The shim on both backends: errors, hostile values, lifetimes and faults."""
+"""The shim on the GPU and on the CPU: errors, hostile values, lifetimes and faults."""
 
 import pytest
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from harness.fixtures import CHECKOUT, watched_page
+from webnn_py.ir.types import ceil_div
 
 VALUES = [1, -2, 3, -4]
 GUIDE = (CHECKOUT / "docs/interop.md").read_text()
@@ -284,5 +285,5 @@ def test_the_guides_wgsl_reads_what_a_graph_wrote(run, data_type):
         """,
         [data_type, values.tolist(), shader],
     )
-    assert size == 4 * -(-15 * int(bits) // 32)
+    assert size == 4 * ceil_div(15 * int(bits), 32)
     assert np.frombuffer(bytes(seen), np.int64 if wide else np.float32)[:15].tolist() == values.tolist()

@@ -153,11 +153,17 @@ class MLGraphBuilder(StandardOps):
         return {name: operand.source for name, operand in outputs.items()}
 
     def _check_leaves(self, results: Mapping[str, Node]) -> None:
-        """Repeated names and destroyed tensors matter only if an output depends on them."""
+        """Repeated names, destroyed tensors and other builders' leaves matter only if an output depends on them.
+
+        Only an op set can bring in the last, by using an operand that is none of its arguments.
+        """
         tensors = {number: held for number, held in enumerate(self._constants) if isinstance(held, MLTensor)}
-        if max(self._input_names.values(), default=1) == 1 and not any(each._destroyed for each in tensors.values()):
+        repeats = max(self._input_names.values(), default=1) > 1
+        if type(self) is MLGraphBuilder and not repeats and not any(each._destroyed for each in tensors.values()):
             return
         graph = Graph.of(results.values())
+        if not self._leaves.issuperset([*graph.inputs, *graph.constants]):
+            raise TypeError("an operator used an operand that was not returned by a method of this builder")
         for name, count in Counter(node.name for node in graph.inputs).items():
             if count > 1:
                 raise TypeError(f"two inputs that the outputs depend on are both named {name!r}")

@@ -206,7 +206,7 @@ class MLContext:
         """Run `graph` a kernel at a time, and return the seconds that each took, as a list that prints as a table.
 
         `inputs` maps names to arrays, as for `compute`; or, with `outputs`, both map names to tensors, as for
-        `dispatch`. Each figure includes a round trip to the device. Leave the graph and tensors alone until it returns.
+        `dispatch`. On a GPU each figure includes a round trip. Leave the graph and tensors alone until it returns.
         """
         return self._tabulate(graph, inputs, outputs).wait()
 

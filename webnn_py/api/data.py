@@ -1,6 +1,6 @@
 """Turn what a caller passes into a tensor's packed bytes, and those back into arrays.
 
-NumPy is imported only when an array is really at hand, since a GPU context in a page never loads it.
+NumPy is imported only when an array is really at hand, since a page loads it only for the NumPy backend.
 """
 
 from collections.abc import Sequence

@@ -126,4 +126,4 @@ def _load(name: str, source: str) -> list[type]:
 def _combine(modules: list[list[type]]) -> type[MLGraphBuilder]:
     kinds = list(dict.fromkeys(kind for builders in modules for kind in builders))
     leaves = [kind for kind in kinds if not any(other is not kind and issubclass(other, kind) for other in kinds)]
-    return type("MLGraphBuilder", (*leaves, MLGraphBuilder), {})
+    return type("MLGraphBuilder", (*leaves, MLGraphBuilder), {}) if leaves else MLGraphBuilder

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, partial, wraps
-from types import TracebackType
+from types import NoneType, TracebackType
 from typing import Any, TypeVar, cast, get_type_hints
 
 from ..errors import NotSupportedError
@@ -89,17 +89,19 @@ class OpSet:
     def __init__(self) -> None:
         self._operator_count = 0
         self._composing = False  # whether an operator's method is running, which deals in nodes and not in handles
+        self._leaves: set[Node] = set()  # its inputs and constants
 
     def _check_open(self) -> None:
         raise NotImplementedError
 
     def _hand_out(self, node: Node) -> Node:
+        self._leaves.add(node)
         return node if self._composing else Handle(node, self, "")
 
     def _take_in(self, operand: Node, name: str) -> Node:
         if isinstance(operand, Handle) and operand.builder() is self:
             return operand.sources[0]
-        if self._composing and not isinstance(operand, Handle):
+        if not isinstance(operand, Handle) and (self._composing or operand in self._leaves):
             return operand
         raise TypeError(f"{name} was not returned by a method of this builder")
 
@@ -173,7 +175,7 @@ class Declaration:
         for name, value in arguments.items():
             if isinstance(value, Node):
                 arguments[name] = take(value)
-            elif isinstance(value, tuple) and value and isinstance(value[0], (Node, tuple)):
+            elif isinstance(value, tuple) and value and isinstance(value[0], (Node, tuple, NoneType)):
                 arguments[name] = _map_nodes(take, value)
         return narrow
 

@@ -70,16 +70,16 @@ class Handle(Reshape):
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __divmod__ = __rdivmod__ = _refusal(_NO_FLOOR)
     __float__ = __int__ = __array__ = _refusal(_NO_VALUES)
     __round__ = _refusal("an operand is not a Python number: call round_even()")
-    __len__ = _refusal("an operand has no len(): read its shape")
-    __iter__ = _refusal("an operand cannot be iterated: call split()")
-    __getitem__ = _refusal("an operand cannot be indexed: call slice() or gather()")
+    # Iteration comes here too. With an `__iter__` or a `__len__`, an operand would pass for a collection of them.
+    __getitem__ = _refusal("an operand cannot be indexed or iterated: call slice(), gather() or split()")
     __setitem__ = _refusal("an operand cannot be changed: call scatter_nd() or where() for a new one")
 
     def __bool__(self) -> bool:
-        if self._in_operator():
+        """`if bias:` asks whether there is one. A computed uint8 is taken for a condition, as in `if x > 0:`."""
+        if self._in_operator() or not (self.label and self.data_type == "uint8"):
             return True
         raise TypeError(
-            "an operand is neither true nor false until its graph runs: call where() to choose by it, "
+            "a condition is neither true nor false until its graph runs: call where() to choose by it, "
             "combine conditions with & and |, or test `is not None`"
         )
 
