@@ -75,13 +75,37 @@ def test_attributes_that_later_became_inputs(check):
     check("ReduceSum", x, axes=[-1], keepdims=0, opset=11)
     check("Slice", x, starts=[1], ends=[3], axes=[0], opset=9)
     check("Clip", x, min=-0.5, max=0.25, opset=7)
+    check("Clip", x.astype(np.float16), min=-0.5, opset=9)
     check("Pad", x, pads=[0, 1, 2, 0, 0, 1], value=3.0, opset=7)
 
 
 def test_slices(check):
     bounds = [-(2**63) + 1, -9, -2, 0, 3, 9]
     for start, end, step in product(bounds, bounds, [-2, 3]):
-        check("Slice", normal(5), *(Fixed([each]) for each in (start, end, 0, step)))
+        for x in (normal(5), Fixed(normal(5))):
+            check("Slice", x, *(Fixed([each]) for each in (start, end, 0, step)))
+
+
+def test_the_host_takes_axes_in_any_order(check):
+    check("Unsqueeze", Fixed(normal(5)), axes=[1, 0], opset=11)
+    check("Squeeze", Fixed(normal(1, 3, 1, 1)), axes=[2, 0], opset=11)
+    check("Squeeze", Fixed(normal(1, 3, 1)), Fixed([], np.int64))
+
+
+def test_a_large_constant_may_pass_through_float64(context):
+    model = parse(
+        """(float[N] x) => (float[N] y) <int64[1] zero = {0}> {
+            size = Shape(x) part = Slice(w, zero, size) wide = Cast<to=11>(part) waves = Sin(wide)
+            narrow = Cast<to=1>(waves) y = Mul(x, narrow) }""",
+        w=normal(3000),
+    )
+    assert_matches_onnxruntime(context, model, {"x": normal(3)}, {"x": normal(2000)})
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resizing_before_opset_11(check, mode):
+    check("Resize", normal(1, 2, 7, 5), Fixed([1, 1, 0.6, 1.5], np.float32), mode=mode, opset=10)
+    check("Upsample", normal(1, 2, 7, 5), Fixed([1, 1, 3, 1.5], np.float32), mode=mode, opset=9)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
@@ -275,3 +299,42 @@ def test_sequences_and_branches_are_resolved_when_the_graph_is_built(context):
         }"""
     )
     assert_matches_onnxruntime(context, model, {"x": normal(1, 6)}, {"x": normal(3, 6)})
+
+
+def test_a_product_with_its_transposes_and_factor(check):
+    for flags in product([0, 1], repeat=4):
+        options = dict(zip(["transA", "transB", "transBatchA", "transBatchB"], flags, strict=True))
+        check("com.microsoft.FusedMatMul", normal(3, 3, 3, 3), normal(81).reshape(3, 3, 3, 3), alpha=0.3, **options)
+    check("com.microsoft.FusedMatMul", normal(3), normal(2, 3), transA=1, transB=1)
+
+
+@pytest.mark.parametrize("columns", [1, 5])
+def test_integer_products_with_their_scales(check, columns):
+    b, scale, zero = integers(np.uint8, 7, 5), abs(normal(columns)), integers(np.uint8, columns)
+    a = integers(np.uint8, 2, 3, 7)
+    check("com.microsoft.MatMulIntegerToFloat", a, b, np.float32([0.1]), scale, np.uint8([9]), zero, 99 * normal(5))
+    check("com.microsoft.DynamicQuantizeMatMul", normal(2, 3, 7), b, scale, zero, normal(5))
+
+
+@pytest.mark.parametrize("quant_type", [0, 1])
+@pytest.mark.parametrize(("n", "k"), [(8, 32), (5, 7)])
+def test_bitsandbytes_weights(check, quant_type, n, k):
+    weights = Fixed(integers(np.uint8, (n * k + 1) // 2)), Fixed(normal(-(-n * k // 16)))
+    options = {"K": k, "N": n, "block_size": 16, "quant_type": quant_type}
+    check("com.microsoft.MatMulBnb4", normal(2, 3, k), *weights, tolerance=1e-6, **options)
+
+
+def test_attention_with_its_projection(check):
+    op, inputs = "com.microsoft.Attention", (normal(2, 3, 6), normal(6, 24), normal(24))
+    mask = np.int32([[1, 1, 1, 1, 1], [0, 1, 1, 1, 1]])
+    check(op, *inputs, np.int32([3, 2]), num_heads=2, qkv_hidden_sizes=[6, 6, 12])
+    check(op, *inputs, mask[:, :3], None, normal(1, 2, 3, 3), num_heads=2, scale=0.2, mask_filter_value=-2.0)
+    check(op, *inputs, mask, normal(2, 2, 2, 2, 4), num_heads=2, unidirectional=1, outputs=2)
+    check(op, *inputs, None, normal(2, 2, 2, 0, 4), num_heads=2, unidirectional=1, outputs=2)
+
+
+def test_embeddings_with_their_normalisation(check):
+    op, tokens = "com.microsoft.EmbedLayerNormalization", np.int32([[4, 0, 2], [1, 3, 0]])
+    tables, affine = (normal(5, 8), normal(4, 8)), (normal(8), -normal(8))
+    check(op, tokens, tokens % 2, *tables, normal(2, 8), *affine, np.sign(tokens), epsilon=0.1, outputs=3)
+    check(op, tokens, None, *tables, None, *affine, None, np.int32([[3, 1, 0]]), outputs=2)

@@ -33,12 +33,6 @@ def disagreement(graph: Graph, arrays: Mapping[str, Array]) -> str | None:
     return None
 
 
-def check_indices(name: str, array: Array, size: int) -> None:
-    """Refuse, as ONNX does, an index that WebNN would clamp."""
-    if (outside := array[(array < -size) | (array >= size)]).size:
-        raise ValueError(f"input {name!r} holds the index {outside[0]}, but what it indexes has {size} entries")
-
-
 def _array(name: str, value: Any, port: Port) -> Array:
     assert port.dtype is not None
     try:

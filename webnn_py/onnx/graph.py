@@ -105,7 +105,17 @@ def _upgraded(model: ModelProto) -> ModelProto:
     ports = {value.name: _port(value) for value in upgraded.graph.input}
     if any(ports.get(value.name) != _port(value) for value in model.graph.input):  # a Scan loses its batch axis
         raise NotSupportedError(f"{failure} without changing its inputs")
+    _keep_old_rounding(upgraded.graph)
     return upgraded
+
+
+def _keep_old_rounding(graph: GraphProto) -> None:
+    """The converter has Resize always round down, but until opset 11 it rounded up on an axis that shrinks."""
+    for node in graph.node:
+        for attribute in node.attribute:
+            _keep_old_rounding(attribute.g)
+            if (node.op_type, attribute.name) == ("Resize", "nearest_mode"):
+                attribute.s = b"opset_10"
 
 
 def convert(proto: GraphProto, opsets: Mapping[str, int], path: Path | None = None) -> Graph:

@@ -1,6 +1,6 @@
 """What ONNX's own libraries do for a single node: evaluate it on the host, or expand it into simpler ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -41,6 +41,8 @@ def evaluate(node: Node, inputs: Sequence[Array | None]) -> list[Array]:
     """Compute a node's outputs with ONNX's reference implementation."""
     feeds = {f"input{index}": array for index, array in enumerate(inputs) if array is not None}
     try:
+        if node.op in _CORRECTED:
+            return [_CORRECTED[node.op](*inputs, **node.attributes)]
         if node not in _evaluators:
             graph = _alone(node, [ValueInfoProto(name=name) for name in feeds])
             _evaluators[node] = ReferenceEvaluator(graph, opsets=dict(node.opsets))
@@ -48,6 +50,30 @@ def evaluate(node: Node, inputs: Sequence[Array | None]) -> list[Array]:
             return [np.asarray(output) for output in _evaluators[node].run(None, feeds)]
     except Exception as error:  # it has no error class of its own
         raise ValueError(f"it cannot be evaluated: {error.__cause__ or error}") from error
+
+
+def _squeeze(x: Array, axes: Any = None) -> Array:
+    return x.squeeze(None if axes is None or not np.size(axes) else tuple(np.ravel(axes)))
+
+
+def _unsqueeze(x: Array, axes: Any) -> Array:
+    return np.expand_dims(x, tuple(np.ravel(axes)))
+
+
+def _slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
+    axes, steps = np.arange(len(starts)) if axes is None else axes, np.ones_like(starts) if steps is None else steps
+    for axis, start, end, step in zip(*(each.tolist() for each in (axes, starts, ends, steps)), strict=True):
+        x = x.take(sliced(x.shape[axis], start, end, step), axis)
+    return x
+
+
+def sliced(size: int, start: int, end: int, step: int) -> range:
+    """List the positions that a Slice keeps. Unlike Python, ONNX clamps a start to the first element."""
+    return range(size)[max(start, -size) : end : step]
+
+
+# The reference takes axes one at a time before opset 13, and slices as Python does.
+_CORRECTED: dict[str, Callable[..., Array]] = {"Slice": _slice, "Squeeze": _squeeze, "Unsqueeze": _unsqueeze}
 
 
 def can_expand(node: Node) -> bool:

@@ -117,8 +117,9 @@ class _Compiled:
         return self._context.profile(self.graph, self._write(arrays), self._outputs) if self.graph else []
 
     def _write(self, arrays: dict[str, Array]) -> dict[str, MLTensor]:
-        for name, size in self._translation.index_limits.items():
-            feeds.check_indices(name, arrays[name], size)
+        for name, limits in self._translation.limits.items():
+            for limit in sorted(limits):
+                limit.check(f"input {name!r}", arrays[name])
         for name, tensor in self._inputs.items():
             self._context.write_tensor(tensor, stored(arrays[name]))
         return self._inputs

@@ -15,6 +15,7 @@ from webnn_py import MLGraphBuilder as Builder
 from webnn_py import MLOperand, NotSupportedError
 
 from . import extras
+from .limits import Limit
 from .types import UINT4, Array, DType, storage, stored
 from .weights import SMALL, Placement, Weight
 
@@ -28,7 +29,7 @@ class Target:
     builder: Builder
     place: Placement
     label: str = ""  # of the node at hand
-    index_limits: dict[str, int] = field(default_factory=dict)  # for inputs that index an axis, its size
+    limits: dict[str, set[Limit]] = field(default_factory=dict)  # for the inputs that hold indices or lengths
 
     def constant(self, array: Array) -> Tensor:
         emit = partial(self._emit, array)

@@ -12,11 +12,12 @@ from webnn_py import MLGraphBuilder, MLOperand, NotSupportedError
 
 from . import host
 from .graph import Graph, Node
+from .limits import Limit
 from .operators import find_mapping
 from .operators.declare import Mapping as NodeMapping
 from .support import SMALL_INPUT, check_node, refusal, why_unmapped
 from .tensor import Target, Tensor
-from .types import STORAGE, Array, DType, storage
+from .types import STORAGE, Array, DType, dtype_of, storage
 from .weights import SMALL, Placement, copied
 
 Value = Any  # a Tensor, a list of them, or None for an input that is left out
@@ -32,7 +33,7 @@ class Translation(NamedTuple):
     dtypes: dict[str, DType]  # of all outputs, in order; an operand's own type may only be its storage
     known: dict[str, Array]  # the outputs that the host worked out, which have no operand
     assumed: dict[str, Array]  # the inputs whose values shaped the graph
-    index_limits: dict[str, int]  # the inputs that index an axis, and its size
+    limits: dict[str, set[Limit]]  # for the inputs that hold indices or lengths
 
 
 def translate(
@@ -58,7 +59,7 @@ def translate(
     known = {name: x.known for name, x in outputs.items() if x.fixed and (not x.size or x.dtype.name not in STORAGE)}
     operands = {name: _output(x, name) for name, x in outputs.items() if name not in known}
     dtypes = {name: x.dtype for name, x in outputs.items()}
-    return Translation(translator.inputs, operands, dtypes, known, translator.assumed, translator.target.index_limits)
+    return Translation(translator.inputs, operands, dtypes, known, translator.assumed, translator.target.limits)
 
 
 def _output(x: Tensor, name: str) -> MLOperand:
@@ -111,7 +112,8 @@ class _Translator:
         if mapping and mapping.structural:
             return self._mapped(node, mapping, inputs, scope)
         fixed = all(x.fixed for x in given) and host.can_evaluate(node)
-        host_only = any(x.dtype.name not in STORAGE for x in given) or not (mapping or host.can_expand(node))
+        dtypes = [x.dtype for x in given] + ([dtype_of(node.attributes["to"])] if node.op == "Cast" else [])
+        host_only = any(dtype.name not in STORAGE for dtype in dtypes) or not (mapping or host.can_expand(node))
         arithmetic = node.op in host.SHAPE_ARITHMETIC and all(x.at_hand and x.size <= SMALL for x in given)
         if node.op in host.GENERATORS or (fixed and (host_only or arithmetic)):
             return [self.target.constant(array) for array in _evaluate(node, inputs)]

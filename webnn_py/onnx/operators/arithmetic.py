@@ -94,8 +94,9 @@ def mean(*terms: Tensor) -> Tensor:
 
 @maps("Clip")
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None, /) -> Tensor:
-    x = x if low is None else x.maximum(low.reshape())
-    return x if high is None else x.minimum(high.reshape())
+    """The bounds are float32, whatever they bound, in a model that was upgraded from before opset 11."""
+    x = x if low is None else x.maximum(low.reshape().cast(x.dtype))
+    return x if high is None else x.minimum(high.reshape().cast(x.dtype))
 
 
 @maps("Pow")

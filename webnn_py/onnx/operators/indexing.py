@@ -8,6 +8,7 @@ import numpy as np
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
+from ..limits import Limit
 from ..tensor import Tensor
 from ..types import is_float
 from .declare import Ints, maps
@@ -33,9 +34,10 @@ def gather_elements(x: Tensor, indices: Tensor, /, *, axis: int = 0) -> Tensor:
 
 @maps("GatherND")
 def gather_nd(x: Tensor, indices: Tensor, /, *, batch_dims: int = 0) -> Tensor:
+    depth = batch_dims + indices.shape[-1]
+    check_range(indices, *x.shape[batch_dims:depth])
     if not batch_dims:
         return x.apply(Builder.gather_nd, indices)
-    depth = batch_dims + indices.shape[-1]
     within = _row_numbers(indices, x.shape[batch_dims:depth])
     batches = np.arange(prod(x.shape[:batch_dims])).reshape(*x.shape[:batch_dims], *[1] * (within.rank - batch_dims))
     return x.reshape(-1, *x.shape[depth:]).take(within + batches * prod(x.shape[batch_dims:depth]), 0)
@@ -55,7 +57,9 @@ def scatter_elements(
 
 @maps("ScatterND")
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, /, *, reduction: Reduction = "none") -> Tensor:
-    return _scatter_rows(x, _row_numbers(indices, x.shape[: indices.shape[-1]]), updates, reduction)
+    sizes = x.shape[: indices.shape[-1]]
+    check_range(indices, *sizes)
+    return _scatter_rows(x, _row_numbers(indices, sizes), updates, reduction)
 
 
 @maps("TensorScatter")
@@ -90,6 +94,7 @@ def max_unpool(
     shape = (*x.shape[:2], *image[:rank].tolist())
     if output_shape is not None and tuple(output_shape) != shape:
         raise NotSupportedError("ONNX and onnxruntime disagree on what the indices mean under another output_shape")
+    check_range(indices, prod(shape))
     return _scatter_rows(x.constant(0).expand(*shape), indices, x, "none")
 
 
@@ -103,18 +108,19 @@ def one_hot(indices: Tensor, depth: int, values: Tensor, /, *, axis: int = -1) -
 
 @maps("ReverseSequence")
 def reverse_sequence(x: Tensor, lengths: Tensor, /, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
+    check_range(lengths, x.shape[time_axis], of_lengths=True)
     time, ends = x.positions(time_axis), lengths.cast("int32").along(batch_axis, x.rank)
     sources = (time < ends).where(ends - 1 - time, time)
     return x.apply(Builder.gather_elements, sources.expand(*x.shape), axis=time_axis)
 
 
-def check_range(indices: Tensor, size: int) -> None:
-    """ONNX refuses an index that WebNN would clamp. Check a constant one now, and an input at each run."""
-    if indices.origin:
-        limits = indices.target.index_limits
-        limits[indices.origin] = min(size, limits.get(indices.origin, size))
-    elif indices.at_hand and np.any((indices.known < -size) | (indices.known >= size)):
-        raise ValueError(f"its indices reach from {indices.known.min()} to {indices.known.max()} on an axis of {size}")
+def check_range(values: Tensor, *sizes: int, of_lengths: bool = False) -> None:
+    """Check constant indices now, and an input at each run. Coordinates have a size each."""
+    limit = Limit(sizes, of_lengths)
+    if values.origin:
+        values.target.limits.setdefault(values.origin, set()).add(limit)
+    elif values.at_hand:
+        limit.check("a constant", values.known)
 
 
 def _from_the_front(indices: Tensor, sizes: int | Ints) -> Tensor:

@@ -19,6 +19,13 @@ from .windows import AutoPad, fitted, slides
 
 Bits = Literal[2, 4, 8]
 
+# What the sixteen codes of bitsandbytes stand for: its 4-bit floats, and its quantiles of a normal distribution.
+_FP4 = np.outer([1, -1], [0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4]).ravel()
+_NF4 = [
+    *(-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0),
+    *(0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1),
+]
+
 
 @maps("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize(
@@ -178,6 +185,30 @@ def matmul_n_bits(
         zeros = (_unpacked(zeros, bits) if zeros.dtype == "uint8" else zeros).reshape(N, -1)
     matrix = _dequantized_rows(steps, scales, zeros, 2 ** (bits - 1)).narrow(1, 0, K)
     return a.reshape(-1, K).apply(Builder.gemm, matrix, c=bias, b_transpose=True).reshape(*a.shape[:-1], N)
+
+
+@maps("com.microsoft.MatMulBnb4")
+def matmul_bnb4(
+    a: Tensor,
+    packed: Tensor,
+    scales: Tensor,
+    /,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    quant_type: Flag,
+    training_mode: Literal[0] = 0,
+    transB: Literal[1] = 1,
+) -> Tensor:
+    """The blocks run on from one row to the next, and a byte's high bits come first."""
+    del training_mode, transB
+    levels = _NF4 if quant_type else _FP4
+    pairs = a.constant([(high, low) for high in levels for low in levels])
+    values = pairs.take(packed.cast("int32"), 0).reshape(-1)
+    blocks = values.pad(0, 0, scales.size * block_size - values.size).reshape(-1, block_size) * scales.reshape(-1, 1)
+    matrix = blocks.reshape(-1).narrow(0, 0, N * K).reshape(N, K)
+    return a.reshape(-1, K).apply(Builder.gemm, matrix, b_transpose=True).reshape(*a.shape[:-1], N)
 
 
 @maps("com.microsoft.GatherBlockQuantized")

@@ -8,7 +8,7 @@ from webnn_py import NotSupportedError
 
 from ..tensor import Tensor, concat, stack
 from .declare import Flag, maps
-from .indexing import reverse_sequence
+from .indexing import check_range, reverse_sequence
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Activation = Callable[[Tensor], Tensor]
@@ -187,6 +187,8 @@ def _unrolled(
     steps, directions, batch, width = projected.shape
     if directions != 1 + (direction == "bidirectional"):
         raise ValueError(f"it is {direction}, but has weights for {directions} directions")
+    if lengths:
+        check_range(lengths, steps, of_lengths=True)
     zeros = projected.constant(0).expand(directions, batch, width // gates)
     states = [zeros if state is None else state.move_axis(layout, 0) for state in initial]
     projected, history = _in_running_order(projected, lengths, direction), []

@@ -24,7 +24,7 @@ Transformation = Literal[
     "tf_half_pixel_for_nn",
     "tf_crop_and_resize",
 ]
-Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "opset_10"]
 Policy = Literal["stretch", "not_larger", "not_smaller"]
 Padding = Literal["zeros", "border", "reflection"]
 Numbers = TypeVar("Numbers", Array, Tensor)
@@ -62,7 +62,7 @@ def resize(
         positions = np.arange(new[index], dtype=precision)
         sources = _sources(coordinate_transformation_mode, positions, x.shape[axis], scale, region.astype(precision))
         if mode == "nearest":
-            result = result.take(_nearest(sources, nearest_mode).clip(0, x.shape[axis] - 1), axis)
+            result = result.take(_nearest(sources, nearest_mode, scale).clip(0, x.shape[axis] - 1), axis)
         else:
             cubic = cubic_coeff_a if mode == "cubic" else None
             result = _interpolated(result, axis, sources, cubic, min(scale, 1) if antialias else 1, exclude_outside)
@@ -104,7 +104,9 @@ def _sources(transformation: Transformation, positions: Array, old: int, scale: 
     return positions * (old - 1) / (new - 1) if transformation == "align_corners" else (positions + 0.5) / scale - 0.5
 
 
-def _nearest(sources: Array, rounding: Rounding) -> Array:
+def _nearest(sources: Array, rounding: Rounding, scale: float) -> Array:
+    if rounding == "opset_10":
+        rounding = "ceil" if scale < 1 else "floor"
     shifted = sources.astype(np.float64) + {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0)
     rounded: Array = np.ceil(shifted) if rounding in ("round_prefer_floor", "ceil") else np.floor(shifted)
     return rounded

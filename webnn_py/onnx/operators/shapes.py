@@ -9,6 +9,7 @@ import numpy as np
 
 from webnn_py import MLGraphBuilder as Builder
 
+from ..host import sliced
 from ..tensor import Tensor, concat
 from ..types import dtype_of, stored
 from .declare import Flag, Ints, maps
@@ -87,8 +88,7 @@ def split(
 @maps("Slice")
 def cut(x: Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None, /) -> Tensor:
     for axis, start, end, step in zip(axes or range(len(starts)), starts, ends, steps or [1] * len(ends), strict=True):
-        size = x.shape[axis]
-        kept = range(size)[max(start, -size) : end : step]  # unlike Python, ONNX clamps a start to the first element
+        kept = sliced(x.shape[axis], start, end, step)
         if step > 0 or not kept:
             x = x.narrow(axis, kept.start, len(kept), step)
         else:
