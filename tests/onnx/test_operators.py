@@ -338,3 +338,22 @@ def test_embeddings_with_their_normalisation(check):
     tables, affine = (normal(5, 8), normal(4, 8)), (normal(8), -normal(8))
     check(op, tokens, tokens % 2, *tables, normal(2, 8), *affine, np.sign(tokens), epsilon=0.1, outputs=3)
     check(op, tokens, None, *tables, None, *affine, None, np.int32([[3, 1, 0]]), outputs=2)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_operators_from_steps_to_steps(check, dtype):
+    def steps(scale, zero):
+        return Fixed(scale, np.float32), Fixed(zero, dtype)
+
+    a, b = (integers(dtype, 2, 3, 5, 3), *steps(0.0213, 90)), (integers(dtype, 1, 3, 5, 3), *steps(0.0171, 7))
+    result = steps(0.0377, 60)
+    check("com.microsoft.QLinearAdd", *a, *b, *result)
+    check("com.microsoft.QLinearMul", *a, *b, result[0])
+    check("com.microsoft.QLinearSigmoid", *a, *result)
+    check("com.microsoft.QLinearLeakyRelu", *a, *result, alpha=0.3)
+    check("com.microsoft.QLinearConcat", *result, *a, *b, axis=0)
+    for channels_last in (0, 1):
+        check("com.microsoft.QLinearGlobalAveragePool", *a, *result, channels_last=channels_last)
+    matrices = integers(dtype, 4, 3) // 4, *a[1:], integers(dtype, 2, 4) // 4, *steps([0.011, 0.023], [0, 3])
+    for output in (result, ()):
+        check("com.microsoft.QGemm", *matrices, int32(900, -700), *output, alpha=0.7, transA=1, transB=1)
