@@ -1,7 +1,7 @@
 """Matrix products."""
 
 from collections import Counter
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def product(a: Tensor, b: Tensor, largest_term: int | None = None) -> Tensor:
 def _in_exact_parts(a: Tensor, b: Tensor, longest: int) -> Tensor:
     """Sum in float32 only so many terms as cannot round, and add those sums as integers."""
     terms = a.shape[-1]
-    parts = -(-terms // longest)
+    parts = ceil(terms / longest)
     if parts == 1:
         return (a @ b).cast("int32")
     parts = next((count for count in range(parts, 2 * parts) if terms % count == 0), parts)
