@@ -157,6 +157,7 @@ def masked(d, scores):
         bias = np.where(seen, d.numbers.normal(size=shape) * d.maybe(0.3), hidden)
         bias.flat[0] = pick([np.inf, np.nan]) if d.maybe(0.1) else bias.flat[0]
         pair = [scores, d.leaf(scores.data_type, shape, bias)]
+        d.operands.pop()  # A sum of such values overflows one way or both, by its order, so none may take it.
         return inner(d, d.call("add", *pair[:: pick([1, 1, -1])]))
     fill, inverted = d.leaf(scores.data_type, [], hidden, constant=0.9), d.maybe()
     condition = d.leaf("uint8", shape, (seen ^ inverted) * pick([1, 1, 255]))
