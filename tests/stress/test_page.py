@@ -157,6 +157,16 @@ def test_a_deep_builder_can_be_dropped_and_deep_constant_work_folded(page):
     assert (found, page.live_nodes()) == ([11, 22], 0)
 
 
+def test_a_read_is_pending_until_its_caller_has_gone_on(page):
+    outcome = page("""
+      const tensor = await context.createTensor({ ...floats(2), readable: true });
+      const read = failure(() => context.readTensor(tensor));
+      tensor.destroy();
+      return read;
+    """)
+    assert outcome.startswith("InvalidStateError")
+
+
 def test_200_builds_at_once_all_settle(page):
     found = page("""
       const builds = Array.from({ length: 200 }, (_, i) =>
@@ -217,8 +227,7 @@ def test_a_fatal_error_settles_everything_and_a_new_context_works(page):
     pending, message, later, works = page("""
       const tensor = await context.createTensor({ ...floats(2), readable: true, writable: true });
       const x = b.input("x", floats(2)), { graph } = await build(context, (b, x) => b.neg(x), [2]);
-      const pending = [() => build(context, (b, x) => b.abs(x), [2])];
-      if (context.backendInfo.backend !== "numpy") pending.push(() => context.readTensor(tensor));
+      const pending = [() => build(context, (b, x) => b.abs(x), [2]), () => context.readTensor(tensor)];
       const outcomes = Promise.all(pending.map(failure)), { lost } = context;
       await failure(() => python.runPython("import _pyodide_core; _pyodide_core.trigger_fatal_error()"));
       const later = await Promise.all([

@@ -28,6 +28,10 @@ class Environment:
         """Make NumPy importable."""
         return resolved(None)
 
+    def after_caller(self) -> Promise[None]:
+        """Resolve once the caller has gone on, if it never blocks."""
+        return resolved(None)
+
     def warn(self, message: str) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=8)  # at the caller of create_context
 
@@ -117,7 +121,7 @@ class ML:
         await self._environment.load_numpy()
         from ..cpu.player import NumpyPlayer
 
-        return Backend("numpy", NumpyPlayer(), reason)
+        return Backend("numpy", NumpyPlayer(self._environment.after_caller), reason)
 
 
 def _on_gpu(player: GpuPlayer, reason: str) -> Backend:

@@ -1,5 +1,6 @@
 """Carry out the shim's calls. An IDL name and its arguments map to the Python API by rule, with no table."""
 
+import asyncio
 import json
 import sys
 from collections.abc import Callable
@@ -29,6 +30,11 @@ class Realm(Environment):
     async def load_numpy(self) -> None:
         if failure := await page.from_js(self._host.loadNumpy()):
             raise NotSupportedError(failure)
+
+    def after_caller(self) -> Promise[None]:
+        later: Promise[None] = Promise()
+        asyncio.get_event_loop().call_soon(later.resolve, None)
+        return later
 
     def warn(self, message: str) -> None:
         self._host.warn(message)

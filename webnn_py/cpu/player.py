@@ -1,6 +1,6 @@
 """The NumPy player, on the caller's thread."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from threading import RLock
 
 import numpy as np
@@ -16,9 +16,10 @@ from .program import NumpyProgram, NumpyRoutine, NumpyTarget
 class NumpyPlayer(Player[NumpyRoutine]):
     """Each context has its own, so that contexts on different threads do not wait for each other."""
 
-    def __init__(self) -> None:
+    def __init__(self, after_caller: Callable[[], Promise[None]]) -> None:
+        """A read ends `after_caller`, so that a page can still destroy its tensor while it is pending."""
         super().__init__(NumpyTarget(), f"NumPy {np.__version__}", LARGEST_ARRAY)
-        self._timeline = RLock()
+        self._timeline, self._after_caller = RLock(), after_caller
 
     def create(self, size: int, data: Bytes | None) -> tuple[Array | None, Promise[None]]:
         created: Promise[None] = Promise()
@@ -42,7 +43,9 @@ class NumpyPlayer(Player[NumpyRoutine]):
     @eager
     async def read(self, buffer: Array, size: int) -> Bytes:
         with self._timeline:
-            return snapshot(buffer)
+            data = snapshot(buffer)
+        await self._after_caller()
+        return data
 
     @eager
     async def load(self, routine: NumpyRoutine, buffers: Sequence[Array]) -> NumpyProgram:
