@@ -1,6 +1,5 @@
 """Carry out the shim's calls. An IDL name and its arguments map to the Python API by rule, with no table."""
 
-import asyncio
 import json
 import sys
 from collections.abc import Callable
@@ -32,9 +31,7 @@ class Realm(Environment):
             raise NotSupportedError(failure)
 
     def after_caller(self) -> Promise[None]:
-        later: Promise[None] = Promise()
-        asyncio.get_event_loop().call_soon(later.resolve, None)
-        return later
+        return page.in_turns(lambda: None)
 
     def warn(self, message: str) -> None:
         self._host.warn(message)

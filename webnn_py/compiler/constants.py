@@ -1,9 +1,9 @@
 """Split off the parts of a graph that depend on no input, to be computed once when it is loaded."""
 
-from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
+from ..batches import batches
 from ..ir.graph import Graph
 from ..ir.node import REINDEXING, Concat, Constant, Input, Node, View
 from ..ir.pacing import paced
@@ -31,7 +31,7 @@ def split_off_constant_work(graph: Graph, growth: int) -> tuple[list[tuple[Graph
         return [], graph
     stages = [
         (Graph.of(nodes), [Derived(leaves[node].number, node.byte_length, *_recipe(node)) for node in nodes])
-        for nodes in _in_stages(list(leaves))
+        for nodes in batches(leaves, lambda node: node.byte_length, _STAGE_BYTES)
     ]
     return stages, graph.rewritten(lambda node, original: leaves.get(original, node))
 
@@ -64,18 +64,6 @@ def _foldable(graph: Graph, growth: int) -> list[Node]:
 
 def _worth_storing(weight: int, growth: int) -> int:
     return _LARGEST_TABLE if weight <= _SMALL // 4 else max(growth * weight, _SMALL)
-
-
-def _in_stages(nodes: list[Node]) -> Iterator[list[Node]]:
-    stage: list[Node] = []
-    size = 0
-    for node in nodes:
-        if stage and size + node.byte_length > _STAGE_BYTES:
-            yield stage
-            stage, size = [], 0
-        stage.append(node)
-        size += node.byte_length
-    yield stage
 
 
 def _recipe(root: Node) -> tuple[str, tuple[int, ...]]:

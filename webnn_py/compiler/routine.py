@@ -54,7 +54,7 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
     external: list[Node] = [*graph.constants, *graph.inputs, *graph.outputs]
     kernels = schedule(graph, limits)
     numbers, scratch = _number_buffers(kernels, external)
-    known: dict[Hashable, Written[Code]] = {}  # Layers repeat, so each structure is written once.
+    known: dict[Hashable, tuple[Written[Code], int]] = {}  # Layers repeat, so each is written and weighed once.
     codes: dict[Code, int] = {}
     places: dict[bytes, int] = {}
     windows = {node: _windows(numbers[node], node.byte_length, limits) for node in external}
@@ -67,10 +67,10 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
         if (structure := body.structure()) not in known:
             try:
                 _check_limits([windows[node] for node in buffers], body.result.packed, limits)
-                known[structure] = write(body)
+                known[structure] = write(body), estimate(body)
             except NotSupportedError as error:
                 raise NotSupportedError(f"{result.label}: {error}") from None
-        code, words, grid = known[structure]
+        (code, words, grid), work = known[structure]
         words = struct.pack(f"<{len(starts)}I", *starts) + words
         words += bytes(-len(words) % 16)
         if words not in places:
@@ -79,7 +79,7 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
         bindings = tuple([window for node in buffers for window in windows[node]])
         number = codes.setdefault(code, len(codes))
         place = places[words], len(words)
-        steps.append(Step(body.template, operators, number, place, bindings, grid, estimate(body)))
+        steps.append(Step(body.template, operators, number, place, bindings, grid, work))
     if (total := sum(scratch) + sum(node.byte_length for node in external)) > limits.total_bytes:
         largest = max((kernel.buffers[-1] for kernel in kernels), key=unpacked_bytes)
         raise NotSupportedError(

@@ -4,10 +4,10 @@ A twin of the backend is filled on the new device, with the timeline paused. Onl
 context's buffers and programs take the twin's handles, so a failure leaves nothing to undo.
 """
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..batches import batches
 from ..compiler.plan import Plan, Stage
 from ..errors import DOMException, InvalidStateError, NotSupportedError, UnknownError
 from ..promise import Promise, eager, resolved
@@ -63,7 +63,8 @@ async def _copies(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
     """Make all that the backend holds in its twin too. Scratch buffers hold nothing, so the twin makes its own."""
     held = [resource for resource in list(backend.ledger.resources) if resource.handle is not None]
     buffers: dict[Buffer, Buffer] = {}
-    for batch in _batches([each for each in held if isinstance(each, Buffer) and each.purpose != "pooled"]):
+    filled = [each for each in held if isinstance(each, Buffer) and each.purpose != "pooled"]
+    for batch in batches(filled, lambda buffer: buffer.size, _BATCH_BYTES):
         handles = backend.handles(batch)
         reads = [backend.player.read(handle, buffer.size) for handle, buffer in zip(handles, batch, strict=True)]
         try:
@@ -82,18 +83,6 @@ async def _copies(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
     backend.check_alive()
     twin.check_alive()
     return copies
-
-
-def _batches(buffers: Sequence[Buffer]) -> Iterator[list[Buffer]]:
-    batch: list[Buffer] = []
-    size = 0
-    for buffer in buffers:
-        if batch and size + buffer.size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-        batch.append(buffer)
-        size += buffer.size
-    yield batch
 
 
 def _take_over(backend: Backend, twin: Backend, copies: dict[Resource, Resource]) -> None:
