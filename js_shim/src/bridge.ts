@@ -127,7 +127,7 @@ export class Bridge {
     const { $new, handle, attributes } = value as { $new: string } & Pick<Internals, "handle" | "attributes">;
     Object.values(attributes).forEach(freezeDeeply);
     const made = this.#adopt($new, handle, attributes, wrapper);
-    if (value.heldBytes) addPressure(made, $new, value.heldBytes as number);
+    if (value.heldBytes) addPressure($new, value.heldBytes as number);
     return made;
   }
 }

@@ -56,6 +56,20 @@ def test_dropped_graphs_are_collected_though_the_page_allocates_nothing(page, de
     assert max(live) <= 15, live
 
 
+def test_dropped_tensors_are_collected_though_the_page_allocates_nothing(page):
+    page.evaluate("""async () => {
+      const context = await navigator.ml.createContext({ deviceType: "cpu" });
+      globalThis.liveTensors = 0;
+      globalThis.collected = new FinalizationRegistry(() => liveTensors--);
+      globalThis.createAnother = async () => {
+        collected.register(await context.createTensor({ dataType: "uint8", shape: [2 ** 25] }));
+        return ++liveTensors;
+      };
+    }""")
+    live = [page.evaluate("createAnother()") for _ in range(96)]
+    assert max(live) <= 32, live
+
+
 def test_a_call_does_not_keep_the_pages_buffer(page):
     page.evaluate("""async () => {
       const context = await navigator.ml.createContext({ deviceType: "gpu" });
