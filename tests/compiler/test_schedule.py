@@ -142,3 +142,9 @@ def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_s
             tenants[slot] = size, time
             live[time] += size
     assert sum(routine.scratch) <= 1.5 * live.max()
+
+
+def test_each_kernel_is_announced_once_so_that_a_device_can_start_on_it():
+    expected = []
+    plan = compile_plan(catalog.depthwise().network(new_builder()), SOFTWARE, expected.append)
+    assert expected == [kernel for stage in plan.stages for kernel in stage.routine.kernels]

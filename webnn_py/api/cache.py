@@ -11,7 +11,6 @@ from pyodide.ffi import to_js
 
 from ..compiler.plan import Plan, Stage
 from ..errors import DOMException, NotSupportedError
-from ..export import format
 from ..ops.declare import blame
 from ..promise import Promise, eager, resolved
 from ..runtime import page
@@ -91,6 +90,8 @@ async def _outcome(call: Any) -> Any:
 
 
 async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, program: Program) -> None:
+    from ..export import format  # with both targets, which would slow every page's start
+
     backend = context._backend
     constants = program.constants
     distinct = {buffer: number for number, buffer in enumerate(dict.fromkeys(constants))}
@@ -109,6 +110,8 @@ async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, progra
 
 
 async def _load(store: Any, key: str, context: MLContext) -> MLGraph:
+    from ..export import format
+
     backend = context._backend
     target = backend.target  # Should the context move meanwhile, `backend.load` holds the plan against the new one.
     entry = await _outcome(store.open(json.dumps(key), format.kind_of(target), json.dumps(format.offers_of(target))))

@@ -1,7 +1,7 @@
 """A compiled graph as a value, and the way to one."""
 
-from collections.abc import Mapping
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ..ir.graph import Graph
 from ..ir.node import Node
@@ -11,6 +11,7 @@ from ..ir.types import Descriptor
 from .constants import Derived, split_off_constant_work
 
 R = TypeVar("R", covariant=True)  # a routine: a graph in the form that one kind of player loads
+Expect = Callable[[Any], None]  # is given each kernel as soon as it is written, so that a device can start on it
 
 
 class Target(Protocol[R]):
@@ -23,7 +24,7 @@ class Target(Protocol[R]):
     def prepare(self, graph: Graph) -> Graph:
         """Rewrite a graph into the ops and sizes that this target does well."""
 
-    def lower(self, graph: Graph) -> R:
+    def lower(self, graph: Graph, expect: Expect | None) -> R:
         """Compile a prepared graph."""
 
 
@@ -44,11 +45,15 @@ class Plan(NamedTuple, Generic[R]):
     setup: list[tuple[Stage[R], list[Derived]]]  # each runs once, and its outputs are further constants
     run: Stage[R]
 
+    @property
+    def stages(self) -> list[Stage[R]]:
+        return [*(stage for stage, _ in self.setup), self.run]
+
 
 @uncollected()
-def compile_plan(outputs: Mapping[str, Node], target: Target[R]) -> Plan[R]:
+def compile_plan(outputs: Mapping[str, Node], target: Target[R], expect: Expect | None = None) -> Plan[R]:
     def stage(graph: Graph) -> Stage[R]:
-        return Stage(target.lower(graph), [constant.number for constant in graph.constants], graph)
+        return Stage(target.lower(graph, expect), [constant.number for constant in graph.constants], graph)
 
     prepared = target.prepare(simplify(outputs.values()))
     setup, run = split_off_constant_work(prepared, target.constant_growth)

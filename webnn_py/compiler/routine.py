@@ -13,6 +13,7 @@ from ..ir.types import BITS, ceil_div
 from .buffers import Lifetime, assign_buffers
 from .kernel import Body, Kernel, unpacked_bytes
 from .limits import Limits
+from .plan import Expect
 from .schedule import schedule
 from .work import estimate
 
@@ -48,7 +49,9 @@ class Routine(NamedTuple, Generic[Code]):
     scratch: list[int]  # the sizes of the buffers for intermediates
 
 
-def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], alignment: int) -> Routine[Code]:
+def lower(
+    graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], alignment: int, expect: Expect | None
+) -> Routine[Code]:
     """`alignment` is that of each step's parameters."""
     graph = _with_own_outputs(graph)
     external: list[Node] = [*graph.constants, *graph.inputs, *graph.outputs]
@@ -77,6 +80,8 @@ def lower(graph: Graph, limits: Limits, write: Callable[[Body], Written[Code]], 
             places[words] = len(parameters)
             parameters += words + bytes(-len(words) % alignment)
         bindings = tuple([window for node in buffers for window in windows[node]])
+        if expect and code not in codes:
+            expect(code)
         number = codes.setdefault(code, len(codes))
         place = places[words], len(words)
         steps.append(Step(body.template, operators, number, place, bindings, grid, work))

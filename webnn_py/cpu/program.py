@@ -45,7 +45,7 @@ class NumpyTarget:
     def prepare(self, graph: Graph) -> Graph:
         return graph
 
-    def lower(self, graph: Graph) -> NumpyRoutine:
+    def lower(self, graph: Graph, expect: object) -> NumpyRoutine:
         given: list[Node] = [*graph.constants, *graph.inputs]
         graph, tape, steps = in_slabs(graph), Tape(), []
         values = Values(tape)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ..compiler.constants import Derived
 from ..compiler.plan import Plan, Stage, Target
 from ..compiler.routine import Routine, Step
-from ..ir.types import Descriptor, ceil_div
+from ..ir.types import Descriptor
 from ..wasm.encoder import encode_module
 from ..wasm.target import Function, WasmTarget
 from ..wgsl.shader import Shader
@@ -74,35 +74,14 @@ def offers_of(target: Target[Any]) -> dict[str, int]:
     if isinstance(target, WasmTarget):
         return {"relaxedSimd": int(target.relaxed)}
     assert isinstance(target, WgslTarget)
-    return {
-        "maxBufferSize": target.max_buffer_bytes,
-        "maxStorageBufferBindingSize": target.max_binding_bytes,
-        "maxStorageBuffersPerShaderStage": target.max_storage_buffers,
-        "maxComputeInvocationsPerWorkgroup": target.max_invocations,
-        "maxComputeWorkgroupSizeX": target.max_invocations,
-        "maxComputeWorkgroupStorageSize": target.max_workgroup_bytes,
-        "maxComputeWorkgroupsPerDimension": target.max_workgroups,
-    }
+    return target.offers()
 
 
 def needs_of(plan: Plan[Any]) -> dict[str, int]:
     """Return what a plan uses of its target's offer. It runs on any device of its kind that has as much."""
     if not isinstance(plan.target, WgslTarget):
         return offers_of(plan.target)
-    routines = [*(stage.routine for stage, _ in plan.setup), plan.run.routine]
-    steps = [step for routine in routines for step in routine.steps]
-    bindings = [binding for step in steps for binding in step.bindings]
-    buffers = [offset + size for _, offset, size in bindings] + [size for each in routines for size in each.scratch]
-    invocations = max(shader.invocations for routine in routines for shader in routine.kernels)
-    return {
-        "maxBufferSize": ceil_div(max(buffers), 4) * 4,
-        "maxStorageBufferBindingSize": max(size for _, _, size in bindings),
-        "maxStorageBuffersPerShaderStage": max(len(step.bindings) for step in steps),
-        "maxComputeInvocationsPerWorkgroup": invocations,
-        "maxComputeWorkgroupSizeX": invocations,
-        "maxComputeWorkgroupStorageSize": plan.target.fitted_tuning.workgroup_bytes,
-        "maxComputeWorkgroupsPerDimension": max(max(step.grid) for step in steps),
-    }
+    return plan.target.needs([stage.routine for stage in plan.stages])
 
 
 def file_entry(name: str, data: bytes) -> Json:
@@ -119,9 +98,8 @@ def manifest(weights: Json, plans: Iterable[Json]) -> Json:
 
 def write_plan(plan: Plan[Any], places: Mapping[int, Place], unused_inputs: Collection[str]) -> bytes:
     """`places` has each constant that the plan does not derive, by its number. Equal ones may be in one place."""
-    stages = [*(stage for stage, _ in plan.setup), plan.run]
     derived = [result.number for _, results in plan.setup for result in results]
-    stored = {number: places[number] for stage in stages for number in {*stage.constants}.difference(derived)}
+    stored = {number: places[number] for stage in plan.stages for number in {*stage.constants}.difference(derived)}
     weights = {place: index for index, place in enumerate(sorted({*stored.values()}))}
     renumbered = {number: weights[place] for number, place in stored.items()}
     renumbered |= {number: index for index, number in enumerate(derived, len(weights))}

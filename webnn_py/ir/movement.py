@@ -94,7 +94,8 @@ def broadcast(x: Node, shape: Sequence[int]) -> Node:
     extra = len(shape) - x.rank
     if extra < 0 or any(size not in (1, wanted) for size, wanted in zip(x.shape, shape[extra:], strict=True)):
         raise TypeError(f"shape {list(x.shape)} does not broadcast to {list(shape)}")
-    return view(x, shape, [(0, 0)] * extra + [(axis, int(size > 1)) for axis, size in enumerate(x.shape)])
+    moves = [(0, 0)] * extra + [(axis, 1) if size > 1 else (0, 0) for axis, size in enumerate(x.shape)]
+    return _view(x, _checked_shape(shape), moves, [0] * x.rank)
 
 
 def along(vector: Node, axis: int, shape: Sequence[int]) -> Node:

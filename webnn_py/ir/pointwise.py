@@ -4,6 +4,7 @@ Operands broadcast, and a Python number takes the type of the node beside it. Ar
 so no backend has to do any.
 """
 
+from functools import lru_cache
 from itertools import zip_longest
 
 from .movement import broadcast, checked_type, scalar
@@ -20,6 +21,7 @@ FUNCTIONS = dict.fromkeys(
 _OPERAND_COUNTS = COMPARISONS | ARITHMETIC | FUNCTIONS
 
 
+@lru_cache(maxsize=256)  # A model has few shapes, and asks about them thousands of times.
 def broadcast_shape(*shapes: Shape) -> Shape:
     """Return the shape that all of `shapes` broadcast to."""
     result = []
@@ -31,11 +33,12 @@ def broadcast_shape(*shapes: Shape) -> Shape:
 
 
 def _as_nodes(*operands: Node | float) -> list[Node]:
-    types = {operand.data_type for operand in operands if isinstance(operand, Node)}
+    nodes = [operand for operand in operands if isinstance(operand, Node)]
+    types = {node.data_type for node in nodes}
     if len(types) != 1:
         raise TypeError(f"operands must have one data type, not {sorted(types)}")
-    (data_type,) = types
-    return [operand if isinstance(operand, Node) else scalar(operand, data_type) for operand in operands]
+    like = nodes[0]  # A number that has its shape already needs no broadcast.
+    return [each if isinstance(each, Node) else scalar(each, like.data_type, like.shape) for each in operands]
 
 
 def _node(function: str, data_type: DataType, *sources: Node) -> Node:

@@ -145,7 +145,7 @@ class Backend:
         return await self.player.profile(handle, buffers, len(program.routine.steps), self.check_alive)
 
     def compile(self, outputs: Mapping[str, Node]) -> Promise[Plan[Any]]:
-        return in_turns(lambda: compile_plan(outputs, self.target))
+        return in_turns(lambda: compile_plan(outputs, self.target, self.player.expect))
 
     @as_task
     @eager
@@ -153,10 +153,7 @@ class Backend:
         """Run a plan's set-up, and load the rest. This empties `uploads`, so as to free each constant when it can."""
         if isinstance(target := self.target, WgslTarget) and plan.target != target:  # The context has moved.
             plan = await in_turns(partial(target.refitted, plan))
-        stages = [*(stage for stage, _ in plan.setup), plan.run]
-        for stage in stages:
-            self.player.expect(stage.routine)
-        last_use = {number: stage for stage in stages for number in stage.constants}
+        last_use = {number: stage for stage in plan.stages for number in stage.constants}
         constants = {number: await uploads.pop(number) for number in last_use if number in uploads}
         uploads.clear()
         for stage, results in plan.setup:

@@ -18,12 +18,13 @@ class PageBytes:
     def __bytes__(self) -> bytes:
         return bytes(self.array.to_bytes())
 
+    def owned(self) -> "PageBytes":
+        return self if self.own else PageBytes(self.array.slice(), self.view, own=True)
+
 
 Bytes = memoryview | PageBytes
 
 
 def copied(data: Bytes) -> Bytes:
     """Return the bytes as they are now, whatever their owner does next."""
-    if isinstance(data, memoryview):
-        return memoryview(bytes(data))
-    return data if data.own else PageBytes(data.array.slice(), data.view, own=True)
+    return data.owned() if isinstance(data, PageBytes) else memoryview(bytes(data))

@@ -78,9 +78,8 @@ def js_bytes(data: Bytes | None) -> Any:
 
 
 def own_copy(data: Bytes) -> PageBytes:
-    if isinstance(data, PageBytes):
-        return data if data.own else PageBytes(data.array.slice(), own=True)
-    return PageBytes(to_js(data), own=True)
+    """Like `copied`, but always outside Python's heap."""
+    return data.owned() if isinstance(data, PageBytes) else PageBytes(to_js(data), own=True)
 
 
 @eager

@@ -64,8 +64,8 @@ class Player(ABC, Generic[R]):
     def read(self, buffer: Any, size: int) -> Promise[Bytes]:
         """Copy out a buffer, or reject with MemoryError."""
 
-    def expect(self, routine: R) -> None:
-        """Start on whatever `load` can do before the routine's buffers are there."""
+    def expect(self, kernel: Any) -> None:
+        """Start to compile a kernel of a routine that is still being written."""
 
     @abstractmethod
     def load(self, routine: R, buffers: Sequence[Any]) -> Promise[Any]:

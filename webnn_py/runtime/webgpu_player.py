@@ -59,11 +59,11 @@ class WebGpuPlayer(ScriptPlayer, GpuPlayer):
     def drives(self, device: Any) -> bool:
         return bool(self.script.device == device)
 
-    def expect(self, routine: Routine[Shader]) -> None:
-        self.script.expect(_code_of(routine))
+    def expect(self, kernel: Shader) -> None:
+        self.script.expect(json.dumps(kernel._asdict()))
 
     def load(self, routine: Routine[Shader], buffers: Sequence[int]) -> Promise[int]:
-        return self.load_as(routine, _code_of(routine), buffers)
+        return self.load_as(routine, json.dumps([shader._asdict() for shader in routine.kernels]), buffers)
 
     def idle_bytes(self) -> int:
         return int(self.script.idleBytes())
@@ -73,7 +73,3 @@ class WebGpuPlayer(ScriptPlayer, GpuPlayer):
 
     def lend(self, buffer: int, give_back: Callable[[], None]) -> Any:
         return self.script.lend(buffer, create_once_callable(give_back))
-
-
-def _code_of(routine: Routine[Shader]) -> str:
-    return json.dumps([shader._asdict() for shader in routine.kernels])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..compiler import routine
 from ..compiler.kernel import Body
 from ..compiler.limits import Limits
+from ..compiler.plan import Expect
 from ..compiler.prepare import prepare
 from ..compiler.product import Product
 from ..compiler.stages import as_reduction, reuses_nothing, split_sum
@@ -56,8 +57,8 @@ class WasmTarget(NamedTuple):
 
         return prepare(graph, self.limits, shape, lambda scores: True)
 
-    def lower(self, graph: Graph) -> routine.Routine[Function]:
-        return routine.lower(graph, self.limits, self._write, 4)
+    def lower(self, graph: Graph, expect: Expect | None) -> routine.Routine[Function]:
+        return routine.lower(graph, self.limits, self._write, 4, expect)
 
     def listing(self, function: Function) -> str:
         text = WasmListing(self._emit(function.body).code).text()

@@ -1,17 +1,18 @@
 """The WGSL target: a device's limits, and how a graph is shaped and written for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from ..compiler import routine
 from ..compiler.limits import Limits
-from ..compiler.plan import Plan, Stage
+from ..compiler.plan import Expect, Plan, Stage
 from ..compiler.prepare import prepare
 from ..compiler.stages import in_stages
 from ..errors import NotSupportedError
 from ..ir.graph import Graph
 from ..ir.node import Concat
+from ..ir.types import ceil_div
 from .contraction import fuses_attention, gathered_tables, shaped
 from .shader import Shader
 from .templates import write
@@ -82,9 +83,9 @@ class WgslTarget(NamedTuple):
         shape = partial(shaped, tuning=self.fitted_tuning, tables=gathered_tables(graph))
         return prepare(graph, self.limits, shape, fuses_attention)
 
-    def lower(self, graph: Graph) -> routine.Routine[Shader]:
+    def lower(self, graph: Graph, expect: Expect | None) -> routine.Routine[Shader]:
         writer = partial(write, window_bytes=self.limits.window_bytes, tuning=self.fitted_tuning)
-        lowered = routine.lower(graph, self.limits, writer, self.uniform_alignment)
+        lowered = routine.lower(graph, self.limits, writer, self.uniform_alignment, expect)
         for step in lowered.steps:
             if max(step.grid) > self.max_workgroups:
                 raise NotSupportedError(
@@ -99,30 +100,48 @@ class WgslTarget(NamedTuple):
         assert isinstance(written_for, WgslTarget)
 
         def refit(stage: Stage[routine.Routine[Shader]]) -> Stage[routine.Routine[Shader]]:
-            if self.can_run(stage.routine, written_for):
+            if self._can_run(stage.routine, written_for):
                 return stage
             if stage.graph is None:
                 raise NotSupportedError("a saved graph was compiled for a device with higher limits")
             graph = stage.graph.rewritten(lambda node, _: in_stages(node, limits) if isinstance(node, Concat) else node)
-            return Stage(self.lower(graph), stage.constants, graph)
+            return Stage(self.lower(graph, None), stage.constants, graph)
 
         setup = [(refit(stage), results) for stage, results in plan.setup]
         return plan._replace(target=self, setup=setup, run=refit(plan.run))
 
-    def can_run(self, lowered: routine.Routine[Shader], written_for: "WgslTarget") -> bool:
-        """Tell whether a routine for another target is within this one's limits too."""
-        return (
-            all(shader.invocations <= self.max_invocations for shader in lowered.kernels)
-            and written_for.fitted_tuning.workgroup_bytes <= self.max_workgroup_bytes
-            and written_for.uniform_alignment >= self.uniform_alignment
-            and max(lowered.scratch, default=0) <= self.max_buffer_bytes
-            and all(
-                len(step.bindings) <= self.max_storage_buffers
-                and max(step.grid) <= self.max_workgroups
-                and all(size <= self.max_binding_bytes for _, _, size in step.bindings)
-                for step in lowered.steps
-            )
-        )
+    def offers(self) -> dict[str, int]:
+        """Return the most that a routine may need, under WebGPU's names."""
+        return {
+            "maxBufferSize": self.max_buffer_bytes,
+            "maxStorageBufferBindingSize": self.max_binding_bytes,
+            "maxStorageBuffersPerShaderStage": self.max_storage_buffers,
+            "maxComputeInvocationsPerWorkgroup": self.max_invocations,
+            "maxComputeWorkgroupSizeX": self.max_invocations,
+            "maxComputeWorkgroupStorageSize": self.max_workgroup_bytes,
+            "maxComputeWorkgroupsPerDimension": self.max_workgroups,
+        }
+
+    def needs(self, routines: Sequence[routine.Routine[Shader]]) -> dict[str, int]:
+        """Return what routines that were written for this target use of its offer."""
+        steps = [step for each in routines for step in each.steps]
+        bindings = [binding for step in steps for binding in step.bindings]
+        buffers = [offset + size for _, offset, size in bindings] + [size for each in routines for size in each.scratch]
+        invocations = max(shader.invocations for each in routines for shader in each.kernels)
+        return {
+            "maxBufferSize": ceil_div(max(buffers), 4) * 4,
+            "maxStorageBufferBindingSize": max(size for _, _, size in bindings),
+            "maxStorageBuffersPerShaderStage": max(len(step.bindings) for step in steps),
+            "maxComputeInvocationsPerWorkgroup": invocations,
+            "maxComputeWorkgroupSizeX": invocations,
+            "maxComputeWorkgroupStorageSize": self.fitted_tuning.workgroup_bytes,
+            "maxComputeWorkgroupsPerDimension": max(max(step.grid) for step in steps),
+        }
+
+    def _can_run(self, lowered: routine.Routine[Shader], written_for: "WgslTarget") -> bool:
+        needs = written_for.needs([lowered])
+        aligned = written_for.uniform_alignment >= self.uniform_alignment
+        return aligned and all(needs[name] <= most for name, most in self.offers().items())
 
 
 def _in_submits(steps: list[routine.Step]) -> list[routine.Step]:
