@@ -55,6 +55,8 @@ def test_a_binary_operator_takes_operands_numbers_and_arrays_on_either_side(cont
         lambda x: True ^ (x >= 2),
         lambda x: (x == 2) == (x > 1),
         lambda x: sum([x, x]),
+        lambda x: +x @ x.T,
+        lambda x: (x == 2).T,
     ],
 )
 def test_a_formula_gives_what_numpy_gives(builder, value, formula):
@@ -109,6 +111,12 @@ def test_a_large_integer_stays_exact(builder, value):
 def test_the_rest_is_refused_with_what_to_do(builder, data_type, formula, message):
     with pytest.raises(TypeError, match=message):
         formula(builder.input("x", data_type=data_type, shape=[3]))
+
+
+@pytest.mark.parametrize("mistake", [len, lambda x: x << 1, lambda x: (x == 1) + None, lambda x: x.reshape(3, 2)])
+def test_python_calls_an_operand_by_its_public_name(builder, mistake):
+    with pytest.raises((TypeError, AttributeError), match="'MLOperand'"):
+        mistake(builder.constant(X))
 
 
 def test_an_operand_is_not_taken_for_a_list_of_them(builder):

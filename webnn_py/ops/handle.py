@@ -74,6 +74,15 @@ class Handle(Reshape):
     __getitem__ = _refusal("an operand cannot be indexed or iterated: call slice(), gather() or split()")
     __setitem__ = _refusal("an operand cannot be changed: call scatter_nd() or where() for a new one")
 
+    def __pos__(self) -> "Handle":
+        return self
+
+    @property
+    def T(self) -> Any:
+        """The operand with its axes reversed."""
+        builder: Any = self._live_builder()
+        return builder.transpose(self)
+
     def __bool__(self) -> bool:
         """`if bias:` asks whether there is one. A computed uint8 is taken for a condition, as in `if x > 0:`."""
         if self._in_operator() or not (self.label and self.data_type == "uint8"):
@@ -144,3 +153,6 @@ class Equality(Handle):
 
     def __del__(self) -> None:
         """Replace Node's finaliser, which reads a field."""
+
+
+Handle.__name__ = Equality.__name__ = "MLOperand"  # which is what Python's own errors then call them
