@@ -1,8 +1,9 @@
-"""Turns of a chat in the model's ChatML format, answered greedily."""
+"""Turns of a chat in the model's ChatML format."""
 
 import json
 from collections.abc import Iterator
 
+import numpy as np
 from tokenizers import Tokenizer
 
 from webnn_py import MLContext
@@ -12,6 +13,7 @@ from .decoder import Decoder
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+PENALTY = 0.4
 _INCOMPLETE = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -34,15 +36,21 @@ class Conversation:
         """Yield the answer in pieces. Raises ValueError when the context window is full."""
         prompt = [*self.tokens, *self._next_turn(f"user\n{message}"), *self._next_turn("assistant\n")]
         self._check_room(prompt)
-        self.tokens = prompt
+        self.tokens = list(prompt)
         pending: list[int] = []  # A character may take several tokens.
-        while (token := int(self._decoder.logits(self.tokens).argmax())) != self._end:
+        while (token := self._choose(self.tokens[len(prompt) :])) != self._end:
             self.tokens.append(token)
             pending.append(token)
             if not (text := self._tokenizer.decode(pending)).endswith(_INCOMPLETE):
                 pending.clear()
                 yield text
             self._check_room(self.tokens)
+
+    def _choose(self, reply: list[int]) -> int:
+        """Take the likeliest token, less a penalty for each use in the reply: so small a model otherwise loops."""
+        scores = self._decoder.logits(self.tokens)
+        np.subtract.at(scores, reply, PENALTY)
+        return int(scores.argmax())
 
     def _next_turn(self, text: str) -> list[int]:
         return [self._end, *self._encode("\n"), self._start, *self._encode(text)]

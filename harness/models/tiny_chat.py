@@ -52,11 +52,13 @@ def prompt(*turns: tuple[str, str]) -> list[int]:
 
 
 def continuation(tokens: Sequence[int], count: int) -> list[int]:
-    """Return the likeliest next token, `count` times over. This model never ends its turn."""
-    text = list(tokens)
+    """Take the likeliest token `count` times, less 0.4 for each earlier use. This model never ends its turn."""
+    reply: list[int] = []
     for _ in range(count):
-        text.append(int(logits(text).argmax()))
-    return text[len(tokens) :]
+        scores = logits([*tokens, *reply])
+        np.subtract.at(scores, reply, 0.4)
+        reply.append(int(scores.argmax()))
+    return reply
 
 
 def logits(tokens: Sequence[int]) -> Array:

@@ -46,6 +46,17 @@ def test_a_second_turn_follows_an_abandoned_one_and_typed_marks_stay_text(model)
         turns.append(("assistant", tiny_chat.decode(expected)))
 
 
+def test_a_reply_is_steered_away_from_the_tokens_that_it_has_used(model, monkeypatch):
+    def reply():
+        conversation = Conversation(webnn.ml.create_context(device_type="cpu"), model, capacity=200)
+        return "".join(islice(conversation.reply("Hello"), 30))
+
+    prompt, steered = tiny_chat.prompt(("system", SYSTEM), ("user", "Hello")), reply()
+    assert steered == tiny_chat.decode(tiny_chat.continuation(prompt, 30))
+    monkeypatch.setattr("examples.chat.conversation.PENALTY", 0)
+    assert len(set(reply())) < len(set(steered))
+
+
 def test_a_full_window_and_another_architecture_are_named(model, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("Hello\n"))
     with pytest.raises(SystemExit, match="the context window of 110 tokens is full"):
