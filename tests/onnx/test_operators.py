@@ -117,6 +117,38 @@ def test_resizing(check, mode, coordinates):
         check("Resize", x, None, None, Fixed([1, 2, 3, 15]), nearest_mode=rounding, **options)
 
 
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+@pytest.mark.parametrize("coordinates", ["half_pixel", "asymmetric"])
+def test_a_tie_that_float32_misses_by_a_last_bit_is_still_one(check, rounding, coordinates):
+    for old, new in [(14, 64), (20, 6), (26, 64), (14, 19)]:
+        options = {"nearest_mode": rounding, "coordinate_transformation_mode": coordinates}
+        check("Resize", normal(old), None, None, Fixed([new]), **options)
+
+
+def test_an_average_counts_the_padding_but_not_what_lies_beyond(check):
+    for rank, pad in product([1, 2, 3], [0, 1]):
+        options = {"kernel_shape": [3] * rank, "strides": [2] * rank, "pads": [pad] * 2 * rank}
+        check("AveragePool", normal(1, 2, *[6, 8, 4][:rank]), ceil_mode=1, count_include_pad=1, **options)
+
+
+def test_a_variance_is_precise_beside_a_large_mean(context):
+    model, inputs = one_node("MeanVarianceNormalization", x := 1000 + normal(2, 50), axes=[-1])
+    exact = (x - x.mean(1, np.float64, keepdims=True)) / x.std(1, np.float64, keepdims=True)
+    np.testing.assert_allclose(load(model, context).run(inputs)["y0"], exact, atol=1e-3)
+
+
+def test_nothing_to_do(check):
+    check("ScatterND", normal(3, 2), np.zeros((0, 1), np.int64), normal(0, 2))
+    check("ScatterElements", normal(3, 2), np.zeros((0, 2), np.int64), normal(0, 2))
+    check("TopK", normal(3, 4), Fixed([0]), outputs=2)
+    check("Flatten", normal(0, 3))
+    check("ReduceSumSquare", np.zeros((2, 0), np.int32), Fixed([1]))
+
+
+def test_the_host_takes_an_axis_as_a_list_of_one(check):
+    check("CumSum", Fixed([1, 2, 3]), Fixed([0]))
+
+
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("padding", ["NOTSET", "SAME_UPPER", "SAME_LOWER"])
 def test_windows(check, rank, padding):
@@ -151,6 +183,18 @@ def test_recurrent_networks(check, direction, op, gates, options):
     inputs += [int32(4, 2, 0), normal(count, 3, 5)]
     inputs += [-normal(count, 3, 5), normal(count, 15)] if op == "LSTM" else []
     check(op, *inputs, hidden_size=5, direction=direction, outputs=2 + (op == "LSTM"), **options)
+
+
+@pytest.mark.parametrize("direction", ["reverse", "bidirectional"])
+@pytest.mark.parametrize(("dtype", "columns"), [(np.int8, ()), (np.uint8, (20,))])
+def test_a_quantised_lstm(check, direction, dtype, columns):
+    count = 1 + (direction == "bidirectional")
+    weights = [Fixed(integers(dtype, count, rows, 20) // 2) for rows in (3, 5)]
+    scale, zero = abs(normal(count, *columns)) / 50, np.full((count, *columns), 0 if dtype == np.int8 else 64, dtype)
+    steps = Fixed(scale), Fixed(zero), Fixed(scale / 2), Fixed(zero)
+    op, x = "com.microsoft.DynamicQuantizeLSTM", normal(4, 1, 3) * np.float32([1, 1, 1, 9])[:, None, None]
+    for extras in ([None] * 5, [normal(count, 40), int32(3), *normal(2, count, 1, 5), normal(count, 15)]):
+        check(op, x, *weights, *extras, *steps, hidden_size=5, direction=direction, outputs=3)
 
 
 def test_each_direction_has_its_own_activations(check):
@@ -252,6 +296,7 @@ def test_multi_head_attention_across_sequences(check):
     op = "com.microsoft.MultiHeadAttention"
     check(op, normal(2, 3, 8), normal(2, 5, 8), normal(2, 5, 6), normal(22), num_heads=2, scale=0.3)
     check(op, normal(2, 3, 8), *normal(2, 2, 2, 5, 4), num_heads=2)
+    check(op, normal(2, 1, 8), *normal(2, 2, 2, 5, 4), num_heads=2, unidirectional=1)
 
 
 @pytest.mark.parametrize(
@@ -280,6 +325,35 @@ def test_group_query_attention_of_packed_heads_with_every_extra(check):
     inputs = [normal(2, 1, 128), None, None, *normal(2, 2, 2, 4, 16), int32(4, 4), np.array(5, np.int32)]
     inputs += [*normal(2, 9, 8), np.array([[7], [2]]), normal(2, 4, 1, 5), normal(4)]
     check("com.microsoft.GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, do_rotary=1, outputs=3)
+
+
+def test_a_first_prompt_counts_on_from_its_first_position(check):
+    inputs = [normal(2, 3, 64), *normal(2, 2, 3, 32), None, None, int32(2, 2), np.array(3, np.int32)]
+    inputs += [*normal(2, 9, 8), np.array([[3, 1, 5], [0, 1, 2]])]
+    check("com.microsoft.GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, do_rotary=1, outputs=3)
+
+
+@pytest.mark.parametrize("tokens", [1, 3, 5])
+def test_group_query_attention_over_the_cache_of_another_layer(check, tokens):
+    inputs = [normal(1, tokens, 64), *normal(2, 1, 0, 32), *normal(2, 1, 2, 5, 16), int32(4), np.array(5, np.int32)]
+    inputs += list(normal(2, 9, 8))
+    check("com.microsoft.GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, do_rotary=1, outputs=3)
+
+
+@pytest.mark.parametrize(
+    ("activation", "parameters"), [("Relu", []), ("Tanh", []), ("LeakyRelu", [0.3]), ("HardSigmoid", [0.3, 0.4])]
+)
+def test_a_layer_with_its_activation(check, activation, parameters):
+    image = normal(1, 4, 5, 5), normal(6, 2, 3, 3), normal(6), normal(1, 6, 2, 2)
+    options = {"activation": activation, "activation_params": parameters or None}
+    check("com.microsoft.FusedConv", *image, group=2, strides=[2, 2], **options)
+    options = dict(zip(["activation", "activation_alpha", "activation_beta"], [activation, *parameters], strict=False))
+    check("com.microsoft.FusedGemm", normal(2, 3), normal(4, 3), normal(4), transB=1, beta=0.5, **options)
+
+
+def test_a_convolution_with_its_bounds(check):
+    inputs = normal(1, 2, 5, 5), normal(3, 2, 3, 3)
+    check("com.microsoft.FusedConv", *inputs, activation="Clip", activation_params=[-1.0, 2.0])
 
 
 def test_sequences_and_branches_are_resolved_when_the_graph_is_built(context):
@@ -328,9 +402,19 @@ def test_attention_with_its_projection(check):
     op, inputs = "com.microsoft.Attention", (normal(2, 3, 6), normal(6, 24), normal(24))
     mask = np.int32([[1, 1, 1, 1, 1], [0, 1, 1, 1, 1]])
     check(op, *inputs, np.int32([3, 2]), num_heads=2, qkv_hidden_sizes=[6, 6, 12])
+    check(op, *inputs, np.int32([3, 2, 1, 0]), num_heads=2)
+    check(op, *inputs, mask[:, :1], num_heads=2, mask_filter_value=-2.0)
     check(op, *inputs, mask[:, :3], None, normal(1, 2, 3, 3), num_heads=2, scale=0.2, mask_filter_value=-2.0)
     check(op, *inputs, mask, normal(2, 2, 2, 2, 4), num_heads=2, unidirectional=1, outputs=2)
     check(op, *inputs, None, normal(2, 2, 2, 0, 4), num_heads=2, unidirectional=1, outputs=2)
+
+
+@pytest.mark.parametrize("columns", [(), (24,)])
+def test_quantised_attention(check, columns):
+    weight, scale = Fixed(integers(np.uint8, 8, 24)), Fixed(abs(normal(*columns)) / 99, np.float32)
+    inputs = integers(np.uint8, 2, 3, 8), weight, normal(24), Fixed(0.01, np.float32), scale, int32(5, 4)
+    zeros = Fixed(120, np.uint8), Fixed(integers(np.uint8, *columns))
+    check("com.microsoft.QAttention", *inputs, *zeros, normal(2, 2, 2, 2, 4), num_heads=2, unidirectional=1, outputs=2)
 
 
 def test_embeddings_with_their_normalisation(check):
@@ -341,7 +425,7 @@ def test_embeddings_with_their_normalisation(check):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
-def test_operators_from_steps_to_steps(check, dtype):
+def test_operators_from_steps_to_steps(check, context, dtype):
     def steps(scale, zero):
         return Fixed(scale, np.float32), Fixed(zero, dtype)
 
@@ -352,8 +436,17 @@ def test_operators_from_steps_to_steps(check, dtype):
     check("com.microsoft.QLinearSigmoid", *a, *result)
     check("com.microsoft.QLinearLeakyRelu", *a, *result, alpha=0.3)
     check("com.microsoft.QLinearConcat", *result, *a, *b, axis=0)
+    check("com.microsoft.QLinearWhere", normal(5, 1) > 0, *a, *b, *result)
+    for opset, scale in product([11, 13], [1 / 256, 0.0071]):
+        model, inputs = one_node("com.microsoft.QLinearSoftmax", *a, *steps(scale, np.iinfo(dtype).min), axis=1)
+        model.graph.node[0].attribute.append(helper.make_attribute("opset", opset))
+        assert_matches_onnxruntime(context, model, inputs)
     for channels_last in (0, 1):
         check("com.microsoft.QLinearGlobalAveragePool", *a, *result, channels_last=channels_last)
+        window = {"kernel_shape": [2, 3], "pads": [0, 1, 0, 1], "strides": [2, 1], "channels_last": channels_last}
+        for counted, ceil_mode in product([0, 1], repeat=2):
+            options = window | {"count_include_pad": counted, "ceil_mode": ceil_mode}
+            check("com.microsoft.QLinearAveragePool", *a, *steps(0.03771, 60), **options)  # no mean is then a tie
     matrices = integers(dtype, 4, 3) // 4, *a[1:], integers(dtype, 2, 4) // 4, *steps([0.011, 0.023], [0, 3])
     for output in (result, ()):
         check("com.microsoft.QGemm", *matrices, int32(900, -700), *output, alpha=0.7, transA=1, transB=1)

@@ -85,15 +85,53 @@ def test_a_run_names_every_node_that_its_shapes_rule_out(context):
         ("BatchNormalization", [normal(2, 2), *normal(4, 2)], {"opset": 11, "outputs": 5}, "only 1 are supported"),
         (
             "AveragePool",
-            [normal(1, 1, 5)],
-            {"kernel_shape": [2], "strides": [2], "ceil_mode": 1, "count_include_pad": 1},
+            [normal(1, 1, 6)],
+            {"kernel_shape": [2], "strides": [2], "dilations": [2], "ceil_mode": 1, "count_include_pad": 1},
             "disagree on the divisor",
+        ),
+        (
+            "com.microsoft.MultiHeadAttention",
+            [normal(1, 3, 8), *normal(2, 1, 5, 8)],
+            {"num_heads": 2, "unidirectional": 1},
+            "not of the same tokens",
+        ),
+        (
+            "com.microsoft.RotaryEmbedding",
+            [normal(1, 3, 16), np.array([0]), *normal(2, 9, 4)],
+            {"num_heads": 2, "rotary_embedding_dim": 4},
+            "wider than rotary_embedding_dim",
+        ),
+        (
+            "com.microsoft.DynamicQuantizeLSTM",
+            [normal(3, 2, 1), *np.ones((2, 1, 1, 4), np.int8), *[None] * 5, *[normal(1), np.int8([0])] * 2],
+            {"hidden_size": 1},
+            "one sequence at a time",
         ),
     ],
 )
 def test_what_has_no_exact_form(context, op, inputs, options, reason):
     model, feeds = one_node(op, *inputs, **options)
     assert reason in refusals(lambda: load(model, context).run(feeds))["y0"]
+
+
+@pytest.mark.parametrize(
+    ("last", "total", "options", "reason"),
+    [
+        (5, 6, {}, "the total length is 6, but 2 tokens are cached and 1 are new"),
+        (3, 3, {}, "holds the index 3, but what it indexes has 3 entries"),
+        (2, 3, {"local_window_size": 0}, "no query sees a key"),
+    ],
+)
+def test_lengths_that_do_not_fit_the_cache(context, last, total, options, reason):
+    inputs = *normal(3, 1, 1, 8), *normal(2, 1, 1, 2, 8), np.int32([last]), np.array(total, np.int32)
+    model, feeds = one_node("com.microsoft.GroupQueryAttention", *inputs, num_heads=1, kv_num_heads=1, **options)
+    with pytest.raises((NotSupportedError, ValueError), match=reason):
+        load(model, context).run(feeds)
+
+
+def test_an_upgrade_that_would_change_a_result(context):
+    with pytest.raises(NotSupportedError, match="from opset 6: the slopes of its PRelu"):
+        load(one_node("PRelu", normal(1, 3, 3), normal(3), opset=6)[0], context)
 
 
 @pytest.mark.parametrize("op", [op for op in MAPPINGS if onnx.defs.has(op)])

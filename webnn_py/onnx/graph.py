@@ -98,6 +98,8 @@ def read(source: Source) -> Graph:
 
 def _upgraded(model: ModelProto) -> ModelProto:
     failure = f"ONNX cannot upgrade the model from opset {_opsets(model)['']}"
+    if _opsets(model)[""] < 7 and any(node.op_type == "PRelu" for node in model.graph.node):
+        raise NotSupportedError(f"{failure}: the slopes of its PRelu would move from the channels to the last axis")
     try:
         upgraded = onnx.version_converter.convert_version(model, OLDEST_OPSET)
     except (RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:

@@ -1,6 +1,7 @@
 """What ONNX's own libraries do for a single node: evaluate it on the host, or expand it into simpler ones."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -41,15 +42,22 @@ def evaluate(node: Node, inputs: Sequence[Array | None]) -> list[Array]:
     """Compute a node's outputs with ONNX's reference implementation."""
     feeds = {f"input{index}": array for index, array in enumerate(inputs) if array is not None}
     try:
+        if node.op == "CumSum":  # exporters also write the axis as a list of one
+            feeds["input1"] = feeds["input1"].reshape(())
         if node.op in _CORRECTED:
             return [_CORRECTED[node.op](*inputs, **node.attributes)]
         if node not in _evaluators:
             graph = _alone(node, [ValueInfoProto(name=name) for name in feeds])
             _evaluators[node] = ReferenceEvaluator(graph, opsets=dict(node.opsets))
         with np.errstate(all="ignore"):
-            return [np.asarray(output) for output in _evaluators[node].run(None, feeds)]
+            dtype = feeds["input0"].dtype if node.op.startswith("Reduce") else None  # NumPy widens sums of integers
+            return [np.asarray(output, dtype) for output in _evaluators[node].run(None, feeds)]
     except Exception as error:  # it has no error class of its own
         raise ValueError(f"it cannot be evaluated: {error.__cause__ or error}") from error
+
+
+def _flatten(x: Array, axis: int = 1) -> Array:
+    return x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:]))
 
 
 def _squeeze(x: Array, axes: Any = None) -> Array:
@@ -72,8 +80,13 @@ def sliced(size: int, start: int, end: int, step: int) -> range:
     return range(size)[max(start, -size) : end : step]
 
 
-# The reference takes axes one at a time before opset 13, and slices as Python does.
-_CORRECTED: dict[str, Callable[..., Array]] = {"Slice": _slice, "Squeeze": _squeeze, "Unsqueeze": _unsqueeze}
+# The reference cannot flatten an empty batch, slices as Python does, and takes axes one at a time before opset 13.
+_CORRECTED: dict[str, Callable[..., Array]] = {
+    "Flatten": _flatten,
+    "Slice": _slice,
+    "Squeeze": _squeeze,
+    "Unsqueeze": _unsqueeze,
+}
 
 
 def can_expand(node: Node) -> bool:

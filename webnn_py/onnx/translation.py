@@ -89,8 +89,9 @@ class _Translator:
 
     def run(self, graph: Graph, outer: Scope) -> list[Value]:
         """Translate every node that can be, and note why the others cannot."""
-        weights = {name: weight for name, weight in graph.weights.items() if name not in graph.inputs.keys() & outer}
-        scope = ChainMap({name: self.target.weight(weight) for name, weight in weights.items()}, outer)
+        given = {name for name in graph.inputs if name in outer}  # in place of an initializer
+        weights = {name: self.target.weight(weight) for name, weight in graph.weights.items() if name not in given}
+        scope: Scope = ChainMap(weights, outer)
         for node in graph.nodes:
             names = list(filter(None, node.outputs))
             results: Sequence[Value] = [_REFUSED] * len(names)

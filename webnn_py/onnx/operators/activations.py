@@ -1,7 +1,7 @@
 """Activation functions."""
 
-from collections.abc import Callable
-from math import pi, prod, sqrt
+from collections.abc import Callable, Iterator
+from math import inf, pi, prod, sqrt
 from typing import Literal
 
 from webnn_py import MLGraphBuilder as Builder
@@ -11,7 +11,26 @@ from .. import extras
 from ..tensor import Tensor
 from ..types import is_float
 from .arithmetic import declare_unary
-from .declare import maps
+from .declare import Floats, maps
+
+Activation = Callable[[Tensor], Tensor]
+
+# Those that another operator may name. Each has the defaults of the alpha and the beta that it takes, if it does.
+_NAMED: dict[str, tuple[Callable[..., Tensor], Floats]] = {
+    "affine": (lambda x, alpha, beta: alpha * x + beta, (1, 0)),
+    "clip": (lambda x, low, high: x.apply(Builder.clamp, min_value=low, max_value=high), (-inf, inf)),
+    "elu": (lambda x, alpha: x.apply(Builder.elu, alpha=alpha), (1,)),
+    "hardsigmoid": (lambda x, alpha, beta: x.apply(Builder.hard_sigmoid, alpha=alpha, beta=beta), (0.2, 0.5)),
+    "hardswish": (lambda x: x.apply(Builder.hard_swish), ()),
+    "leakyrelu": (lambda x, alpha: x.apply(Builder.leaky_relu, alpha=alpha), (0.01,)),
+    "relu": (lambda x: x.apply(Builder.relu), ()),
+    "scaledtanh": (lambda x, alpha, beta: alpha * (beta * x).apply(Builder.tanh), (1, 1)),
+    "sigmoid": (lambda x: x.apply(Builder.sigmoid), ()),
+    "softplus": (lambda x: x.apply(Builder.softplus), ()),
+    "softsign": (lambda x: x.apply(Builder.softsign), ()),
+    "tanh": (lambda x: x.apply(Builder.tanh), ()),
+    "thresholdedrelu": (lambda x, alpha: (x > alpha).where(x, 0), (1,)),
+}
 
 declare_unary(
     {
@@ -23,6 +42,15 @@ declare_unary(
         "com.microsoft.Gelu": Builder.gelu,
     }
 )
+
+
+def named(name: str, alphas: Iterator[float], betas: Iterator[float]) -> Activation:
+    """Find an activation, and give it the next alpha and the next beta, if it takes them."""
+    if name.lower() not in _NAMED:
+        raise NotSupportedError(f"unknown activation {name!r}")
+    function, defaults = _NAMED[name.lower()]
+    parameters = [next(values, default) for values, default in zip((alphas, betas), defaults, strict=False)]
+    return lambda x: function(x, *parameters)
 
 
 @maps("Elu")

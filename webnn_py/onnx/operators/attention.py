@@ -88,13 +88,11 @@ def multi_head_attention(
     key, value = _after(past_key, _heads(key, num_heads)), _after(past_value, _heads(value, num_heads))
     scores = _scores(_heads(query, num_heads), key, scale or None)
     scores = scores + score_bias if score_bias else scores
-    if padding:
-        if padding.rank == 1 and padding.size != query.shape[0]:
-            raise NotSupportedError("a key_padding_mask of one axis must hold a length for each sequence")
-        rows = padding.reshape(query.shape[0], 1, -1, key.shape[2] if padding.rank > 1 else 1)
-        kept = rows > (0 if padding.rank > 1 else scores.positions(3))
-        scores = scores + kept.where(scores.constant(0), mask_filter_value)
-    visible = _window(scores, past_key.shape[2] if past_key else 0, -1, 0 if unidirectional else -1)
+    scores = scores + _unpadded(scores, padding).where(scores.constant(0), mask_filter_value) if padding else scores
+    start, causal = past_key.shape[2] if past_key else 0, unidirectional and query.shape[1] > 1  # one token sees all
+    if causal and start + query.shape[1] != key.shape[2]:
+        raise NotSupportedError("it is unidirectional, but its queries and keys are not of the same tokens")
+    visible = _window(scores, start, -1, 0 if causal else -1)
     yield from (_merged(_mixed(_softmax(scores, visible)[1], value)), key, value)
 
 
@@ -126,11 +124,14 @@ def group_query_attention(
     softcap: float = 0.0,
 ) -> Iterator[Tensor]:
     del causal, qk_output
-    if key and value and key.size:
+    if local_window_size == 0:
+        raise ValueError("local_window_size is 0, so no query sees a key")
+    if key and value:
         query, key, value = _heads(query, num_heads), _heads(key, kv_num_heads), _heads(value, kv_num_heads)
     else:
         packed = _heads(query, num_heads + 2 * kv_num_heads)
         query, (key, value) = packed.narrow(1, 0, num_heads), packed.narrow(1, num_heads, 2 * kv_num_heads).chunks(2, 1)
+    check_range(last_positions, max(total_length, past_key.shape[2] if past_key else 0))
     lengths = last_positions.along(0, 4) + 1
     start = (lengths - query.shape[2]).maximum(0)  # a first prompt may be padded at its end
     if do_rotary:
@@ -138,9 +139,13 @@ def group_query_attention(
             raise ValueError("do_rotary needs the cosine and sine caches")
         if total_length > cosines.shape[0] and not positions:
             raise ValueError(f"there are {total_length} tokens, but the rotary caches hold {cosines.shape[0]}")
+        if positions:
+            check_range(positions, cosines.shape[0])
+            if total_length == query.shape[2]:  # a first prompt counts on from the first position alone
+                positions = positions.reshape(-1).narrow(0, 0, 1).cast("int32") + query.positions(2).reshape(1, -1)
         tokens = positions or (start + query.positions(2)).reshape(query.shape[0], -1)
         angles = cosines.take(tokens, 0), sines.take(tokens, 0)
-        query, key = (_rotated(x, *angles, rotary_interleaved) for x in (query, key))
+        query, key = (_rotated(x, *angles, rotary_interleaved) if x.size else x for x in (query, key))
     key, value = _cached(past_key, key, start, total_length), _cached(past_value, value, start, total_length)
     scores = _capped(_scores(query, key, scale or None), softcap)
     scores = scores + score_bias.pad(-1, 0, key.shape[2] - score_bias.shape[-1]) if score_bias else scores
@@ -188,6 +193,8 @@ def contributed_rotary_embedding(
     scale: Literal[1] = 1,
 ) -> Tensor:
     del is_packed_batching, scale
+    if rotary_embedding_dim not in (0, 2 * cosines.shape[1]):
+        raise NotSupportedError("its caches are wider than rotary_embedding_dim / 2, and onnxruntime misreads those")
     if positions.size == 1 and positions.rank < 2:  # that of the first token
         check_range(positions, cosines.shape[0] - x.shape[-2] + 1)
         positions = (positions.cast("int32") + x.positions(-2)).reshape(1, -1)
@@ -209,6 +216,8 @@ def _heads(x: Tensor, count: int | None) -> Tensor:
         return x
     if x.rank != 3 or not count:
         raise ValueError(f"cannot split {list(x.shape)} into {count} heads")
+    if not x.size:
+        return x.constant(x.known.reshape(x.shape[0], count, x.shape[1], x.shape[2] // count))
     return x.resplit(2, count, -1).transpose(0, 2, 1, 3)
 
 
@@ -224,6 +233,10 @@ def _cached(past: Tensor | None, new: Tensor, start: Tensor, total_length: int) 
     """Put each sequence's new tokens after its own past ones. The cache may have room to spare, which is cleared."""
     held = past.shape[2] if past else 0
     joined = _after(past, new)
+    if total_length > held and total_length != joined.shape[2]:
+        raise ValueError(f"the total length is {total_length}, but {held} tokens are cached and {new.shape[2]} are new")
+    if not new.size:  # the layer reads another's cache
+        return joined
     cache = joined.pad(2, 0, max(total_length, held) - joined.shape[2])
     slot = cache.positions(2)
     sources = (slot < start).where(slot, slot - start + held).expand(*cache.shape)
@@ -235,6 +248,17 @@ def _scores(query: Tensor, key: Tensor, scale: float | None) -> Tensor:
     batch, heads, tokens, width = query.shape
     scores = query.reshape(batch, key.shape[1], -1, width) @ key.transpose(0, 1, 3, 2)
     return scores.reshape(batch, heads, tokens, key.shape[2]) * (width**-0.5 if scale is None else scale)
+
+
+def _unpadded(scores: Tensor, mask: Tensor) -> Tensor:
+    """Tell which keys count, from a flag for each, or from where each sequence ends and perhaps starts."""
+    batch, slot = scores.shape[0], scores.positions(3)
+    if mask.rank > 1:
+        return mask.reshape(batch, 1, -1, mask.shape[-1]) > 0
+    if mask.size not in (batch, 2 * batch):
+        raise NotSupportedError("a mask of one axis must hold each sequence's end, and may then hold its start")
+    ends, *starts = (part.along(0, 4) for part in mask.chunks(mask.size // batch, 0))
+    return (slot < ends) & (slot >= starts[0]) if starts else slot < ends
 
 
 def _capped(scores: Tensor, limit: float) -> Tensor:

@@ -30,6 +30,7 @@ from ..tensor import Tensor
 from ..types import Array
 
 Ints = Sequence[int]
+Floats = Sequence[float]
 Flag = Literal[0, 1]
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -43,10 +43,12 @@ def gather_nd(x: Tensor, indices: Tensor, /, *, batch_dims: int = 0) -> Tensor:
     return x.reshape(-1, *x.shape[depth:]).take(within + batches * prod(x.shape[batch_dims:depth]), 0)
 
 
-@maps("ScatterElements", "Scatter")
+@maps("ScatterElements", "Scatter", takes_empty=True)
 def scatter_elements(
     x: Tensor, indices: Tensor, updates: Tensor, /, *, axis: int = 0, reduction: Reduction = "none"
 ) -> Tensor:
+    if not updates.size:
+        return x
     axis = x.axis(axis)
     check_range(indices, x.shape[axis])
     rows = _from_the_front(indices, x.shape[axis]) * prod(x.shape[axis + 1 :])
@@ -55,8 +57,10 @@ def scatter_elements(
     return _scatter_rows(x, rows, updates, reduction)
 
 
-@maps("ScatterND")
+@maps("ScatterND", takes_empty=True)
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, /, *, reduction: Reduction = "none") -> Tensor:
+    if not updates.size:
+        return x
     sizes = x.shape[: indices.shape[-1]]
     check_range(indices, *sizes)
     return _scatter_rows(x, _row_numbers(indices, sizes), updates, reduction)

@@ -116,6 +116,13 @@ def lp_normalization(x: Tensor, /, *, axis: int = -1, p: Literal[1, 2] = 2) -> T
     return length.equal(0).where(0, x / length)
 
 
+@maps("MeanVarianceNormalization", widen=True)
+def mean_variance_normalization(x: Tensor, /, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
+    """ONNX's own definition takes the square of the mean from the mean square, which cancels."""
+    mean, variance = _moments(x, axes)
+    return (x - mean) / (variance.apply(Builder.sqrt) + epsilon)
+
+
 @maps("LRN", widen=True)
 def local_response_normalization(
     x: Tensor, /, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0

@@ -29,9 +29,14 @@ def average_pool(
     strides: Ints | None = None,
 ) -> Tensor:
     window = fitted(slides(kernel_shape, strides, dilations, pads), x.shape[2:], auto_pad, ceil_mode)
-    if count_include_pad:  # WebNN never counts its own padding
-        if any(slide.overhang for slide in window):
-            raise NotSupportedError("ONNX and onnxruntime disagree on the divisor of a window that passes the padding")
+    # The two disagree without dilation too. But there PyTorch, whose exports have such windows, is with onnxruntime.
+    if count_include_pad and any(slide.overhang and slide.dilation > 1 for slide in window):
+        raise NotSupportedError("ONNX and onnxruntime disagree on the divisor of a dilated window past the padding")
+    return averaged(x, window, count_include_pad)
+
+
+def averaged(x: Tensor, window: list[Slide], count_include_pad: int) -> Tensor:
+    if count_include_pad:  # WebNN never counts its own padding, which is left for the overhang
         for axis, slide in enumerate(window, 2):
             x = x.pad(axis, slide.before, slide.after)
         window = [slide._replace(before=0, after=0) for slide in window]

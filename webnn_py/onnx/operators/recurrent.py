@@ -7,28 +7,13 @@ from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
 from ..tensor import Tensor, concat, stack
-from .declare import Flag, maps
+from .activations import Activation, named
+from .declare import Flag, Floats, maps
+from .fusions import quantize_and_matmul
 from .indexing import check_range, reverse_sequence
 
 Direction = Literal["forward", "reverse", "bidirectional"]
-Activation = Callable[[Tensor], Tensor]
 Step = Callable[..., list[Tensor]]  # the input's share of the gates and the states, to the next states
-Floats = Sequence[float]
-
-# Each has the defaults of the alpha and the beta that it takes, if it does.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], Floats]] = {
-    "affine": (lambda x, alpha, beta: alpha * x + beta, (1, 0)),
-    "elu": (lambda x, alpha: x.apply(Builder.elu, alpha=alpha), (1,)),
-    "hardsigmoid": (lambda x, alpha, beta: x.apply(Builder.hard_sigmoid, alpha=alpha, beta=beta), (0.2, 0.5)),
-    "leakyrelu": (lambda x, alpha: x.apply(Builder.leaky_relu, alpha=alpha), (0.01,)),
-    "relu": (lambda x: x.apply(Builder.relu), ()),
-    "scaledtanh": (lambda x, alpha, beta: alpha * (beta * x).apply(Builder.tanh), (1, 1)),
-    "sigmoid": (lambda x: x.apply(Builder.sigmoid), ()),
-    "softplus": (lambda x: x.apply(Builder.softplus), ()),
-    "softsign": (lambda x: x.apply(Builder.softsign), ()),
-    "tanh": (lambda x: x.apply(Builder.tanh), ()),
-    "thresholdedrelu": (lambda x, alpha: (x > alpha).where(x, 0), (1,)),
-}
 
 
 @maps("RNN", widen=True)
@@ -113,12 +98,65 @@ def lstm(
     input_forget: Flag = 0,
     layout: Flag = 0,
 ) -> Iterator[Tensor]:
-    gate, squash_input, squash_output = _functions(activations, 3, activation_alpha, activation_beta)
+    functions = _functions(activations, 3, activation_alpha, activation_beta)
     recurrence = _transposed(recurrence, hidden_size)
+    step = _lstm_step(lambda hidden: hidden @ recurrence, functions, peepholes, clip, input_forget)
+    initial = [initial_hidden, initial_cell]
+    return _unrolled(step, _projected(x, weight, _summed(bias), layout), initial, lengths, direction, layout, 4)
+
+
+@maps("com.microsoft.DynamicQuantizeLSTM")
+def quantized_lstm(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    initial_hidden: Tensor | None,
+    initial_cell: Tensor | None,
+    peepholes: Tensor | None,
+    weight_scale: Tensor,
+    weight_zero: Tensor,
+    recurrence_scale: Tensor,
+    recurrence_zero: Tensor,
+    /,
+    *,
+    activation_alpha: Floats = (),
+    activation_beta: Floats = (),
+    activations: Sequence[str] = ("Sigmoid", "Tanh", "Tanh"),
+    clip: float | None = None,
+    direction: Direction = "forward",
+    hidden_size: int | None = None,
+    input_forget: Flag = 0,
+) -> Iterator[Tensor]:
+    """The weights come transposed. The input is quantised as a whole, and each direction's state at every step."""
+    if x.shape[1] > 1:
+        raise NotSupportedError("it takes one sequence at a time: how onnxruntime quantises several depends on threads")
+    if hidden_size not in (None, recurrence.shape[1]):
+        raise ValueError(f"hidden_size is {hidden_size}, but the recurrent weight is {list(recurrence.shape)}")
+
+    def times(*operands: Tensor) -> Tensor:
+        directions = zip(*(each.chunks(weight.shape[0], 0) for each in operands), strict=True)
+        return stack([quantize_and_matmul(*(part.resplit(0) for part in parts)) for parts in directions], 0)
+
+    x = (x.positions(0) < lengths).where(x, 0) if lengths else x  # padding must not widen the range
+    shares = times(x.move_axis(1, 0).expand(weight.shape[0], *x.shape[::2]), weight, weight_scale, weight_zero)
+    shares = shares + biases.resplit(1, 1, -1) if (biases := _summed(bias)) else shares
+    functions = _functions(activations, 3, activation_alpha, activation_beta)
+    matrix = recurrence, recurrence_scale, recurrence_zero
+    step = _lstm_step(lambda hidden: times(hidden, *matrix), functions, peepholes, clip, input_forget)
+    projected = shares.resplit(1, -1, 1).move_axis(1, 0)
+    return _unrolled(step, projected, [initial_hidden, initial_cell], lengths, direction, 0, 4)
+
+
+def _lstm_step(
+    fed_back: Activation, functions: list[Activation], peepholes: Tensor | None, clip: float | None, input_forget: int
+) -> Step:
+    gate, squash_input, squash_output = functions
     peeps = peepholes.resplit(1, 1, -1).chunks(3, -1) if peepholes else None
 
     def step(projected: Tensor, hidden: Tensor, cell: Tensor) -> list[Tensor]:
-        drives = (projected + hidden @ recurrence).chunks(4, -1)  # of the input, output and forget gates, and the cell
+        drives = (projected + fed_back(hidden)).chunks(4, -1)  # of the input, output and forget gates, and the cell
 
         def opening(index: int, seen: Tensor) -> Tensor:
             return gate(_clipped(drives[index] + peeps[index] * seen if peeps else drives[index], clip))
@@ -128,25 +166,17 @@ def lstm(
         cell = cell + admitted * squash_input(_clipped(drives[3], clip))
         return [opening(1, cell) * squash_output(cell), cell]
 
-    initial = [initial_hidden, initial_cell]
-    return _unrolled(step, _projected(x, weight, _summed(bias), layout), initial, lengths, direction, layout, 4)
+    return step
 
 
 def _functions(names: Sequence[str], count: int, alphas: Floats, betas: Floats) -> list[Activation]:
     """Return a cell's `count` activations. With twice as many names, the second direction has its own."""
     given = iter(alphas), iter(betas)
 
-    def bound(name: str) -> Activation:
-        if name.lower() not in _ACTIVATIONS:
-            raise NotSupportedError(f"unknown activation {name!r}")
-        function, defaults = _ACTIVATIONS[name.lower()]
-        parameters = [next(values, default) for values, default in zip(given, defaults, strict=False)]
-        return lambda x: function(x, *parameters)
-
     def by_direction(both: list[Activation]) -> Activation:
         return lambda x: concat([function(half) for function, half in zip(both, x.chunks(2, 0), strict=True)], 0)
 
-    functions = [bound(name) for name in names]
+    functions = [named(name, *given) for name in names]
     if len(names) == count or (list(names[:count]) == list(names[count:]) and not alphas and not betas):
         return functions[:count]
     return [by_direction(functions[index::count]) for index in range(count)]

@@ -69,8 +69,12 @@ def running_product(x: Tensor, axis: int, /, *, exclusive: Flag = 0, reverse: Fl
 @maps("TopK")
 def top_k(x: Tensor, k: int, /, *, axis: int = -1, largest: Flag = 1, sorted: Flag = 1) -> Iterator[Tensor]:
     del sorted  # without it, any order will do
-    if not 0 < k <= x.shape[axis]:
-        raise ValueError(f"k is {k}, but must be from 1 to {x.shape[axis]}")
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"k is {k}, but must be from 0 to {x.shape[axis]}")
+    if k == 0:
+        none = x.narrow(axis, 0, 0)
+        yield from (none, none.constant(none.known, "int64"))
+        return
     keys = x.move_axis(axis, -1)
     keys = keys.test(Builder.is_nan).where(inf, keys) if is_float(x.dtype) else keys
     order = _best_in_turn(keys, k, largest) if k <= _FEW else _ranked(keys, largest).narrow(-1, 0, k)

@@ -29,6 +29,8 @@ Policy = Literal["stretch", "not_larger", "not_smaller"]
 Padding = Literal["zeros", "border", "reflection"]
 Numbers = TypeVar("Numbers", Array, Tensor)
 
+_TIE = 0.5 + 1e-6  # as in onnxruntime, a source that rounding has moved this little is still halfway
+
 
 @maps("Resize")
 def resize(
@@ -107,7 +109,7 @@ def _sources(transformation: Transformation, positions: Array, old: int, scale: 
 def _nearest(sources: Array, rounding: Rounding, scale: float) -> Array:
     if rounding == "opset_10":
         rounding = "ceil" if scale < 1 else "floor"
-    shifted = sources.astype(np.float64) + {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0)
+    shifted = sources.astype(np.float64) + {"round_prefer_floor": -_TIE, "round_prefer_ceil": _TIE}.get(rounding, 0)
     rounded: Array = np.ceil(shifted) if rounding in ("round_prefer_floor", "ceil") else np.floor(shifted)
     return rounded
 
