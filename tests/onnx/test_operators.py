@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from tests.onnx.small_models import Fixed, assert_matches_onnxruntime, integers, normal, one_node, parse
+from tests.onnx.small_models import (
+    Fixed,
+    assert_matches_onnxruntime,
+    assert_same,
+    integers,
+    normal,
+    one_node,
+    parse,
+    reference,
+)
 from webnn_py.onnx import load
 
 BFLOAT16, INT4 = (helper.tensor_dtype_to_np_dtype(each) for each in (TensorProto.BFLOAT16, TensorProto.INT4))
@@ -450,3 +459,39 @@ def test_operators_from_steps_to_steps(check, context, dtype):
     matrices = integers(dtype, 4, 3) // 4, *a[1:], integers(dtype, 2, 4) // 4, *steps([0.011, 0.023], [0, 3])
     for output in (result, ()):
         check("com.microsoft.QGemm", *matrices, int32(900, -700), *output, alpha=0.7, transA=1, transB=1)
+
+
+@pytest.mark.parametrize("alpha", [2.0, -1.5])
+def test_celu_of_a_scalar_and_with_a_negative_alpha(check, alpha):
+    check("Celu", normal(), alpha=alpha)
+    check("Celu", normal(9), alpha=alpha)
+
+
+def test_a_mean_of_integers_whose_sum_overflows(check):
+    check("ReduceMean", np.int32([[2**31 - 1, 2**31 - 4], [-(2**31), -7]]), Fixed([1]))
+
+
+def test_a_large_odd_power_keeps_its_sign(check):
+    check("Pow", np.float32([-1, -1, -1, -2, 2]), int32(2**24 + 1, 2**24 + 2, -(2**24) - 1, 3, 3))
+
+
+def test_a_quantised_product_of_vectors_is_a_scalar(check):
+    scale, zero = np.float32([0.05]), np.uint8([100])
+    check("QLinearMatMul", *[integers(np.uint8, 4), scale, zero] * 2, 20 * scale, zero)
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+@pytest.mark.parametrize("zero_points", ["none", "floats", "packed"])
+def test_columns_that_gptq_has_regrouped(context, in_order, zero_points):
+    """With g_idx, onnxruntime ignores packed zero points. So it is given the same ones as floats."""
+    groups = np.arange(40) if in_order else np.random.default_rng(0).permutation(40)
+    packed = integers(np.uint8, 5, 2)
+    floats = np.float32(np.stack([packed & 15, packed >> 4], -1).reshape(5, 4)[:, :3])
+
+    def regrouped(zeros):
+        weights = Fixed(integers(np.uint8, 5, 3, 8)), Fixed(normal(5, 3)), zeros, Fixed(groups // 16, np.int32)
+        return one_node("com.microsoft.MatMulNBits", normal(2, 40), *weights, K=40, N=5, block_size=16)
+
+    model, inputs = regrouped({"none": None, "floats": Fixed(floats), "packed": Fixed(packed)}[zero_points])
+    wanted = reference(regrouped(None if zero_points == "none" else Fixed(floats))[0])(inputs)
+    assert_same(load(model, context).run(inputs), wanted)

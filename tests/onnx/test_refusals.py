@@ -82,6 +82,14 @@ def test_a_run_names_every_node_that_its_shapes_rule_out(context):
         ("Mod", [normal(2), Fixed(np.float32(3))], {"fmod": 1}, "exact only by a constant power of two"),
         ("Dropout", [normal(2), np.array(0.5, np.float32), Fixed(True)], {}, "training mode"),
         ("Gemm", [normal(2, 0), normal(0, 2), normal(2)], {}, "no empty tensors"),
+        ("Softmax", [Fixed(normal(2, 3, 4), np.float64)], {"opset": 11}, "no type for float64"),
+        ("BatchNormalization", [Fixed(normal(2, 2), float), *[Fixed([1.0, 2.0])] * 4], {"opset": 11}, "float64"),
+        (
+            "com.microsoft.MatMulNBits",
+            [normal(16), np.ones((1, 1, 8), np.uint8), normal(1), None, Fixed([1] * 16, np.int32)],
+            {"K": 16, "N": 1, "block_size": 16},
+            "a group from 0 to 0",
+        ),
         ("BatchNormalization", [normal(2, 2), *normal(4, 2)], {"opset": 11, "outputs": 5}, "only 1 are supported"),
         (
             "AveragePool",

@@ -30,12 +30,18 @@ GENERATORS = frozenset({"BlackmanWindow", "ConstantOfShape", "HammingWindow", "H
 RANDOM = frozenset(
     {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
+# The reference ignores an attribute or an input of each of these, or applies it wrongly.
+_MISEVALUATED = frozenset(
+    {"Attention", "AveragePool", "BatchNormalization", "ConvTranspose", "GRU", "LSTM", "MaxPool", "RNN", "Resize"}
+)
 
 _evaluators: WeakKeyDictionary[Node, ReferenceEvaluator] = WeakKeyDictionary()
 
 
 def can_evaluate(node: Node) -> bool:
-    return node.schema is not None and node.op not in RANDOM and not node.subgraphs
+    if node.op in ("Hardmax", "LogSoftmax", "Softmax") and node.opset < 13:  # the reference knows only the later axis
+        return False
+    return node.schema is not None and node.op not in RANDOM | _MISEVALUATED and not node.subgraphs
 
 
 def evaluate(node: Node, inputs: Sequence[Array | None]) -> list[Array]:

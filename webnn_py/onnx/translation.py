@@ -10,7 +10,7 @@ import numpy as np
 
 from webnn_py import MLGraphBuilder, MLOperand, NotSupportedError
 
-from . import host
+from . import empty, host
 from .graph import Graph, Node
 from .limits import Limit
 from .operators import find_mapping
@@ -123,9 +123,10 @@ class _Translator:
                 raise NotSupportedError(why_unmapped(node))
             return self._expanded(node, inputs)
         data = [x for index, x in enumerate(inputs) if x is not None and not mapping.reads_on_host(index)]
-        if not mapping.takes_empty and not all(x.size for x in data):
-            return self._emptied(node, inputs, data)
-        return _traceable(node, inputs, data, self._mapped(node, mapping, inputs, scope))
+        mapped = partial(self._mapped, node, mapping, scope=scope)
+        if not all(x.size for x in data[: mapping.empty_from]):
+            return [self.target.constant(array) for array in empty.results(node, inputs, data, mapped)]
+        return _traceable(node, inputs, data, mapped(inputs))
 
     def _mapped(self, node: Node, mapping: NodeMapping, inputs: list[Value], scope: Scope) -> list[Value]:
         attributes = {
@@ -151,15 +152,6 @@ class _Translator:
         for inner in body.nodes:
             inner.name = node.name
         return self._call(body, {}, *(x for x in inputs if x is not None))
-
-    def _emptied(self, node: Node, inputs: list[Value], data: list[Tensor]) -> list[Value]:
-        """WebNN has no empty tensors. But a result that is empty too, or that depends on nothing else, is known."""
-        unknown = [x for x in data if x.size and not x.at_hand]
-        stand_ins = [x.constant(np.broadcast_to(np.zeros((), x.dtype), x.shape)) if x in unknown else x for x in inputs]
-        results = _evaluate(node, stand_ins) if host.can_evaluate(node) else None
-        if results is None or (unknown and any(result.size for result in results)):
-            raise NotSupportedError("one of its inputs is empty, and WebNN has no empty tensors")
-        return [self.target.constant(result) for result in results]
 
 
 def _evaluate(node: Node, inputs: list[Value]) -> list[Array]:

@@ -63,6 +63,12 @@ def selu(x: Tensor, /, *, alpha: float = 1.67326319, gamma: float = 1.05070102) 
     return gamma * elu(x, alpha=alpha)
 
 
+@maps("Celu", widen=True)
+def celu(x: Tensor, /, *, alpha: float = 1.0) -> Tensor:
+    """ONNX's expansion gives a scalar an axis, and is wrong for a negative alpha."""
+    return (x > 0).where(x, alpha * (x / alpha).apply(extras.expm1))
+
+
 @maps("LeakyRelu")
 def leaky_relu(x: Tensor, /, *, alpha: float = 0.01) -> Tensor:
     return x.apply(Builder.leaky_relu, alpha=alpha)

@@ -106,7 +106,10 @@ def power(base: Tensor, exponent: Tensor, /) -> Tensor:
     if exponent.at_hand and exponent.size == 1 and exponent.known.astype(base.dtype) == exponent.known:
         return base ** exponent.known.astype(base.dtype)  # as a number, so that a square becomes a product
     if is_float(base.dtype):
-        return (base.cast("float32") ** exponent.cast("float32")).cast(base.dtype)
+        result = (base.cast("float32") ** exponent.cast("float32")).cast(base.dtype)
+        if is_float(exponent.dtype):
+            return result
+        return ((base < 0) & (exponent % 2).cast(bool)).where(-abs(result), result)  # every large float is even
     if is_float(exponent.dtype) and np.any(exponent.known % 1):
         raise NotSupportedError("a fractional power of an integer needs float64")
     return base ** exponent.cast(base.dtype)

@@ -15,9 +15,10 @@ from ..tensor import Tensor, concat, stack
 from ..types import dtype_of
 from .declare import Flag, maps
 from .indexing import check_range
+from .normalization import rms_normalization
 
 
-@maps("Attention", widen=True, takes_empty=True)
+@maps("Attention", widen=True, empty_from=1)
 def attention(
     query: Tensor,
     key: Tensor,
@@ -58,7 +59,7 @@ def attention(
     yield from (key, value, [raw, capped, scores, weights][qk_matmul_output_mode])
 
 
-@maps("com.microsoft.MultiHeadAttention", widen=True, takes_empty=True)
+@maps("com.microsoft.MultiHeadAttention", widen=True, empty_from=1)
 def multi_head_attention(
     query: Tensor,
     key: Tensor | None = None,
@@ -96,7 +97,7 @@ def multi_head_attention(
     yield from (_merged(_mixed(_softmax(scores, visible)[1], value)), key, value)
 
 
-@maps("com.microsoft.GroupQueryAttention", widen=True, takes_empty=True)
+@maps("com.microsoft.GroupQueryAttention", widen=True, empty_from=1)
 def group_query_attention(
     query: Tensor,
     key: Tensor | None,
@@ -110,13 +111,20 @@ def group_query_attention(
     positions: Tensor | None = None,
     score_bias: Tensor | None = None,
     sinks: Tensor | None = None,
+    _key_scale: None = None,
+    _value_scale: None = None,
+    query_norm: Tensor | None = None,
+    key_norm: Tensor | None = None,
     /,
     *,
     num_heads: int,
     kv_num_heads: int,
     causal: Literal[1] = 1,
     do_rotary: Flag = 0,
+    k_norm_epsilon: float | None = None,
     local_window_size: int = -1,
+    q_norm_epsilon: float | None = None,
+    qk_norm_epsilon: float = 1e-6,
     qk_output: Literal[0] = 0,
     rotary_interleaved: Flag = 0,
     scale: float = 0.0,
@@ -131,6 +139,8 @@ def group_query_attention(
     else:
         packed = _heads(query, num_heads + 2 * kv_num_heads)
         query, (key, value) = packed.narrow(1, 0, num_heads), packed.narrow(1, num_heads, 2 * kv_num_heads).chunks(2, 1)
+    query = _normalized(query, query_norm, q_norm_epsilon or qk_norm_epsilon)
+    key = _normalized(key, key_norm, k_norm_epsilon or qk_norm_epsilon)
     check_range(last_positions, max(total_length, past_key.shape[2] if past_key else 0))
     lengths = last_positions.along(0, 4) + 1
     start = (lengths - query.shape[2]).maximum(0)  # a first prompt may be padded at its end
@@ -223,6 +233,10 @@ def _heads(x: Tensor, count: int | None) -> Tensor:
 
 def _merged(x: Tensor) -> Tensor:
     return x.transpose(0, 2, 1, 3).reshape(x.shape[0], x.shape[2], -1)
+
+
+def _normalized(heads: Tensor, scale: Tensor | None, epsilon: float) -> Tensor:
+    return next(rms_normalization(heads, scale, epsilon=epsilon)) if scale and heads.size else heads
 
 
 def _after(past: Tensor | None, new: Tensor) -> Tensor:

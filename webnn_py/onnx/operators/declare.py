@@ -47,7 +47,7 @@ class Mapping:
     function: Callable[..., Any]
     since: int = 0  # the first opset in which the operator means this
     widen: bool = False  # whether to give it 16-bit floats as float32, and round its results once
-    takes_empty: bool = False  # whether it handles inputs with no elements
+    empty_from: int | None = None  # the first input that it handles with no elements, as it does all later ones
     structural: bool = False  # whether it only passes values around, sequences included, and computes nothing
     counts_outputs: bool = False  # whether it is told, as `outputs`, how many the node has
     data_inputs: int | None = None  # how many inputs matter for more than their shape and type, if not all

@@ -104,7 +104,7 @@ def quantize_and_matmul(
     return matmul_integer_to_float(steps, b, scale, b_scale, zero, b_zero, bias)
 
 
-@maps("com.microsoft.Attention", widen=True, takes_empty=True)
+@maps("com.microsoft.Attention", widen=True, empty_from=1)
 def projected_attention(
     x: Tensor,
     weight: Tensor,
@@ -127,7 +127,7 @@ def projected_attention(
     return _attended(parts, padding, past, score_bias, num_heads, mask_filter_value, scale, unidirectional)
 
 
-@maps("com.microsoft.QAttention", takes_empty=True)
+@maps("com.microsoft.QAttention", empty_from=1)
 def quantized_attention(
     x: Tensor,
     weight: Tensor,

@@ -43,7 +43,7 @@ def gather_nd(x: Tensor, indices: Tensor, /, *, batch_dims: int = 0) -> Tensor:
     return x.reshape(-1, *x.shape[depth:]).take(within + batches * prod(x.shape[batch_dims:depth]), 0)
 
 
-@maps("ScatterElements", "Scatter", takes_empty=True)
+@maps("ScatterElements", "Scatter", empty_from=1)
 def scatter_elements(
     x: Tensor, indices: Tensor, updates: Tensor, /, *, axis: int = 0, reduction: Reduction = "none"
 ) -> Tensor:
@@ -57,7 +57,7 @@ def scatter_elements(
     return _scatter_rows(x, rows, updates, reduction)
 
 
-@maps("ScatterND", takes_empty=True)
+@maps("ScatterND", empty_from=1)
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, /, *, reduction: Reduction = "none") -> Tensor:
     if not updates.size:
         return x

@@ -11,7 +11,7 @@ from webnn_py import NotSupportedError
 
 from .. import extras
 from ..tensor import Tensor
-from ..types import dtype_of
+from ..types import Array, dtype_of
 from .convolution import as_product, kernel_of
 from .declare import Flag, Ints, maps
 from .matrices import product
@@ -74,8 +74,11 @@ def dequantize(
     return (result.narrow(axis, 0, x.shape[axis]) if block_size else result).cast(dtype)
 
 
-@maps("DynamicQuantizeLinear")
+@maps("DynamicQuantizeLinear", empty_from=0)
 def quantize_dynamically(x: Tensor, /) -> Iterator[Tensor]:
+    if not x.size:
+        yield from (x.constant(x.known, "uint8"), x.constant(1), x.constant(0, "uint8"))
+        return
     low = x.reduce(Builder.reduce_min, range(x.rank), False).minimum(0)
     high = x.reduce(Builder.reduce_max, range(x.rank), False).maximum(0)
     scale = high.equal(low).where(1, (high - low) / 255)
@@ -101,7 +104,7 @@ def matmul_quantized(
     zero: Tensor,
     /,
 ) -> Tensor:
-    factor = _by_row(a_scale).cast("float32") * b_scale.cast("float32") / _by_row(scale).cast("float32")
+    factor = _by_row(a_scale).cast("float32") * _by_column(b_scale).cast("float32") / _by_row(scale).cast("float32")
     return _requantized(matmul_integer(a, b, a_zero, b_zero), factor, _by_row(zero))
 
 
@@ -167,7 +170,7 @@ def matmul_n_bits(
     packed: Tensor,
     scales: Tensor,
     zeros: Tensor | None = None,
-    _group_indices: None = None,
+    groups: Array | None = None,
     bias: Tensor | None = None,
     /,
     *,
@@ -183,6 +186,8 @@ def matmul_n_bits(
     steps = _unpacked(packed, bits).reshape(N, scales.shape[1] * block_size)
     if zeros is not None:
         zeros = (_unpacked(zeros, bits) if zeros.dtype == "uint8" else zeros).reshape(N, -1)
+    if groups is not None and not np.array_equal(groups[:K], np.arange(K) // block_size):
+        steps, scales, zeros = _regrouped(steps.cast("uint8").narrow(1, 0, K), scales, zeros, groups[:K])
     matrix = _dequantized_rows(steps, scales, zeros, 2 ** (bits - 1)).narrow(1, 0, K)
     return a.reshape(-1, K).apply(Builder.gemm, matrix, c=bias, b_transpose=True).reshape(*a.shape[:-1], N)
 
@@ -248,7 +253,12 @@ def _in_whole_blocks(x: Tensor, scale: Tensor, axis: int, block_size: int) -> Te
 
 
 def _by_row(parameter: Tensor) -> Tensor:
-    return parameter.reshape(-1, 1) if parameter.rank == 1 and parameter.size > 1 else parameter
+    return parameter.reshape(-1, 1) if parameter.rank == 1 and parameter.size > 1 else _by_column(parameter)
+
+
+def _by_column(parameter: Tensor) -> Tensor:
+    """A list of one must not give an axis to the product of two vectors."""
+    return parameter.reshape() if parameter.size == 1 else parameter
 
 
 def _centred(x: Tensor, zero: Tensor | None) -> Tensor:
@@ -277,6 +287,15 @@ def _unpacked(packed: Tensor, bits: Bits) -> Tensor:
         return packed.nibbles()
     values = packed.reshape(*packed.shape, 1) / (1 << np.arange(0, 8, bits)) % (1 << bits)
     return values.reshape(*packed.shape[:-1], -1)
+
+
+def _regrouped(
+    steps: Tensor, scales: Tensor, zeros: Tensor | None, groups: Array
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """GPTQ may put a column in any group. Make each column a block of its own."""
+    if groups.shape != steps.shape[1:] or groups.min() < 0 or groups.max() >= scales.shape[1]:
+        raise ValueError(f"g_idx must give each of {steps.shape[1]} columns a group from 0 to {scales.shape[1] - 1}")
+    return steps, scales.take(groups, 1), zeros and zeros.cast(scales.dtype).take(groups, 1)
 
 
 def _dequantized_rows(steps: Tensor, scales: Tensor, zeros: Tensor | None, default_zero: int) -> Tensor:

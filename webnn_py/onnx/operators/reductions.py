@@ -19,7 +19,8 @@ def _reduction(method: Callable[..., Any]) -> Callable[..., Tensor]:
     ) -> Tensor:
         axes = axes or ([] if noop_with_empty_axes else range(x.rank))
         if method is Builder.reduce_mean and not is_float(x.dtype):
-            return x.sum(*axes, keep=bool(keepdims)) / prod(x.shape[axis] for axis in axes)
+            total = x.cast(f"{x.dtype.kind}8").sum(*axes, keep=bool(keepdims))  # the mean fits where the sum may not
+            return (total / prod(x.shape[axis] for axis in axes)).cast(x.dtype)
         return x.reduce(method, axes, bool(keepdims))
 
     return mapping

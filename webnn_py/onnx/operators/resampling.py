@@ -53,6 +53,8 @@ def resize(
     axes = [x.axis(axis) for axis in axes or range(x.rank)]
     old = np.array([x.shape[axis] for axis in axes])
     scales, new = _scales_and_sizes(old, scales, sizes, keep_aspect_ratio_policy)
+    if not new.all():
+        return x.constant(np.empty([new[axes.index(i)] if i in axes else size for i, size in enumerate(x.shape)]))
     cropping = coordinate_transformation_mode == "tf_crop_and_resize"
     regions = roi.reshape(2, -1).T if cropping and roi is not None and roi.size else np.array([[0, 1]] * len(axes))
     result, outside = x if mode == "nearest" else x.cast("float32"), []

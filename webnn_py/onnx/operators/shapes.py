@@ -68,7 +68,7 @@ def tile(x: Tensor, repeats: Ints, /) -> Tensor:
     return x.apply(Builder.tile, repeats) if all(repeats) else x.constant(np.empty(np.multiply(x.shape, repeats)))
 
 
-@maps("Concat", takes_empty=True)
+@maps("Concat", empty_from=0)
 def concatenate(*parts: Tensor, axis: int) -> Tensor:
     return concat(parts, axis)
 
@@ -108,7 +108,11 @@ def pad(
     mode: Literal["constant", "reflect", "edge", "wrap"] = "constant",
 ) -> Tensor:
     axes = range(x.rank) if axes is None else axes
-    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+    sides = list(zip(map(x.axis, axes), pads[: len(axes)], pads[len(axes) :], strict=True))
+    growth = {axis: before + after for axis, before, after in sides}
+    if 0 in (shape := [size + growth.get(axis, 0) for axis, size in enumerate(x.shape)]):
+        return x.constant(np.empty(shape))
+    for axis, before, after in sides:
         widths = max(before, 0), max(after, 0)
         if mode != "constant":
             x = x.pad(axis, min(before, 0), min(after, 0))
@@ -116,7 +120,7 @@ def pad(
         elif value is None or value.at_hand:
             x = x.pad(axis, before, after, 0 if value is None else stored(value.known).item())
         elif before or after:
-            inside = x.constant(np.ones(x.shape[axis]), bool).pad(0, before, after).along(x.axis(axis), x.rank)
+            inside = x.constant(np.ones(x.shape[axis]), bool).pad(0, before, after).along(axis, x.rank)
             x = inside.where(x.pad(axis, before, after), value.reshape())
     return x
 
