@@ -467,6 +467,11 @@ def test_celu_of_a_scalar_and_with_a_negative_alpha(check, alpha):
     check("Celu", normal(9), alpha=alpha)
 
 
+@pytest.mark.parametrize("mode", ["constant", "reflect", "edge"])
+def test_padding_before_opset_11_may_have_a_value_in_any_mode(check, mode):
+    check("Pad", normal(3, 4), pads=[0, 2, 1, 1], mode=mode, value=1.5, opset=9)
+
+
 def test_a_mean_of_integers_whose_sum_overflows(check):
     check("ReduceMean", np.int32([[2**31 - 1, 2**31 - 4], [-(2**31), -7]]), Fixed([1]))
 

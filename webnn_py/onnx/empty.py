@@ -25,9 +25,10 @@ def results(node: Node, inputs: Inputs, data: list[Tensor], translate: Callable[
     if host.can_evaluate(node):
         with suppress(ValueError):  # ONNX's reference often fails on an empty tensor
             return _evaluated(node, inputs, data)
-    once, twice = (
-        translate([_grown(x, size) if x in data and x else x for x in inputs]) for size in (_STAND_IN, 2 * _STAND_IN)
-    )
+    try:
+        once, twice = [translate([_grown(x, n * _STAND_IN) if x and x in data else x for x in inputs]) for n in (1, 2)]
+    except (TypeError, ValueError) as error:
+        raise NotSupportedError(f"an input is empty, and with a size of {_STAND_IN} in place of 0: {error}") from None
     return [_extrapolated(*pair) for pair in zip(once, twice, strict=True)]
 
 

@@ -107,15 +107,20 @@ def _upgraded(model: ModelProto) -> ModelProto:
     ports = {value.name: _port(value) for value in upgraded.graph.input}
     if any(ports.get(value.name) != _port(value) for value in model.graph.input):  # a Scan loses its batch axis
         raise NotSupportedError(f"{failure} without changing its inputs")
-    _keep_old_rounding(upgraded.graph)
+    _mend_upgrade(upgraded.graph)
     return upgraded
 
 
-def _keep_old_rounding(graph: GraphProto) -> None:
-    """The converter has Resize always round down, but until opset 11 it rounded up on an axis that shrinks."""
+def _mend_upgrade(graph: GraphProto) -> None:
+    """The converter has Resize always round down, but until opset 11 it rounded up on an axis that shrinks.
+
+    It also leaves a Pad its `value` attribute in the modes that have no use for one.
+    """
     for node in graph.node:
-        for attribute in node.attribute:
-            _keep_old_rounding(attribute.g)
+        for attribute in list(node.attribute):
+            _mend_upgrade(attribute.g)
+            if (node.op_type, attribute.name) == ("Pad", "value"):
+                node.attribute.remove(attribute)
             if (node.op_type, attribute.name) == ("Resize", "nearest_mode"):
                 attribute.s = b"opset_10"
 
