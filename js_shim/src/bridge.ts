@@ -92,6 +92,12 @@ export class Bridge {
     throw new DOMException(this.#death, "InvalidStateError");
   }
 
+  /** An attribute keeps its object for as long as its value stays the same, and after Python has died. */
+  refresh(handle: number, name: string, attributes: Internals["attributes"]): void {
+    const now = this.#death ? attributes[name] : this.call(handle, name, []);
+    if (JSON.stringify(now) !== JSON.stringify(attributes[name])) attributes[name] = Object.freeze(now);
+  }
+
   /** Calls Python, unless it is dead. If it dies of the call, `die` has run by the time that throws. */
   #enter(call: () => Reply): Reply {
     try {

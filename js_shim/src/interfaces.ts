@@ -63,6 +63,7 @@ export class Interfaces {
         const read = () => {
           const { bridge, handle, attributes } = receiver(this, owner, name);
           if (promise) attributes[name] ??= bridge?.begin(handle, name, []);
+          else if (owner === "MLContext") bridge?.refresh(handle, name, attributes); // It may have moved.
           return attributes[name];
         };
         return promise ? rejecting(read) : read();
@@ -87,14 +88,10 @@ export class Interfaces {
     const holder = {
       [name](...given: unknown[]): unknown {
         const call = () => {
-          const { bridge, handle, attributes } = receiver(this, owner, name);
+          const { bridge, handle } = receiver(this, owner, name);
           const values = converted(name, given, () => convert(given));
           if (!bridge) return connection.open(values[0]).then((opened) => opened.begin(handle, name, values));
-          if (name !== "createExportableTensor") return bridge[promise ? "begin" : "call"](handle, name, values);
-          return bridge.begin(handle, name, values).then((tensor) => {
-            attributes.backendInfo = Object.freeze(bridge.call(handle, "backendInfo", [])); // It may have moved.
-            return tensor;
-          });
+          return bridge[promise ? "begin" : "call"](handle, name, values);
         };
         return promise ? rejecting(call) : call();
       },

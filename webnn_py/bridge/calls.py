@@ -53,19 +53,17 @@ class Bridge:
         return json.dumps([camel_case(name) for name in sorted(added)])
 
     def call(self, handle: int, name: str, arguments: str, *attachments: Any) -> Any:
-        """Call a method that returns at once."""
+        """Call a method that returns at once, or read an attribute."""
         try:
             target = self._wire.find(handle)
             if name == "opSupportLimits":  # Tests and clients ask for it over and over.
                 self._limits = self._limits or self._wire.encode(target.op_support_limits(self._builder))
                 return self._limits
-            if name == "backendInfo":  # the one attribute that changes, when a context moves
-                return self._wire.encode(target.backend_info)
             positional, keywords = self._decode(arguments, attachments)
             if name == "deleteGraph":  # Only a page's contexts have a cache, so it is not among their methods.
                 return delete_graph(target, *positional)
-            method = self._builder if name == "constructor" else getattr(target, snake_case(name))
-            return self._wire.encode(method(*positional, **keywords))
+            member = self._builder if name == "constructor" else getattr(target, snake_case(name))
+            return self._wire.encode(member(*positional, **keywords) if callable(member) else member)
         except Exception as error:
             return encode_error(error)
 
