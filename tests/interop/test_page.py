@@ -208,6 +208,43 @@ def test_an_ordinary_context_moves_to_the_pages_device_while_calls_go_on(run):
     assert reason == "the application gave its own device"
 
 
+@pytest.mark.parametrize("call", ["createBuffer", "createComputePipelineAsync", "onSubmittedWorkDone"])
+def test_a_device_that_is_lost_while_a_move_waits_for_it_leaves_the_context_working(run, call):
+    message, values, reason = run(
+        """
+        const moving = await navigator.ml.createContext({ deviceType: "gpu" }), doomed = await newDevice();
+        const [x, y] = [await moving.createTensor(FOUR), await moving.createTensor(FOUR)];
+        const builder = new MLGraphBuilder(moving);
+        const graph = await builder.build({ y: builder.neg(builder.input("x", FOUR)) });
+        moving.writeTensor(x, new Float32Array(VALUES));
+        const owner = argument in doomed ? doomed : doomed.queue;
+        owner[argument] = (...given) => {
+          const never = new Promise(() => {}), made = Object.getPrototypeOf(owner)[argument].apply(owner, given);
+          doomed.popErrorScope = () => never;
+          doomed.destroy();
+          return made.then ? made.catch(() => {}).then(() => never) : made;
+        };
+        const move = failure(() => moving.createExportableTensor(FOUR, doomed));
+        moving.dispatch(graph, { x }, { y });
+        const values = [...new Float32Array(await moving.readTensor(y))];
+        return [await move, values, moving.backendInfo.reason];
+        """,
+        call,
+    )
+    assert message.startswith("InvalidStateError: the context stays where it is, since the GPUDevice was lost")
+    assert (values, reason) == ([-value for value in VALUES], "the application asked for the GPU")
+
+
+def test_backend_info_tells_of_a_move_even_if_there_is_then_no_room_for_the_tensor(run):
+    message, reason = run("""
+        const moving = await navigator.ml.createContext({ deviceType: "gpu" }), full = await newDevice();
+        full.createBuffer = () => { throw new RangeError(); };
+        return [await failure(() => moving.createExportableTensor(FOUR, full)), moving.backendInfo.reason];
+    """)
+    assert message.startswith("UnknownError: out of memory")
+    assert reason == "the application gave its own device"
+
+
 def test_a_compatibility_device_builds_the_largest_workgroups(shared_page):
     invocations, mean = shared_page.evaluate("""async () => {
         const device = await (await navigator.gpu.requestAdapter({ featureLevel: "compatibility" })).requestDevice();

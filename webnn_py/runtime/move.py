@@ -47,7 +47,7 @@ async def _move_unless_there(backend: Backend, device: Any, size: int) -> None:
     twin.check_size(size)
     await timeline.pause()
     try:
-        _take_over(backend, twin, await _copies(backend, twin))
+        _take_over(backend, twin, await _copies_unless_lost(backend, twin))
     except DOMException as error:
         backend.check_alive()
         if player.loss:
@@ -59,6 +59,21 @@ async def _move_unless_there(backend: Backend, device: Any, size: int) -> None:
     backend.timeline = None
 
 
+async def _copies_unless_lost(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
+    """A lost device may never answer, which would leave the timeline paused for good.
+
+    Waiting on the context's ledger also keeps the twin from the collector, since nothing else holds its player yet.
+    """
+    copying, ended = _copies(backend, twin), Promise[None]()
+    for event in (copying, backend.ledger.lost, twin.ledger.lost):
+        event.then(lambda _: ended.resolve(None))
+    await ended
+    backend.check_alive()
+    twin.check_alive()
+    return copying.result()
+
+
+@eager
 async def _copies(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
     """Make all that the backend holds in its twin too. Scratch buffers hold nothing, so the twin makes its own."""
     held = [resource for resource in list(backend.ledger.resources) if resource.handle is not None]
@@ -80,8 +95,6 @@ async def _copies(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
             stage = Stage(program.routine, list(constants), program.graph)
             copies[program] = await twin.load(Plan(backend.target, {}, {}, [], stage), constants)
     await twin.player.finished()
-    backend.check_alive()
-    twin.check_alive()
     return copies
 
 
