@@ -112,6 +112,19 @@ def test_runs_take_their_inputs_at_the_call_and_keep_their_order(plain_page, dev
     assert after == ["InvalidStateError: the graph is destroyed"] * 2
 
 
+@each_device
+def test_an_input_may_be_a_view_of_a_resizable_buffer(plain_page, device_type):
+    script = """
+      const graph = await load({ deviceType: given });
+      const view = new Float32Array(new ArrayBuffer(8 + x.byteLength, { maxByteLength: 2 ** 20 }), 8);
+      view.set(x);
+      const running = graph.run({ x: view });
+      view.buffer.resize(0);
+      return [...(await running.finally(() => graph.destroy())).y];
+    """
+    assert run(plain_page, script, device_type) == Y
+
+
 def test_wrong_arguments_are_named_and_do_no_harm(plain_page):
     calls = {
         "graph.run()": "the inputs must be an object with a member for each name, not Undefined",
@@ -125,6 +138,8 @@ def test_wrong_arguments_are_named_and_do_no_harm(plain_page):
         "graph.run({ x: device.createBuffer({ size: 4, usage: 128 }) })": 'input "x" is a GPUBuffer, which needs load(',
         "load('gpu')": "load takes an object of options",
         "load(device)": "pass a GPUDevice as load({ device })",
+        "load({ signal: new AbortController() })": "signal must be an AbortSignal",
+        "load({ onProgress: 1 })": "onProgress must be a function",
         "load({ device: {} })": "device must be a GPUDevice",
         "load({ deviceType: 'tpu' })": "deviceType must be one of cpu, gpu, npu, not tpu",
         "load({ device, deviceType: 'cpu' })": "a GPUDevice cannot be combined with a request for the CPU",
@@ -144,7 +159,7 @@ def test_every_data_type_comes_in_its_own_array_under_any_name(plain_page, new_f
     arrays = {"float16": "Float16Array", "int64": "BigInt64Array", "uint64": "BigUint64Array", "int8": "Int8Array"}
     arrays |= {"uint8": "Uint8Array", "int32": "Int32Array", "uint32": "Uint32Array", "float32": "Float32Array"}
     names = dict(
-        zip(["__proto__", "constructor", "1", 'a "b" */', "snake_case", "é\n", "${x}", "0"], arrays, strict=True)
+        zip(["__proto__", "constructor", "snake_case", 'a "b" */', "mapAsync", "é\n", "${x}", "0"], arrays, strict=True)
     )
     builder, folder = new_builder(), new_folder()
     inputs = {name: builder.input(name, data_type=data_type, shape=[3]) for name, data_type in names.items()}
@@ -258,6 +273,8 @@ def test_a_damaged_file_is_refused_with_the_reason(plain_page, model, new_folder
         "is longer than": lambda data: data + b" ",
         "checksum is wrong": lambda data: flipped(data, len(data) - 1),
         "its checksum is wrong": lambda data: flipped(data, 9),
+        "is an HTML page": lambda data: b"\n<!DOCTYPE html>" + data,
+        "is a Git LFS pointer": lambda data: b"version https://git-lfs.github.com/spec/v1\n",
         "the server answered 404": None,
     }
     for reason, damage in damages.items():
@@ -309,6 +326,21 @@ def test_the_weights_and_the_plan_are_fetched_while_the_worker_starts(chromium, 
     """
     with watched_page(chromium, site.url) as page:
         assert [url.partition("-")[0] for url in run(page, script)] == ["/model/weights", "/model/wasm"]
+
+
+def test_each_shader_is_compiled_once_and_before_any_weight_is_read(plain_page, model):
+    script = """
+      const [device, events] = [await newDevice(), []];
+      device.createComputePipelineAsync = (descriptor) =>
+        events.push("shader") && GPUDevice.prototype.createComputePipelineAsync.call(device, descriptor);
+      await once({ device, onProgress: () => events.push("weights") });
+      return events;
+    """
+    entry = next(plan for plan in manifest_of(model)["plans"] if plan["kind"] == "wgsl-software")
+    plan = json.loads((model / entry["file"]).read_text())
+    shaders = {shader["code"] for stage in [*plan["setup"], plan["run"]] for shader in stage["shaders"]}
+    events = run(plain_page, script)
+    assert events.index("weights") == events.count("shader") == len(shaders)
 
 
 @pytest.mark.parametrize("inline", [False, True])

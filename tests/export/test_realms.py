@@ -82,7 +82,9 @@ def test_through_a_vite_build_under_a_base_path(chromium, model, tmp_path):
 def test_the_types_know_the_graphs_names(model, tmp_path):
     shutil.copytree(model, tmp_path / "model")
     (tmp_path / "use.mts").write_text("""
-      import { load } from "./model/index.mjs";
+      import { type Graph, load } from "./model/index.mjs";
+      declare const pictures: Graph<{ pixels: "uint8" }, {}>;
+      pictures.run({ pixels: new ImageData(1, 1).data });
       declare const buffer: GPUBuffer;
       const graph = await load({ deviceType: "gpu", onProgress: ({ loaded, total }) => loaded / total });
       const x = new Float32Array(graph.inputs.x.shape.length);

@@ -140,7 +140,8 @@ export class ExportedGraph {
  * @returns {string}
  */
 function tagOf(value) {
-  return value?.mapAsync ? "GPUBuffer" : Object.prototype.toString.call(value).slice("[object ".length, -1);
+  if (typeof value?.mapAsync === "function") return "GPUBuffer";
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
 }
 
 /** @param {Port[]} ports */
@@ -187,5 +188,7 @@ function checkedBytes(array, port) {
     const length = byteLength(port) / array.BYTES_PER_ELEMENT;
     throw new TypeError(`${port.title} is ${wanted}, so its length must be ${length}, not ${array.length}`);
   }
-  return new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+  const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+  // WebGPU takes no view of a buffer that can change its length.
+  return array.buffer.resizable || Reflect.get(array.buffer, "growable") ? bytes.slice() : bytes;
 }

@@ -37,6 +37,7 @@ export interface Arrays {
   uint4: Uint8Array;
 }
 
+type Input<Type extends keyof Arrays> = Arrays[Type] | GPUBuffer | (Type extends "uint8" ? Uint8ClampedArray : never);
 type DataTypes = Record<string, keyof Arrays>;
 type Descriptors<Types> = { readonly [Name in keyof Types]: { dataType: Types[Name]; shape: readonly number[] } };
 
@@ -47,7 +48,7 @@ export interface Graph<In extends DataTypes, Out extends DataTypes, Unused exten
   readonly outputs: Descriptors<Out>;
   /** The inputs are taken before this returns. An output that is given a GPUBuffer is left there, and not read. */
   run<Kept extends keyof Out = never>(
-    inputs: { [Name in keyof In]: Arrays[In[Name]] | GPUBuffer } & { [Name in Unused]?: unknown },
+    inputs: { [Name in keyof In]: Input<In[Name]> } & { [Name in Unused]?: unknown },
     outputs?: { [Name in Kept]: GPUBuffer },
   ): Promise<{ [Name in keyof Out]: Name extends Kept ? GPUBuffer : Arrays[Out[Name]] }>;
   /** Rejects pending runs and frees everything. The application's own device and buffers are left alone. */

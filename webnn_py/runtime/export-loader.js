@@ -21,6 +21,8 @@ export async function loadExport(manifest, urls, worker, options = {}) {
   if (Object(options) !== options) throw new TypeError("load takes an object of options");
   if ("createComputePipeline" in options) throw new TypeError("pass a GPUDevice as load({ device })");
   const { signal, onProgress } = options;
+  if (signal && !signal.throwIfAborted) throw new TypeError("signal must be an AbortSignal, such as controller.signal");
+  if (onProgress && typeof onProgress !== "function") throw new TypeError("onProgress must be a function");
   signal?.throwIfAborted();
   const session = new Session();
   const abort = () => session.end(signal?.reason);

@@ -101,7 +101,7 @@ export class Session {
    * @param {Stage} stage
    */
   precompile(stage) {
-    if ("shaders" in stage) this.player.expect?.(this.#code(stage));
+    if ("shaders" in stage) for (const shader of stage.shaders) this.player.expect?.(JSON.stringify(shader));
   }
 
   /**

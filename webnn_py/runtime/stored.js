@@ -11,6 +11,12 @@ import { crc32 } from "./crc32.js";
 const NEWEST_VERSION = 1;
 const CHUNK_BYTES = 2 ** 20;
 
+/** @type {[start: RegExp, what: string][]} What hosts send, with no error, in place of a file. */
+const STAND_INS = [
+  [/^\s*<(!doctype|html)/i, "an HTML page, which some hosts send for a file that they lack"],
+  [/^version https:..git-lfs/, "a Git LFS pointer, and not the file that it stands for"],
+];
+
 /**
  * Returns the first plan that a device can run.
  * @param {Manifest} manifest
@@ -42,6 +48,15 @@ export function choosePlan({ version, plans }, kind, offers) {
  */
 export function damaged(what, why) {
   return new DOMException(`${what} is damaged: ${why}`, "DataError");
+}
+
+/**
+ * @param {string} file
+ * @param {Bytes} first its first chunk
+ */
+function refuseStandIn(file, first) {
+  const text = new TextDecoder().decode(first.subarray(0, 64));
+  for (const [start, what] of STAND_INS) if (start.test(text)) throw damaged(file, `it is ${what}`);
 }
 
 /**
@@ -123,6 +138,7 @@ export class CheckedReader {
       throw damaged(file, `it was cut short after ${this.#received} of ${size} bytes (${error})`);
     });
     if (!value) return false;
+    if (!this.#received) refuseStandIn(file, value);
     this.#rest = value;
     this.#received += value.length;
     if (this.#received > size) throw damaged(file, `it is longer than its ${size} bytes`);
