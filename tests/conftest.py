@@ -11,7 +11,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def random_settings(pytestconfig):
-    """Hypothesis settings: the same few examples every time, or with --examples that many new ones."""
+    """Hypothesis settings: a few examples from a fixed seed, or with --examples that many new ones."""
 
     def settings(usual, **more):
         wanted = pytestconfig.getoption("examples")

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.fixtures import watched_page
+from tests.browser.inspected import collect_until
 
 HELPERS = """() => {
   globalThis.pair = { dataType: "float32", shape: [2] };
@@ -134,18 +135,13 @@ def test_graphs_share_a_constant_tensor_until_the_last_goes(run):
 
 
 def test_dropped_objects_are_freed_by_finalizer(run, page):
-    held = run(
-        """await open(context); await negation(context); b.constant(pair, new Float32Array(2));
-        return context.memoryUsage()"""
-    )
+    held = run("""
+      globalThis.kept = [await open(context), await negation(context), b.constant(pair, new Float32Array(2))];
+      return context.memoryUsage()""")
     assert held["tensors"] == 8
     assert held["constants"] >= 16
-    for _ in range(20):
-        page.request_gc()
-        held = page.evaluate("new Promise((done) => setTimeout(() => done(context.memoryUsage()), 50))")
-        if not any(held.values()):
-            break
-    assert held == {"constants": 0, "tensors": 0, "pooled": 0}
+    page.evaluate("delete globalThis.kept")
+    collect_until(page, "context.memoryUsage()", {"constants": 0, "tensors": 0, "pooled": 0})
 
 
 def test_running_out_of_memory_rejects_one_call(run, device_type):

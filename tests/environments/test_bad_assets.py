@@ -18,20 +18,26 @@ FILES = [
 ]
 
 
+def replace(path, data):
+    """Make a new file. The server may still be sending the old one, for an attempt that has failed."""
+    path.unlink(missing_ok=True)
+    path.write_bytes(data)
+
+
 def remove(path):
     path.unlink()
 
 
 def truncate(path):
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    replace(path, path.read_bytes()[: path.stat().st_size // 2])
 
 
 def swap_for_another_version(path):
     """The hardest case: the same length and, for all but the manifest, one byte's difference."""
     if path.name == "manifest.json":
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"version": "0.0.1"}))
+        replace(path, json.dumps(json.loads(path.read_text()) | {"version": "0.0.1"}).encode())
     else:
-        path.write_bytes(path.read_bytes()[:-1] + b"\x01")
+        replace(path, path.read_bytes()[:-1] + b"\x01")
 
 
 @pytest.fixture
@@ -60,7 +66,7 @@ def test_each_file_is_named_and_a_repair_needs_no_reload(page, bundle, copy, dam
     for file in FILES:
         damage(copy / file)
         assert_names(page.evaluate(ATTEMPT, "gpu"), file)
-        shutil.copy(bundle / file, copy)
+        replace(copy / file, (bundle / file).read_bytes())
     assert probe(page, "gpu") == [ON_WGSL]
 
 

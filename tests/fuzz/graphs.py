@@ -1,5 +1,7 @@
 """The kinds of random graph. Each adds to a draft for each seed, so Hypothesis shrinks a failure by dropping seeds."""
 
+from random import Random
+
 from hypothesis import strategies as st
 
 from tests.fuzz.draft import Draft
@@ -56,9 +58,16 @@ KINDS = {
     "deep": (long_chain, 4, "float32"),
     "language": (language_pattern, 3, "float32"),
 }
-SKETCHES = st.sampled_from(["any", "language"] * 3 + ["float16"] * 2 + ["deep"]).flatmap(
+MIX = ["any", "language"] * 3 + ["float16"] * 2 + ["deep"]
+SKETCHES = st.sampled_from(MIX).flatmap(
     lambda kind: st.tuples(st.just(kind), st.lists(st.integers(0, 2**32), min_size=1, max_size=KINDS[kind][1]))
 )
+
+
+def numbered_sketch(number):
+    """Like a draw from SKETCHES, but fixed. Hypothesis mixes in the constants of whichever modules are imported."""
+    random, kind = Random(number), MIX[number % len(MIX)]
+    return kind, [random.getrandbits(32) for _ in range(random.randint(1, KINDS[kind][1]))]
 
 
 def random_graph(kind, seeds):

@@ -1,11 +1,11 @@
 """Random graphs, on NumPy, and on WGSL and WebAssembly compiled in several ways, against an independent oracle."""
 
 import pytest
-from hypothesis import given, note
+from hypothesis import given
 
 import webnn_py as webnn
 from tests.fuzz.draft import LIMITS, check
-from tests.fuzz.graphs import SKETCHES, random_graph
+from tests.fuzz.graphs import SKETCHES, numbered_sketch, random_graph
 from tests.fuzz.recipes import RECIPES
 from tests.graphs import TILES, gpu_context
 from tests.pages import isolated_site, page_context_on
@@ -52,14 +52,19 @@ def test_every_operator_has_a_recipe():
 
 
 def hold_to_the_oracle(run, settings):
-    @settings
-    @given(SKETCHES)
     def trial(sketch):
         case, outputs = random_graph(*sketch)
-        note(case.graph["operators"])
-        check(outputs, run(case))
+        try:
+            check(outputs, run(case))
+        except Exception as error:
+            error.add_note(f"random_graph{sketch}: {case.graph['operators']}")
+            raise
 
-    trial()
+    if settings.derandomize:
+        for number in range(settings.max_examples):
+            trial(numbered_sketch(number))
+    else:
+        settings(given(SKETCHES)(trial))()
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -67,14 +67,14 @@ def test_a_pool_needs_a_few_times_its_image(each_context, pool, window):
 
 
 # A software adapter's buffers are in the process, so its resident memory shows what the driver holds.
+# `ru_maxrss` would not do: it starts at the peak of the process that ran this one.
 RESIDENT = """
-import resource
+import os
+from benchmarks.memory import PeakMemory
 context = webnn.ml.create_context(device_type="gpu")
 evaluate(context, lambda b, x: b.gemm(x, b.constant(np.eye(64, dtype="f")), b_transpose=True), np.ones((1, 64), "f"))
-def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 data = np.ones((2048, 2048), "f")  # 16 MiB
-before = peak()
+memory = PeakMemory(os.getpid())
 """
 
 
@@ -107,7 +107,7 @@ x = b.input("x", data_type="float32", shape=[16, 2048])
 for value in range(48):
     data[0, 0] = value
     x = b.gemm(x, b.constant(data), b_transpose=True)
-graph = b.build({"y": x})
+context.compute(graph := b.build({"y": x}), {"x": np.zeros(x.shape, "f")})  # The driver may put work off till now.
 assert context.memory_usage().constants == 48 * data.nbytes
 """,
             48 * 16 + 256,
@@ -116,4 +116,4 @@ assert context.memory_usage().constants == 48 * data.nbytes
     ],
 )
 def test_the_gpu_holds_little_that_the_context_does_not_count(work, most_mebibytes):
-    run_isolated(f"{RESIDENT}{work}assert peak() - before < {most_mebibytes}, peak() - before")
+    run_isolated(f"{RESIDENT}{work}assert memory.growth() * 1e6 < {most_mebibytes} * 2**20, memory.growth()")

@@ -37,7 +37,7 @@ def test_a_deep_builder_can_be_dropped_on_a_small_stack():
 
 def test_a_build_works_after_ctrl_c_anywhere_in_an_earlier_one(device_type):
     run_isolated(f"""
-        import itertools, sys
+        import contextlib, faulthandler, itertools, sys
         context, x = webnn.ml.create_context(device_type={device_type!r}), np.ones(1024, "f")
 
         def folding(b, x):
@@ -45,20 +45,19 @@ def test_a_build_works_after_ctrl_c_anywhere_in_an_earlier_one(device_type):
 
         def interrupt(frame, event, _):
             waits = frame.f_code.co_filename.endswith(("promise.py", "backend.py", "player.py", "builder.py"))
-            if waits and frame.f_code.co_name != "free" and next(calls) == moment:  # A finaliser would swallow it.
+            if waits and next(calls) == moment:
                 raise KeyboardInterrupt
 
         for moment in itertools.count():
+            faulthandler.dump_traceback_later(60, exit=True)  # to show where a build hangs
             calls = itertools.count()
-            try:
+            with contextlib.suppress(KeyboardInterrupt):
                 sys.settrace(interrupt)
                 build(context, folding, x)
-            except KeyboardInterrupt:
-                assert evaluate(context, folding, x)[-1] == -1022
-            else:
+            sys.settrace(None)
+            if next(calls) <= moment:  # A build may also end well because a finaliser swallowed the interruption.
                 break
-            finally:
-                sys.settrace(None)
+            assert evaluate(context, folding, x)[-1] == -1022
         assert moment > 50
     """)
 

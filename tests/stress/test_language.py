@@ -31,6 +31,7 @@ def quantised_table(builder, rows, columns):
 
 def scratch_and_result(context, graph, x):
     """Count what the context pools, and whatever more NumPy takes during the run."""
+    context._backend.player.purge()  # of the read buffers that other tests left on the shared device
     tracemalloc.start()
     result = context.compute(graph, {"x0": x})["y"]
     _, peak = tracemalloc.get_traced_memory()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness.fixtures import watched_page
-from tests.browser.inspected import SET_UP
+from tests.browser.inspected import SET_UP, collect_until
 from tests.fuzz.oracle import FORMULAS
 from tests.graphs import BACKENDS
 
@@ -39,15 +39,8 @@ class Page:
         source = f"async (given) => {{ {start} return (async () => {{ {body} }})().finally(() => context.destroy()); }}"
         return self.page.evaluate(source, given)
 
-    def live_nodes(self):
-        """Count Python's nodes, once the page has collected its operands."""
-        for _ in range(40):
-            self.page.request_gc()
-            if not (
-                count := self.page.evaluate("(code) => liveHandles().then(() => python.runPython(code))", LIVE_NODES)
-            ):
-                break
-        return count
+    def assert_no_node_lives(self):
+        collect_until(self.page, f"python.runPython({LIVE_NODES!r})", 0)
 
 
 @contextmanager
@@ -130,7 +123,8 @@ def test_an_lstm_of_2000_steps_builds_runs_and_is_freed(page):
     np.testing.assert_allclose(
         found, FORMULAS["lstm"](*arrays, steps, 4, "forward", False, **options)[0].ravel(), atol=1e-5
     )
-    assert (held, page.live_nodes()) == (0, 0)
+    assert held == 0
+    page.assert_no_node_lives()
 
 
 def test_a_chain_of_50000_operators_builds_in_many_turns_runs_and_is_freed(page):
@@ -145,7 +139,7 @@ def test_a_chain_of_50000_operators_builds_in_many_turns_runs_and_is_freed(page)
     """)
     assert found == [50_000, 50_001, 50_002]
     assert turns > 20
-    assert page.live_nodes() == 0
+    page.assert_no_node_lives()
 
 
 def test_a_deep_builder_can_be_dropped_and_deep_constant_work_folded(page):
@@ -154,7 +148,8 @@ def test_a_deep_builder_can_be_dropped_and_deep_constant_work_folded(page):
       chain(b, b.input("x", floats(2)));
       return evaluate(context, (b, x) => b.add(x, chain(b, b.constant(floats(2), Float32Array.of(1, 2)))), [10, 20]);
     """)
-    assert (found, page.live_nodes()) == ([11, 22], 0)
+    assert found == [11, 22]
+    page.assert_no_node_lives()
 
 
 def test_a_read_is_pending_until_its_caller_has_gone_on(page):
@@ -167,14 +162,20 @@ def test_a_read_is_pending_until_its_caller_has_gone_on(page):
     assert outcome.startswith("InvalidStateError")
 
 
-def test_200_builds_at_once_all_settle(page):
-    found = page("""
-      const builds = Array.from({ length: 200 }, (_, i) =>
-        build(context, (b, x) => b.add(x, b.neg(b.constant(floats(2), Float32Array.of(0, i)))), [2]));
-      const results = [];
-      for (const built of await Promise.all(builds)) results.push((await run(context, built, [0, 0]))[1]);
-      return results;
-    """)
+@pytest.mark.parametrize("folding", [1, 200])
+def test_200_builds_at_once_all_settle(page, folding):
+    """A build that folds nothing waits only for the one before it, so the first one's end releases all the rest."""
+    found = page(
+        """
+        const addend = (b, i) =>
+          i < given ? b.neg(b.constant(floats(2), Float32Array.of(0, i))) : b.constant("float32", -i);
+        const builds = Array.from({ length: 200 }, (_, i) => build(context, (b, x) => b.add(x, addend(b, i)), [2]));
+        const results = [];
+        for (const built of await Promise.all(builds)) results.push((await run(context, built, [0, 0]))[1]);
+        return results;
+        """,
+        folding,
+    )
     assert found == [-i for i in range(200)]
 
 

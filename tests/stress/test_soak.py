@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import webnn_py as webnn
-from tests.browser.inspected import inspected_page
+from tests.browser.inspected import collect_until, inspected_page
 from tests.graphs import build
 from tests.stress.isolated import run_isolated
 
@@ -77,10 +77,10 @@ def test_memory_is_flat_in_a_page(open_page, device_type):
     def soak(builds):
         for _ in range(builds // 100):  # the page's collector runs in between, as it would in a live page
             page.evaluate(SOAK, [device_type, 100])
-            page.request_gc()
-        return page.evaluate("async () => [context.memoryUsage(), await liveHandles(), heapBytes(), pythonObjects()]")
+            collect_until(page, "liveHandles()", len(["ml", "context", "graph", "x", "y"]))
+        return page.evaluate("[context.memoryUsage(), heapBytes(), pythonObjects()]")
 
     before, after = soak(200), soak(1000)
     print("before", before, "after", after)
-    assert after[:3] == before[:3]
-    assert after[3] - before[3] < SLACK
+    assert after[:2] == before[:2]
+    assert after[2] - before[2] < SLACK
