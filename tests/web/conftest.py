@@ -3,13 +3,13 @@
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from playwright.sync_api import expect
 
 from examples.chat.conversation import MODEL as CHAT_MODEL
 from examples.common import model_file
 from harness.chromium import find_chromium
 from harness.fixtures import watched_page
 from harness.models import tiny_chat
+from tests.web.visits import Visit
 from webnn_py.cli.bundle import bundle as write_bundle
 from webnn_py.cli.server import StaticServer
 
@@ -27,60 +27,6 @@ FLAGS = [
     "--use-fake-device-for-media-stream",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-PATIENCE = 90_000
-
-
-class Visit:
-    """One page of the site, and the errors in its console."""
-
-    def __init__(self, page):
-        self.page, self.errors = page, []
-        page.set_default_timeout(PATIENCE)
-        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
-
-    def outcome(self):
-        """Wait until the page is idle, and return the failure that it shows, if any."""
-        self.page.wait_for_selector(
-            "#status:is([data-state=ready], [data-state=failed], [data-state=stopped])", state="attached"
-        )
-        return self.text("#failure")
-
-    def finish(self):
-        assert self.outcome() == "", self.text("#detail")
-
-    def wait_for(self, activity):
-        self.page.locator("#activity", has_text=activity).wait_for()
-
-    def press(self, button):
-        self.page.get_by_role("button", name=button, exact=True).click()
-
-    def forgive(self, *causes):
-        """Drop the console's errors about failures that the test itself caused."""
-        self.errors[:] = [error for error in self.errors if not any(cause in error for cause in causes)]
-
-    def on_screen(self, selector):
-        box, window = self.page.locator(selector).bounding_box(), self.page.viewport_size
-        return box["y"] >= 0 and box["y"] + box["height"] <= window["height"]
-
-    def text(self, selector):
-        return self.page.locator(selector).text_content()
-
-    def ranking(self):
-        items = self.page.locator("#ranking li").all()
-        return {
-            item.locator("span").first.text_content(): float(item.locator("data").get_attribute("value"))
-            for item in items
-        }
-
-    def switch(self, backend):
-        self.page.get_by_label("Backend").select_option(label=backend)
-        self.finish()
-        name = {"WebGPU": "WGSL on google swiftshader", "CPU": "WebAssembly on the CPU"}[backend]
-        expect(self.page.locator("#adapter")).to_contain_text(name)
-
-    def overflows_a_phone(self):
-        self.page.set_viewport_size({"width": 360, "height": 740})
-        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
 @pytest.fixture(scope="session")

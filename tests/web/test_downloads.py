@@ -11,16 +11,23 @@ from examples.common import model_file
 
 pytestmark = pytest.mark.slow
 
-# While `hurried` is set, a long timer fires at once. `said` collects what the status strip shows.
+# `expire()` fires the latest timer of 30 seconds at once. `said` collects what the status strip shows.
 INSTRUMENTS = """
   const later = setTimeout;
-  globalThis.setTimeout = (action, delay) => later(action, globalThis.hurried && delay >= 30000 ? 2000 : delay);
+  globalThis.setTimeout = (action, delay) => later(delay === 30000 ? (globalThis.expire = action) : action, delay);
   globalThis.said = new Set();
   new MutationObserver(() => said.add(document.querySelector("#activity")?.textContent))
     .observe(document, { subtree: true, childList: true });
 """
 CACHED = "async () => (await (await caches.open('webnn-py models')).keys()).map(({ url }) => url)"
 POISON = "async (url) => (await caches.open('webnn-py models')).put(url, new Response('<html>Sign in</html>'))"
+UNREADABLE = """() => {
+  const { arrayBuffer } = Blob.prototype;
+  Blob.prototype.arrayBuffer = async () => {
+    Object.assign(Blob.prototype, { arrayBuffer });
+    throw new DOMException("The file behind the entry is gone.", "NotReadableError");
+  };
+}"""
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -72,7 +79,7 @@ def opened(visiting, hub):
 
 @pytest.fixture
 def demo(opened, hub):
-    opened.page.evaluate("() => { globalThis.hurried = false; return caches.delete('webnn-py models'); }")
+    opened.page.evaluate("caches.delete('webnn-py models')")
     hub.requests = 0
     hub.abandoned.clear()
     return opened
@@ -84,6 +91,13 @@ def answer(hub, body, *, kind="application/octet-stream", stalls=False):
 
 def load_again(demo):
     demo.page.dispatch_event("#backend", "change")
+
+
+def stall(demo, hub, weights):
+    """Return once the page has had the start of the file, and waits for the rest."""
+    answer(hub, weights[:1_000_000], stalls=True)
+    load_again(demo)
+    demo.page.locator("#doing", has_text="Downloading model.safetensors1.0 MB").wait_for()
 
 
 def test_a_cut_or_wrong_body_is_explained_and_not_cached_and_retry_then_works(demo, hub, weights):
@@ -117,21 +131,23 @@ def test_a_good_download_is_kept_and_a_bad_entry_is_dropped(demo, hub, weights):
     load_again(demo)
     demo.finish()
     assert hub.requests == 2
+    demo.page.evaluate(UNREADABLE)
+    load_again(demo)
+    demo.finish()
+    assert hub.requests == 3
 
 
 def test_a_stalled_download_times_out(demo, hub, weights):
-    answer(hub, weights[:20_000], stalls=True)
-    demo.page.evaluate("globalThis.hurried = true")
-    load_again(demo)
+    stall(demo, hub, weights)
+    demo.page.evaluate("expire()")
     assert demo.outcome().startswith("Could not download")
     assert "nothing arrived for 30 seconds" in demo.text("#detail")
+    assert hub.abandoned.wait(60)
 
 
 def test_stop_is_in_reach_on_a_phone_and_hangs_up_and_the_newest_action_wins(demo, hub, weights):
-    answer(hub, weights[:20_000], stalls=True)
     assert not demo.overflows_a_phone()
-    load_again(demo)
-    demo.wait_for("Downloading model.safetensors")
+    stall(demo, hub, weights)
     demo.page.get_by_alt_text("A cup of coffee").click()
     assert demo.on_screen("#stop")
     demo.press("Stop")

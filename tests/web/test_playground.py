@@ -136,7 +136,7 @@ def test_a_mistake_is_explained_and_no_old_result_stays(opened, code, explanatio
 def test_a_mistake_is_shown_at_its_line_in_a_highlighted_editor(opened, mistake):
     assert run(opened, f"{X}\n\n{mistake}\nreturn {{}};").startswith("Line 3: ")
     assert opened.page.locator(".ace_gutter-cell:has(.ace_error), .ace_gutter-cell.ace_error").text_content() == "3"
-    assert opened.page.locator("#code .ace_keyword", has_text="return").count() == 1
+    opened.page.locator("#code .ace_keyword", has_text="return").wait_for()  # Ace draws at its next frame.
 
 
 def test_values_are_shown_exactly_and_all_can_be_reached(opened):
@@ -217,3 +217,19 @@ def test_a_reloaded_draft_and_a_link_wait_to_be_run(opened, visit):
     other.press("Run")
     other.finish()
     assert cells(other, "y") == ["7"]
+
+
+@pytest.mark.slow
+def test_a_worker_whose_module_stalls_times_out_and_retry_works(visit):
+    def prepare(page):
+        page.clock.install()
+        page.context.route("**/survey.js", lambda _: None)
+
+    demo = visit("playground/?backend=cpu", prepare=prepare)
+    demo.page.locator("#code .ace_keyword").first.wait_for()  # The worker starts as soon as the editor has.
+    demo.page.clock.fast_forward(30_000)
+    assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
+    demo.page.context.unroute_all(behavior="ignoreErrors")
+    demo.press("Retry")
+    demo.finish()
+    assert cells(demo, "hidden")

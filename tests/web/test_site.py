@@ -6,12 +6,15 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urljoin
 from urllib.request import urlopen
 
 import onnx.parser
 import pytest
 
+from tests.web.visits import HeldRequest, Visit
 from webnn_py.cli import main
+from webnn_py.cli.server import StaticServer
 from wpt import manifest, report
 from wpt.judge import Verdict
 from wpt.results import Machine, Result, Subtest
@@ -36,13 +39,15 @@ def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(vi
         page.route("**/webnn_py.zip", lambda route: route.fulfill(body="damaged"), times=1)
 
     demo = visit("?backend=gpu", prepare=prepare)
-    for cause in ["webnn.js is missing", "could not load webnn_py.zip"]:
-        assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
-        demo.page.wait_for_load_state("networkidle")
-        demo.page.wait_for_timeout(500)  # The other files of Python go on arriving.
-        assert cause in demo.text("#detail")
-        assert (demo.text("#activity"), demo.page.get_attribute("#status", "data-state")) == ("", "failed")
-        demo.press("Retry")
+    assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
+    assert "webnn.js is missing" in demo.text("#detail")
+    late = HeldRequest(demo.page, "**/python_stdlib.zip")
+    demo.press("Retry")
+    assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
+    late.release()  # Its progress is reported after the failure.
+    assert "could not load webnn_py.zip" in demo.text("#detail")
+    assert (demo.text("#activity"), demo.page.get_attribute("#status", "data-state")) == ("", "failed")
+    demo.press("Retry")
     demo.finish()
     assert demo.text("#adapter") == "WGSL on google swiftshader, because the application asked for the GPU."
     assert not demo.overflows_a_phone()
@@ -97,20 +102,65 @@ def test_a_report_that_fails_to_load_is_retried_and_a_filtered_one_says_so(visit
         assert demo.outcome().startswith(explanation)
         demo.press("Retry")
     demo.forgive("404")
-    shown = demo.page.frame_locator("iframe").locator("body", has_text="an adapter").text_content()
-    assert "FAIL two" in shown
-    assert "1 of 2 subtests pass in a partial run" in shown
-    assert "filtered to 1 of its 9 tests" in shown
+    for words in ["an adapter", "FAIL two", "1 of 2 subtests pass in a partial run", "filtered to 1 of its 9 tests"]:
+        demo.page.frame_locator("iframe").locator("body", has_text=words).wait_for()
     assert demo.page.locator("#missing").is_hidden()
 
 
 def test_a_download_is_named_before_its_server_answers(visit):
-    demo = visit("manual/", prepare=lambda page: page.route("**/README.md", lambda _: None, times=1))
+    demo = visit("manual/?page=demos")
+    demo.finish()
+    held = HeldRequest(demo.page, "**/README.md")
+    demo.page.locator("nav").get_by_text("Manual").click()
+    held.wait()
     demo.wait_for("Downloading README.md")
     demo.press("Stop")
     demo.press("Retry")
     demo.finish()
     assert demo.text("article h1") == "webnn-py"
+
+
+NOT_LOADED = "This page did not load. Check your connection, then retry."
+
+
+def test_every_page_says_so_when_one_of_its_modules_is_missing(visit, site):
+    demo = visit("", prepare=lambda page: page.route("**/shared/dom.js", lambda route: route.fulfill(status=503)))
+    home = demo.page.url
+    assert not demo.overflows_a_phone()
+    for folder in ["", *(f"{path.parent.name}/" for path in site.glob("*/index.html"))]:
+        demo.page.goto(home + folder)
+        assert demo.outcome() == NOT_LOADED
+        assert demo.on_screen("#retry")
+    demo.forgive("503")
+
+
+@pytest.mark.parametrize("path", ["manual/main.js", "shared/status.js"])
+def test_retry_mends_a_damaged_module_that_the_browser_has_cached(display, site, tmp_path, path):
+    (cut := tmp_path / "cut.js").write_text("// The rest is lost.")
+    headers = {"Cache-Control": "max-age=9999"}
+    with StaticServer({"/": site, path: cut}, headers=headers) as server, display.new_page() as page:
+        demo = Visit(page)
+        page.goto(f"{server.url}/manual/")
+        assert demo.outcome() == NOT_LOADED
+        server.mount(path, site / path)
+        with page.expect_event("load"):
+            demo.press("Retry")
+        demo.finish()
+        assert demo.text("article h1") == "webnn-py"
+
+
+@pytest.mark.parametrize(("path", "script"), [("conformance/", "shared/tasks.js"), ("?backend=cpu", "webnn/webnn.js")])
+def test_a_stalled_script_is_reported_until_it_arrives(visit, path, script):
+    demo = visit("manual/", prepare=lambda page: page.clock.install())
+    demo.finish()
+    held = HeldRequest(demo.page, f"**/{script}")
+    demo.page.goto(urljoin(demo.page.url, f"../{path}"), wait_until="commit")
+    demo.page.wait_for_selector("#status", state="attached")
+    demo.page.clock.fast_forward(30_000)
+    assert demo.outcome() == NOT_LOADED
+    held.release()
+    demo.page.wait_for_load_state()
+    demo.finish()
 
 
 def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):

@@ -120,9 +120,15 @@ def test_pause_holds_the_film_and_a_fault_in_it_ends_the_playing(demo):
     assert (demo.text("#activity"), demo.text("#pause"), demo.text("#rate")) == ("", "Play", "0")
 
 
-def test_a_file_that_is_no_video_is_named(demo):
+def test_a_file_that_is_no_video_is_named_and_the_controls_stay_true(demo):
+    demo.press("Slideshow")
+    demo.finish()
     demo.page.set_input_files("#file", {"name": "notes.mp4", "mimeType": "video/mp4", "buffer": b"words"})
     assert demo.outcome().startswith("This browser cannot play notes.mp4 as a video")
+    assert demo.text("#pause") == "Pause"  # The slideshow plays on, until its model is replaced.
+    demo.page.dispatch_event("#backend", "change")
+    assert demo.outcome().startswith("This browser cannot play notes.mp4 as a video")
+    assert (demo.text("#pause"), demo.text("#rate")) == ("Play", "0")
 
 
 def test_the_camera_plays_once_allowed_and_is_released_when_left(demo):

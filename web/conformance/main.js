@@ -3,7 +3,7 @@
 import "../shared/navigation.js";
 import { find } from "../shared/dom.js";
 import { siteFile, siteSettings } from "../shared/files.js";
-import { Problem } from "../shared/problem.js";
+import { damaged } from "../shared/problem.js";
 import { run } from "../shared/tasks.js";
 
 run(async (signal) => {
@@ -11,9 +11,7 @@ run(async (signal) => {
   find("#missing", HTMLElement).hidden = report;
   if (!report) return "No report";
   const page = await (await siteFile("report/report.html", signal)).text();
-  if (!page.includes("<title>web-platform-tests") || !page.trimEnd().endsWith("</html>")) {
-    throw new Problem("The report arrived damaged. Check your connection, then retry.");
-  }
+  if (!page.includes("<title>web-platform-tests") || !page.trimEnd().endsWith("</html>")) throw damaged("The report");
   find("iframe", HTMLIFrameElement).srcdoc = page;
   find("#report", HTMLElement).hidden = false;
   return "Showing this site's report";

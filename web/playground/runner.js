@@ -1,6 +1,7 @@
 // The page's side of worker.js.
 
 import { contextOptions, showBackend, showStartUp, startUpProblem } from "../shared/backend.js";
+import { STALL_SECONDS } from "../shared/files.js";
 import { Problem } from "../shared/problem.js";
 import { showProgress } from "../shared/status.js";
 import { unlessAborted } from "../shared/tasks.js";
@@ -37,19 +38,23 @@ export async function runInWorker(code, signal) {
 /** @type {(worker: Worker, code?: string) => Promise<import("./program.js").Result>} */
 function ask(worker, code) {
   return new Promise((resolve, reject) => {
+    // Once the worker's modules have arrived it says so, and its polyfill watches the other downloads.
+    const stalled = () => reject(startUpProblem(`The worker said nothing for ${STALL_SECONDS} seconds.`));
+    const timer = setTimeout(stalled, 1000 * STALL_SECONDS);
     worker.onerror = (event) => {
       event.preventDefault();
       reject(event.message ? new Error(event.message) : startUpProblem("worker.js did not load."));
     };
     worker.onmessage = (/** @type {MessageEvent<import("./worker.js").Message>} */ { data }) => {
-      if (data.progress) showStartUp(data.progress);
-      if (data.backend) {
-        showBackend(data.backend);
+      const { progress, backend, result, failure } = data;
+      clearTimeout(timer);
+      if (progress) showStartUp(progress);
+      if (backend) {
+        showBackend(backend);
         showProgress("Compiling and running");
       }
-      if (data.result) resolve(data.result);
-      if (data.failure)
-        reject(data.failure.inProgram ? new Mistake(data.failure) : startUpProblem(data.failure.message));
+      if (result) resolve(result);
+      if (failure) reject(failure.inProgram ? new Mistake(failure) : startUpProblem(failure.message));
     };
     worker.postMessage({ code, options: contextOptions() });
   });

@@ -1,9 +1,9 @@
 // Downloads, and the site's own files.
 
-import { messageOf, Problem } from "./problem.js";
+import { damaged, messageOf, Problem } from "./problem.js";
 import { showDownload } from "./status.js";
 
-const STALL_SECONDS = 30;
+export const STALL_SECONDS = 30;
 
 /** @param {string} path from the top of the site */
 export const siteUrl = (path) => new URL(`../${path}`, import.meta.url).href;
@@ -33,7 +33,7 @@ export async function libraryUrl(name, signal) {
 export async function importLibrary(name, signal) {
   const url = await libraryUrl(name, signal);
   return import(url).catch((cause) => {
-    throw new Problem(`${name} arrived damaged. Check your connection, then retry.`, { cause });
+    throw damaged(name, cause);
   });
 }
 

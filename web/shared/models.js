@@ -1,7 +1,7 @@
 // Models' files: from the site's models/ folder if it has one, or else from the Hugging Face hub.
 
 import { download, siteFile, siteSettings } from "./files.js";
-import { Problem } from "./problem.js";
+import { damaged } from "./problem.js";
 import { showProgress } from "./status.js";
 
 /**
@@ -23,21 +23,23 @@ export async function modelFile({ name, revision, files }, file, signal) {
   const ignore = () => undefined;
   const cache = await globalThis.caches?.open("webnn-py models").catch(ignore);
   showProgress(`Looking for ${file}`);
-  const cached = await cache
-    ?.match(url)
-    .then((response) => response?.blob())
-    .catch(ignore);
-  if (cached && !(await flawIn(cached, pin))) return cached;
+  const cached = cache && (await soundCopy(cache, url, pin).catch(ignore));
+  if (cached) return cached;
   await cache?.delete(url).catch(ignore);
 
   // The HTTP cache would keep a bad answer, and a second copy of a good one.
   const fetched = await download(url, signal, { size: pin.size, cache: "no-store" });
   showProgress(`Checking ${file}`);
   const flaw = await flawIn(fetched, pin);
-  if (flaw)
-    throw new Problem(`${file} arrived damaged. Check your connection, then retry.`, { cause: `${url}: ${flaw}.` });
+  if (flaw) throw damaged(file, `${url}: ${flaw}.`);
   await cache?.put(url, new Response(fetched)).catch(ignore);
   return fetched;
+}
+
+/** @type {(cache: Cache, url: string, pin: Pin) => Promise<Blob | undefined>} */
+async function soundCopy(cache, url, pin) {
+  const file = await (await cache.match(url))?.blob();
+  return file && !(await flawIn(file, pin)) ? file : undefined;
 }
 
 /**

@@ -10,5 +10,9 @@ export class Problem extends Error {
   }
 }
 
+/** @type {(name: string, cause?: unknown) => Problem} */
+export const damaged = (name, cause) =>
+  new Problem(`${name} arrived damaged. Check your connection, then retry.`, { cause });
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -33,7 +33,7 @@ const player = new Player({
     fail(error);
   },
 });
-const demo = new Demo({ createContext: shareDevice, load, unload: () => player.stop() });
+const demo = new Demo({ createContext: shareDevice, load, unload: halt });
 
 /** @type {GPUDevice | undefined} */
 let device;

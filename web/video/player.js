@@ -10,12 +10,13 @@
 const WINDOW_MS = 500; // the least time over which the rate is measured
 
 export class Player {
+  #listeners;
   #stop = new AbortController();
   #loop = Promise.resolve();
 
   /** @param {{onRate: (framesASecond: number) => void, onError: (error: unknown) => void}} listeners */
   constructor(listeners) {
-    this.listeners = listeners;
+    this.#listeners = listeners;
   }
 
   /**
@@ -27,7 +28,7 @@ export class Player {
     await this.stop();
     await path.draw(source.frame());
     this.#stop = new AbortController();
-    this.#loop = this.#repeat(path, source, this.#stop.signal).catch(this.listeners.onError);
+    this.#loop = this.#repeat(path, source, this.#stop.signal).catch(this.#listeners.onError);
   }
 
   /** Resolves when the last frame is done. */
@@ -52,7 +53,7 @@ export class Player {
       frames += 1;
       const now = performance.now();
       if (now - start < WINDOW_MS) continue;
-      this.listeners.onRate((1000 * frames) / (now - start));
+      this.#listeners.onRate((1000 * frames) / (now - start));
       start = now;
       frames = 0;
     }
