@@ -34,8 +34,8 @@ def results(node: Node, inputs: Inputs, data: list[Tensor], translate: Callable[
 
 def _evaluated(node: Node, inputs: Inputs, data: list[Tensor]) -> list[Array]:
     """Zeros stand in for the values that the host does not have, which an empty result does not depend on."""
-    zeros = {x: np.broadcast_to(np.zeros((), x.dtype), x.shape) for x in data if x.size and not x.at_hand}
-    arrays = host.evaluate(node, [None if x is None else zeros[x] if x in zeros else x.known for x in inputs])
+    zeros = {x: x.constant(np.broadcast_to(np.zeros((), x.dtype), x.shape)) for x in data if x.size and not x.at_hand}
+    arrays = host.evaluate(node, [None if x is None else zeros.get(x, x).known for x in inputs])
     if zeros and any(array.size for array in arrays):
         raise NotSupportedError(_REFUSAL)
     return arrays
