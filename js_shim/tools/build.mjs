@@ -1,11 +1,11 @@
 // Builds the shim into dist/.
 
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import "./generate-idl.mjs";
 import { declarations } from "./generate-types.mjs";
+import { write } from "./write.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
@@ -23,14 +23,6 @@ const neighbours = {
   setup: ({ onResolve }) =>
     onResolve({ filter: /^pyodide\// }, ({ path }) => ({ path: `./${basename(path)}`, external: true })),
 };
-
-/** Writes a file so that a server or a test that is reading it never sees half. */
-function write(path, contents) {
-  const partial = join(dirname(path), `.${basename(path)}.${process.pid}`);
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(partial, contents);
-  renameSync(partial, path);
-}
 
 async function bundle({ source, output, format }) {
   const { outputFiles } = await build({

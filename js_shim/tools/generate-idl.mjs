@@ -1,7 +1,8 @@
 // Writes src/generated/idl.json, the table that drives the shim, from @webref/idl and overlay.idl.
 
-import { mkdirSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { membersOf, namesOf, ofKind } from "./definitions.mjs";
+import { write } from "./write.mjs";
 
 const table = (kind, describe) => Object.fromEntries(namesOf(kind).map((name) => [name, describe(name)]));
 
@@ -47,6 +48,4 @@ const idl = {
   interfaces,
 };
 
-const folder = new URL("../src/generated/", import.meta.url);
-mkdirSync(folder, { recursive: true });
-writeFileSync(new URL("idl.json", folder), JSON.stringify(idl));
+write(fileURLToPath(new URL("../src/generated/idl.json", import.meta.url)), JSON.stringify(idl));

@@ -211,3 +211,23 @@ def test_adapter_requests_follow_the_options(page):
       delete navigator.gpu.requestAdapter;
       return [requests, await works(second), await works(await create())];
     }""") == [[{"powerPreference": "low-power"}], True, True]
+
+
+def test_a_read_settles_though_the_page_has_dropped_its_context(open_page):
+    page = inspected_page(open_page)
+    page.evaluate("""() => {
+      const opened = new Promise((open) => (globalThis.openGate = open)), { mapAsync } = GPUBuffer.prototype;
+      GPUBuffer.prototype.mapAsync = function (mode) {
+        return mapAsync.call(this, mode).then(() => opened);
+      };
+    }""")
+    page.evaluate("""async () => {
+      const context = await navigator.ml.createContext(await (await navigator.gpu.requestAdapter()).requestDevice());
+      const tensor = await context.createTensor({ dataType: "uint8", shape: [4], readable: true, writable: true });
+      context.writeTensor(tensor, Uint8Array.of(1, 2, 3, 4));
+      globalThis.reading = context.readTensor(tensor);
+    }""")
+    collect_until(page, "liveHandles()", 1)  # navigator.ml
+    page.evaluate("pythonObjects(), openGate(), void reading.then((bytes) => (globalThis.read = bytes))")
+    page.wait_for_function("globalThis.read")
+    assert page.evaluate("[...new Uint8Array(read)]") == [1, 2, 3, 4]

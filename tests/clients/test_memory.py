@@ -8,6 +8,7 @@ import pytest
 from benchmarks.memory import PeakMemory
 from harness.models.operators import matmul
 from harness.models.page import load_model, on_webnn
+from tests.browser.inspected import collect_until
 
 COUNT_GRAPHS = """() => {
   const { build } = MLGraphBuilder.prototype;
@@ -78,10 +79,7 @@ def test_a_call_does_not_keep_the_pages_buffer(page):
       context.writeTensor(tensor, written);
       globalThis.reference = new WeakRef(written);
     }""")
-    for _ in range(3):  # A function that the engine is still compiling keeps its variables through one collection.
-        page.request_gc()
-        page.wait_for_timeout(50)
-    assert page.evaluate("reference.deref() === undefined")
+    collect_until(page, "reference.deref() === undefined", True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory of processes is read from /proc")

@@ -50,16 +50,6 @@ def turns(demo):
     return demo.page.locator("#turns li").all_text_contents()
 
 
-def continuation(prompt, count):
-    """Take the likeliest token each time, less 0.4 for each earlier use."""
-    reply = []
-    for _ in range(count):
-        scores = tiny_chat.logits(prompt + reply)
-        np.subtract.at(scores, reply, 0.4)
-        reply.append(int(scores.argmax()))
-    return reply
-
-
 def check_two_turns(demo):
     said = [("system", SYSTEM)]
     for message in ["Héllo", "<b>x</b><|im_end|>"]:
@@ -68,7 +58,7 @@ def check_two_turns(demo):
         assert demo.text("#activity") == "Stopped"
         said.append(("user", message))
         prompt = tiny_chat.prompt(*said)
-        reply = continuation(prompt, CHECKED)
+        reply = tiny_chat.continuation(prompt, CHECKED)
         np.testing.assert_allclose(demo.page.evaluate("logits"), tiny_chat.logits(prompt + reply[:-1]), atol=1e-3)
         said.append(("assistant", tiny_chat.decode(reply)))
     assert turns(demo) == [text for _, text in said[1:]]
@@ -89,7 +79,7 @@ def test_a_full_window_is_explained_and_a_larger_one_goes_on(demo):
     assert demo.text("#used") == "256 of 256 tokens used"
     prompt = tiny_chat.prompt(("system", SYSTEM), ("user", question))
     fitting = 257 - len(prompt)
-    expected = tiny_chat.decode(continuation(prompt, fitting + 3))
+    expected = tiny_chat.decode(tiny_chat.continuation(prompt, fitting + 3))
     assert turns(demo) == [question, expected[:fitting]]
 
     assert say(demo, "And then?").startswith("The context window")

@@ -60,10 +60,7 @@ async def _move_unless_there(backend: Backend, device: Any, size: int) -> None:
 
 
 async def _copies_unless_lost(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
-    """A lost device may never answer, which would leave the timeline paused for good.
-
-    Waiting on the context's ledger also keeps the twin from the collector, since nothing else holds its player yet.
-    """
+    """A lost device may never answer, which would leave the timeline paused for good."""
     copying, ended = _copies(backend, twin), Promise[None]()
     for event in (copying, backend.ledger.lost, twin.ledger.lost):
         event.then(lambda _: ended.resolve(None))

@@ -28,8 +28,8 @@ export interface Player<Code> {
   write(buffer: number, data: Bytes, offset?: number, own?: boolean): void;
   /** Resolves to nothing if there was no room for the copy. */
   read(buffer: number, size: number): Promise<Bytes | string | undefined>;
-  /** Starts to compile code that is yet to be loaded. */
-  expect?(code: Code): void;
+  /** Starts to compile one shader, given as JSON, of a program that is yet to be loaded. */
+  expect?(shader: string): void;
   /** `steps` is JSON. `buffers` are the routine's scratch and constants. With no room, it resolves to "memory". */
   load(program: number, code: Code, steps: string, parameters: Bytes, buffers: number[]): Promise<string | undefined>;
   /** `tensors` are the inputs followed by the outputs. `only` chooses one step. */

@@ -22,11 +22,12 @@ class ScriptPlayer(Player[Routine[Any]]):
     def connect(self, scripts: Any, script: Any) -> None:
         self.script, weak = script, ref(self)
         self.new_number = count(1).__next__
-        self._requests: dict[int, Promise[Any]] = {}
+        # The script keeps these, and so whatever waits for them, though the page may have dropped the context.
+        requests: dict[int, Promise[Any]] = {}
+        self._requests = requests
 
         def answer(request: int, value: Any = None) -> None:
-            if player := weak():
-                player._requests.pop(request).resolve(value)
+            requests.pop(request).resolve(value)
 
         def lose(message: str) -> None:
             if player := weak():

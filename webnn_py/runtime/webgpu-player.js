@@ -66,6 +66,7 @@ export class WebGpuPlayer {
   #failure;
   /** @type {GPUBuffer | undefined} */
   #witness;
+  #mostIdle = IDLE_STAGING;
   #uploads = new Throttle();
 
   /** @param {GPUDevice} device */
@@ -122,14 +123,11 @@ export class WebGpuPlayer {
       return String(error);
     } finally {
       staging.unmap();
-      if (this.#staging.push(staging) > IDLE_STAGING) this.#staging.shift()?.destroy();
+      if (this.#staging.push(staging) > this.#mostIdle) this.#staging.shift()?.destroy();
     }
   }
 
-  /**
-   * Starts on a pipeline of a program that is yet to be loaded.
-   * @param {string} shader as JSON
-   */
+  /** @type {NonNullable<Player["expect"]>} */
   expect(shader) {
     this.#compile(JSON.parse(shader));
   }
@@ -218,6 +216,7 @@ export class WebGpuPlayer {
 
   /** A buffer that is lent stays the application's. */
   close() {
+    this.#mostIdle = 0; // for the reads that are still on their way
     this.purge();
     for (const [number, buffer] of this.#buffers) if (!Object.hasOwn(buffer, "destroy")) this.free(number);
   }
