@@ -16,7 +16,7 @@ _MARKER = "<!-- The rest is written by `python -m harness.onnx_table`. -->\n"
 def current() -> str:
     """Return the page as it should be."""
     schemas = [s for s in onnx.defs.get_all_schemas() if not s.domain and s.since_version <= NEWEST_OPSET]
-    others = {schema.name: schema for schema in schemas if schema.name not in {*MAPPINGS, "Constant"}}
+    others = {s.name: s for s in schemas if s.name not in {*MAPPINGS, "Constant"} and not s.deprecated}
     defined = {name for name, schema in others.items() if host.has_definition(schema)} - host.GENERATORS
     groups = {
         "Through ONNX's own definition in simpler operators": defined,

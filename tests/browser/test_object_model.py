@@ -3,7 +3,7 @@
 import pytest
 
 from harness.fixtures import watched_page
-from tests.browser.inspected import collect_until
+from tests.browser.inspected import collect_until, inspected_page
 
 HELPERS = """() => {
   globalThis.pair = { dataType: "float32", shape: [2] };
