@@ -1,7 +1,6 @@
 // All the JavaScript that Python calls. The shim bundles it, and page.py imports it from the wheel.
 
 import { graphStore } from "./graph-store.js";
-import { Throttle } from "./throttle.js";
 import { openWasm } from "./wasm-remote.js";
 import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
 
@@ -9,7 +8,6 @@ export { graphStore, openWasm, requestAdapter, WebGpuPlayer };
 
 /** @type {Set<() => void>} */
 const closers = new Set();
-const digests = new Throttle();
 
 /**
  * Gives Python a player's methods. Those that return a promise take a request's number first, and `answer` it later,
@@ -58,15 +56,12 @@ export function disconnect() {
 }
 
 /**
- * Resolves to the SHA-256 of each piece of some bytes, or to nothing on a page that has no digests, or no room to make one.
+ * Resolves to the SHA-256 of some bytes, or to nothing on a page that has no digests, or no room to make one.
  * @param {import("./player.d.ts").Bytes} bytes
  */
 export async function digest(bytes) {
-  const hashes = digests.inPieces(
-    bytes,
-    async (piece) => new Uint32Array(await crypto.subtle.digest("SHA-256", piece)),
-  );
-  return hashes.then(String, () => undefined);
+  const hash = await globalThis.crypto?.subtle?.digest("SHA-256", bytes).catch(() => undefined);
+  return hash && new Uint32Array(hash).join();
 }
 
 /** Resolves after the tasks that are due, if it can. Python's own loop posts messages, which keep timers waiting. */

@@ -2,8 +2,6 @@
 //
 // The device may be the application's own, so every call is inside error scopes that it closes before it returns.
 
-import { Throttle } from "./throttle.js";
-
 const COMPUTE = 0x4; // GPUShaderStage
 const MAP_READ = 0x1; // GPUMapMode
 // GPUBufferUsage
@@ -11,6 +9,8 @@ const STORAGE = 0x80 | 0x04 | 0x08; // STORAGE | COPY_SRC | COPY_DST
 const UNIFORM = 0x40 | 0x08; // UNIFORM | COPY_DST
 const STAGING = 0x01 | 0x08; // MAP_READ | COPY_DST
 
+// A model's weights go to the device a few megabytes at a time, so that the page keeps its thread.
+const PIECE = 2 ** 22;
 const SMALL = 2 ** 16; // bytes that do not wait their turn
 const CACHED_PIPELINES = 256;
 const IDLE_STAGING = 4; // read-back buffers kept for reuse
@@ -67,7 +67,10 @@ export class WebGpuPlayer {
   /** @type {GPUBuffer | undefined} */
   #witness;
   #mostIdle = IDLE_STAGING;
-  #uploads = new Throttle();
+  /** Bytes that the device has not yet confirmed. */
+  #uploading = 0;
+  /** @type {Promise<string | undefined> | undefined} */
+  #latestUpload;
 
   /** @param {GPUDevice} device */
   constructor(device) {
@@ -87,10 +90,17 @@ export class WebGpuPlayer {
   async create(number, size, data) {
     if (!data || data.length < SMALL) return this.#allocate(number, size, STORAGE, data);
     const allocated = this.#allocate(number, size, STORAGE);
-    const errors = await this.#uploads.inPieces(data, (piece, start) =>
-      this.#scoped(() => this.#upload(this.#buffer(number), piece, start)),
-    );
-    return (await allocated) ?? errors.find(Boolean);
+    let error;
+    for (let start = 0; start < data.length && !error; start += PIECE) {
+      while (this.#uploading >= PIECE) await this.#latestUpload;
+      const piece = data.subarray(start, start + PIECE);
+      this.#uploading += piece.length;
+      this.#latestUpload = this.#scoped(() => this.#upload(this.#buffer(number), piece, start)).finally(() => {
+        this.#uploading -= piece.length;
+      });
+      error = await this.#latestUpload;
+    }
+    return (await allocated) ?? error;
   }
 
   /** @type {Player["write"]} */
