@@ -99,11 +99,11 @@ class Emitter(ABC):
         return reduce(Value.__or__, parts)
 
     def _compute(self, node: Node, at: Coordinates) -> Value:
+        breathe()
         match node:
             case Stored():
                 return self.load(node, flatten(at, node.shape))
             case Pointwise():
-                breathe()
                 result = arithmetic.pointwise(node, [self.value(source, at) for source in node.sources])
                 return result if node.function in ("copy", "cast") else result.named(node.function)
             case Reshape():
