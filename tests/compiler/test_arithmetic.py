@@ -138,3 +138,11 @@ def test_no_local_name_hides_a_library_function(compute):
     for start in ([], [("neg", "y"), ("abs", "y")], [("abs", "y")]):
         calls = [("add", 0, 0), *start, *[("add", "y", 0)] * 80]
         np.testing.assert_array_equal(compute(calls, [x], x), 82 * x)
+
+
+def test_every_float16_is_widened_exactly(compute):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    expected = halves.astype("f")
+    found, numbers = np.asarray(compute([("cast", 0, "float32")], [halves], expected)), ~np.isnan(expected)
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(np.signbit(found[numbers]), np.signbit(expected[numbers]))

@@ -148,3 +148,12 @@ def test_each_kernel_is_announced_once_so_that_a_device_can_start_on_it():
     expected = []
     plan = compile_plan(catalog.depthwise().network(new_builder()), SOFTWARE, expected.append)
     assert expected == [kernel for stage in plan.stages for kernel in stage.routine.kernels]
+
+
+def test_float16_is_rounded_once_and_only_where_it_was_computed():
+    builder = new_builder()
+    cache, new = (builder.input(name, data_type="float16", shape=[2]) for name in ("cache", "new"))
+    y = builder.where(builder.input("keep", data_type="uint8", shape=[2]), cache, builder.tanh(new))
+    (shader,) = compile_plan({"y": y}, SOFTWARE).run.routine.kernels
+    main = shader.code.partition("\n}\n")[0]
+    assert (main.count("unpack2x16float("), main.count("float16_bits(")) == (2, 2)

@@ -78,8 +78,18 @@ def extract(word: Value, shift: Value, data_type: DataType) -> Value:
 def bits_of(x: Value, data_type: DataType) -> Value:
     """Undo `extract`, into the low bits."""
     if data_type == "float16":
-        return x.apply("float16_bits", kind="u32")
+        return _float16_bits(x)
     return x.bitcast("u32") & ((1 << BITS[data_type]) - 1)
+
+
+def _float16_bits(x: Value) -> Value:
+    """What was float16 a moment ago, as most of a cache is, need not be widened only to be rounded again."""
+    match x.code.meaning(x):
+        case "float16_value", (bits,):
+            return bits & 0xFFFF
+        case "select", (condition, a, b) if "float16_value" in (x.code.meaning(a)[0], x.code.meaning(b)[0]):
+            return condition.choose(_float16_bits(a), _float16_bits(b))
+    return x.apply("float16_bits", kind="u32")
 
 
 def _truth(x: Value) -> Value:

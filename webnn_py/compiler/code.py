@@ -176,6 +176,10 @@ class Code:
         self._scopes[value.depth][1][key] = value
         return value
 
+    def meaning(self, value: Value) -> tuple[str, tuple[Value, ...]]:
+        """Return the op and the operands that were asked for, though the target may have spelled them otherwise."""
+        return value.op, value.operands
+
     def literal(self, number: float, kind: Kind) -> Value:
         """A float must be finite, and not -0.0."""
         return self.compute("literal", kind, detail=float(number) if kind == "f32" else int(number))

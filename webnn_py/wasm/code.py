@@ -15,12 +15,21 @@ class SimdCode(Code):
         """`relaxed` says that the engine has the instructions whose rounding may differ between machines."""
         super().__init__()
         self.relaxed = relaxed
+        self._meanings: dict[Value, tuple[str, tuple[Value, ...]]] = {}
 
     def compute(
         self, op: str, kind: Kind, *operands: Value, detail: Hashable = None, lanes: int = 0, here: bool = False
     ) -> Value:
         if op in _STRUCTURAL or "." in op or op == "vector":
             return super().compute(op, kind, *operands, detail=detail, lanes=lanes, here=here)
+        value = self._translated(op, kind, operands, detail)
+        self._meanings[value] = op, operands
+        return value
+
+    def meaning(self, value: Value) -> tuple[str, tuple[Value, ...]]:
+        return self._meanings.get(value) or super().meaning(value)
+
+    def _translated(self, op: str, kind: Kind, operands: tuple[Value, ...], detail: Hashable) -> Value:
         first, wide = operands[0], 4 in [operand.lanes for operand in operands]
         if op == "lane":
             if kind == "bool" or first.op == "splat":
@@ -118,12 +127,13 @@ def _exponent(x: Value) -> Value:
 
 
 def _float16_value(bits: Value) -> Value:
-    """No step has a subnormal operand, on which some processors are a hundred times slower."""
-    size = bits & 0x7FFF
-    normal = ((size << 13) + 0x70000000).bitcast("f32") * 2.0**-112  # which also makes infinity and NaN
-    subnormal = (size | 0x3F000000).bitcast("f32") - 0.5
-    value = (size.bitcast("i32") < 0x400).choose(subnormal, normal)
-    return (value.bitcast("u32") | ((bits & 0x8000) << 16)).bitcast("f32")
+    """No step has a subnormal operand, on which some processors are a hundred times slower.
+
+    Read as a normal number n, a subnormal is truly 2n - 2^-14. For any other, that is no less than n.
+    """
+    normal = ((bits << 13) | 0xF0000000).bitcast("f32") * -(2.0**-112)  # which also makes infinity and NaN
+    size = normal.bitcast("u32").apply("min", (normal + normal - 2.0**-14).bitcast("u32"))
+    return (size | ((bits << 16) & 0x80000000)).bitcast("f32")
 
 
 def _float16_bits(x: Value) -> Value:
