@@ -6,6 +6,7 @@ vector of sums to a function for the ops that follow.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -162,10 +163,11 @@ def _by_columns(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish:
         columns = emit.vector_at(vector, operands.width)
         lines, totals = emit.lanes_of(columns), [_zeros(emit) for _ in range(4)]
         with code.loop("group", groups) as group:
-            for column, total in zip(lines, totals, strict=True):
-                for i in range(spread):
-                    right = operands.right(column, (group * 4 + emit.lane) * spread + i)
-                    code.assign(total, right.apply("fma", emit.get(row, (group * spread + i) * 4 + emit.lane), total))
+            # Two sums take turns, so that neither waits for its last addition. Four would not fit the registers.
+            for pair, i, member in product((0, 2), range(spread), (0, 1)):
+                column, total = lines[pair + member], totals[pair + member]
+                right = operands.right(column, (group * 4 + emit.lane) * spread + i)
+                code.assign(total, right.apply("fma", emit.get(row, (group * spread + i) * 4 + emit.lane), total))
         a, b, c, d = code.transposed(*map(code.current, totals))
         sums = (a + b) + (c + d)
         for term in map(Index, range(groups * 4 * spread, operands.terms)):
