@@ -46,6 +46,21 @@ SPY = """
   };
 """
 
+# For a second, the next video plays but has no frame to give, as on a busy machine. `early` counts its draws then.
+LATE_FRAME = """() => {
+  const { createImageBitmap } = globalThis, { drawImage } = CanvasRenderingContext2D.prototype;
+  let ready;
+  const isBlank = (source) => source === video && performance.now() < (ready ??= performance.now() + 1000);
+  globalThis.video = undefined;
+  globalThis.early = 0;
+  globalThis.createImageBitmap = (source, ...rest) =>
+    isBlank(source) ? Promise.reject(new DOMException("", "InvalidStateError")) : createImageBitmap(source, ...rest);
+  CanvasRenderingContext2D.prototype.drawImage = function (source, ...rest) {
+    early += isBlank(source);
+    drawImage.call(this, source, ...rest);
+  };
+}"""
+
 
 def pixels(page):
     return np.asarray(Image.open(BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
@@ -105,6 +120,15 @@ def demo(visiting):
 def test_without_webgpu_a_film_is_named_and_lit_on_the_cpu(demo):
     assert demo.text("#adapter").startswith("WebAssembly on the CPU")
     watch_the_cup(demo)
+
+
+def test_a_film_is_not_drawn_before_it_has_a_frame(demo):
+    demo.page.evaluate(LATE_FRAME)
+    demo.page.evaluate(DROP_A_FILM)
+    demo.finish()
+    assert demo.text("#activity") == "Playing cup.webm"
+    pause(demo)
+    assert demo.page.evaluate("early") == 0
 
 
 def test_pause_holds_the_film_and_a_fault_in_it_ends_the_playing(demo):

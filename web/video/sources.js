@@ -18,6 +18,7 @@ const SLIDE = 640;
 const PHOTO_WIDTH = 560;
 const SECONDS_A_SLIDE = 5;
 const LONGEST_STEP = 0.25; // in seconds, so that a slow device sees the pan rather than jumps
+const FIRST_FRAME_MS = 20_000; // how long a playing video may go without a picture
 
 /** @type {(signal: AbortSignal) => Promise<Source>} a slow pan along a row of photographs */
 export async function openSlideshow(signal) {
@@ -90,6 +91,7 @@ async function openVideo(name, properties, release) {
   try {
     await video.play();
     if (!video.videoWidth) throw new Error("It has no picture.");
+    await firstFrame(video);
   } catch (cause) {
     close();
     const message = `This browser cannot play ${name} as a video. Try an MP4 or a WebM file.`;
@@ -105,4 +107,21 @@ async function openVideo(name, properties, release) {
     pause: () => video.pause(),
     close,
   };
+}
+
+/**
+ * Resolves once a frame can be copied, which on a busy Chromium is later than `play()` resolves.
+ * It polls, since Firefox may never answer `requestVideoFrameCallback` for a video that is not shown.
+ * @param {HTMLVideoElement} video
+ */
+async function firstFrame(video) {
+  const deadline = performance.now() + FIRST_FRAME_MS;
+  while (true) {
+    try {
+      return (await createImageBitmap(video)).close();
+    } catch (error) {
+      if (video.error || performance.now() > deadline) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 20));
+    }
+  }
 }
