@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness.chromium import launch
+from harness.chromium import WEBGPU, launch
 
 from .contender import OURS
 from .figures import Quantity, Samples, Section
@@ -19,7 +19,7 @@ def measure(site: Site, baseline: Path | None, rounds: int) -> Section:
     samples: dict[str, Samples] = {name: {quantity: [] for quantity in _PROBES} for name in sites}
     with ExitStack() as stack:
         servers = {name: stack.enter_context(each.server()) for name, each in sites.items()}
-        browser = stack.enter_context(launch())
+        browser = stack.enter_context(launch(WEBGPU))
         pages = {name: empty_page(browser, server) for name, server in servers.items()}
         contenders = {
             name: f"{call(page, 'overheads', 'warmUp')}, Chromium {browser.version}" for name, page in pages.items()

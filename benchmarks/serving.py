@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, Page
 
-from harness.chromium import launch
+from harness.chromium import WEBGPU, launch
 from webnn_py.cli.bundle import bundle
 from webnn_py.cli.server import StaticServer
 
@@ -59,7 +59,7 @@ def built_site() -> Iterator[Site]:
 
 @contextmanager
 def browsing(site: Site) -> Iterator[tuple[Browser, StaticServer]]:
-    with site.server() as server, launch() as browser:
+    with site.server() as server, launch(WEBGPU) as browser:
         yield browser, server
 
 

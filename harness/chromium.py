@@ -15,6 +15,14 @@ _OFFLINE = (
     "--disable-component-update",
     "--disable-sync",
 )
+# Each new window loads two pages for its address bar, which costs a second of CPU time. A second --disable-features
+# replaces Playwright's, so this one repeats what keeps the browser offline and under Playwright's control.
+NO_ADDRESS_BAR = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,"
+    "AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
+    "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding,ThirdPartyStoragePartitioning"
+)
 
 
 def find_chromium() -> str:
@@ -27,7 +35,7 @@ def find_chromium() -> str:
 
 
 @contextmanager
-def launch(flags: Sequence[str] = WEBGPU) -> Iterator[Browser]:
+def launch(flags: Sequence[str] = (*WEBGPU, NO_ADDRESS_BAR)) -> Iterator[Browser]:
     """Run a browser for the length of the block."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=[*_OFFLINE, *flags])
@@ -38,7 +46,7 @@ def launch(flags: Sequence[str] = WEBGPU) -> Iterator[Browser]:
 
 
 @contextmanager
-def launch_profile(flags: Sequence[str] = WEBGPU) -> Iterator[BrowserContext]:
+def launch_profile(flags: Sequence[str] = (*WEBGPU, NO_ADDRESS_BAR)) -> Iterator[BrowserContext]:
     """Run a browser on a new profile on disk which, unlike a private one, caches large files and compiled code."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, sync_playwright() as playwright:
         start = playwright.chromium.launch_persistent_context

@@ -6,7 +6,7 @@ import pytest
 
 from examples.chat.conversation import MODEL as CHAT_MODEL
 from examples.common import model_file
-from harness.chromium import find_chromium
+from harness.chromium import NO_ADDRESS_BAR, find_chromium
 from harness.fixtures import watched_page
 from harness.models import tiny_chat
 from tests.web.visits import Visit
@@ -20,6 +20,7 @@ MODELS = {
 }
 FLAGS = [
     "--enable-unsafe-webgpu",
+    NO_ADDRESS_BAR,
     # Without these three, headless Chromium loses the device when it presents a WebGPU canvas.
     "--enable-features=Vulkan",
     "--use-angle=swiftshader",
