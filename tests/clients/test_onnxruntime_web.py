@@ -36,6 +36,7 @@ def run(site, model, *sessions):
     return results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [catalog.minilm, catalog.resnet18])
 def test_a_whole_model_matches_the_wasm_provider(default_build, make, device):
     found, expected = run(default_build, make(), on_webnn(device), WASM)

@@ -38,6 +38,7 @@ def check_agreement(numpy, wgsl, chosen):
             np.testing.assert_array_equal(actual[name], wanted, err_msg=name, strict=True)
 
 
+@pytest.mark.slow
 @each_operator
 def test_backends_agree_in_every_type_at_the_lowest_and_highest_rank(numpy, wgsl, operator):
     check_agreement(numpy, wgsl, every_call(operator))

@@ -45,6 +45,7 @@ WAYS = {
     "wasm-plain": on_wasmtime(),
     "wasm-unfused": on_wasmtime(fuse=False),
 }
+SLOW_WAYS = {"wgsl-unfused", "wgsl-lowered-limits"}  # Each makes many shaders that no other way shares.
 
 
 def test_every_operator_has_a_recipe():
@@ -67,7 +68,9 @@ def hold_to_the_oracle(run, settings):
         settings(given(SKETCHES)(trial))()
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "way", [pytest.param(way, marks=pytest.mark.slow) if way in SLOW_WAYS else way for way in WAYS]
+)
 def test_random_graphs_match_the_oracle(random_settings, monkeypatch, way):
     """Usually each way gets the same graphs. In a long run, each gets its own."""
     for name, tuning in TILES.items():

@@ -23,6 +23,7 @@ def sentences(batch, length):
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * mask}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])
 @pytest.mark.parametrize(("name", "shape"), [("vit", (3, 24, 24)), ("whisper-encoder", (10, 30))])
 def test_what_pytorch_exports(name, shape, exporter, context):

@@ -73,6 +73,7 @@ def test_a_cut_ranking_says_so_and_an_edit_takes_it_away(demo):
     assert demo.ranking() == {}
 
 
+@pytest.mark.slow
 def test_a_long_search_is_stopped_or_replaced_by_a_newer_one(demo):
     demo.page.fill("#passages", "\n".join(f"Passage {number}" for number in range(2000)))
     demo.press("Search")

@@ -149,6 +149,7 @@ def test_retry_mends_a_damaged_module_that_the_browser_has_cached(display, site,
         assert demo.text("article h1") == "webnn-py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("path", "script"), [("conformance/", "shared/tasks.js"), ("?backend=cpu", "webnn/webnn.js")])
 def test_a_stalled_script_is_reported_until_it_arrives(visit, path, script):
     demo = visit("manual/", prepare=lambda page: page.clock.install())

@@ -142,6 +142,7 @@ def test_each_kind_of_worker_runs_and_fails_an_interop_test_that_exports_nothing
         assert "stray" in runner.results()[f"rejects.any.{kind}.html"]["message"]
 
 
+@pytest.mark.slow
 def test_a_stuck_page_times_out_and_the_run_goes_on(tmp_path):
     runner = Runner(tmp_path, STUCK)
     assert runner("--timeout-multiplier=0.3") == 1
