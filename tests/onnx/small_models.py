@@ -23,6 +23,10 @@ def integers(dtype, *shape):
     return np.random.default_rng(shape).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
+def int32(*values):
+    return np.array(values, np.int32)
+
+
 def parse(text, opset=21, **weights):
     """Make a model from a graph in ONNX's text format."""
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]> model {text}')
