@@ -10,7 +10,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_PACKAGED = "webnn_py/cli/packaged"
+_PACKAGED = "webnn_py/packaged"
 
 
 class ShimHook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters vary between releases.
@@ -18,8 +18,8 @@ class ShimHook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters 
         if version == "editable":
             return
         root, sources = Path(self.root), {}
-        if not (root / _PACKAGED / "shim").is_dir():
-            sources["shim"] = _built_shim(root / "js_shim")
+        if not (root / _PACKAGED / "scripts").is_dir():
+            sources["scripts"] = _built_shim(root / "js_shim")
         if self.target_name == "wheel":  # An sdist keeps these in their places, where its metadata looks for one.
             sources |= {name: root / name for name in ("web", "docs", "README.md")}
         for name, source in sources.items():

@@ -11,8 +11,8 @@ import onnxruntime
 import webnn_py as webnn
 from harness.models.catalog import Arrays
 from webnn_py.onnx import load
-from webnn_py.runtime import adapters
-from webnn_py.runtime.gpu import GpuPlayer
+from webnn_py.players import adapters
+from webnn_py.players.gpu import GpuPlayer
 from webnn_py.wgsl.target import WgslTarget
 
 from .contender import Contender, stopwatch

@@ -9,9 +9,9 @@ from .api.tensor import GPULoan, MLTensor
 from .errors import DOMException, InvalidStateError, NotSupportedError, OperationError, UnknownError
 from .ir.node import Node as MLOperand
 from .ir.types import Descriptor
+from .players.player import Kernel
 from .runtime.backend import BackendInfo
 from .runtime.ledger import MemoryUsage
-from .runtime.player import Kernel
 
 __version__ = "0.1.0"
 

@@ -9,7 +9,7 @@ import { addPressure } from "./pressure";
 
 /** What Python needs from the realm. */
 export interface Host {
-  /** The exports of runtime/scripts.js. */
+  /** The exports of scripts.js. */
   scripts: object;
   workerUrl(): string;
   /** Resolves to a message if it fails. */

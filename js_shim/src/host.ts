@@ -1,13 +1,13 @@
 // One realm's runtime: starts Python at first use, and again if it has died.
 
 import type { PyodideInterface } from "pyodide";
-import * as scripts from "../../webnn_py/runtime/scripts.js";
 import { Bridge } from "./bridge";
 import { messageOf } from "./errors";
 import { type Connection, Interfaces } from "./interfaces";
 import { type LoadOptions, loadNumpy, loadPython, prefetchNumpy } from "./loader";
 import type { InstallOptions } from "./options";
 import { checkPermission } from "./realm";
+import * as scripts from "./scripts.js";
 
 export type Settings = LoadOptions & Pick<InstallOptions, "backend" | "opSets">;
 

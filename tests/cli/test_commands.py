@@ -24,7 +24,7 @@ def test_archives_hold_bytecode_and_no_commands_or_tests(bundle):
     archives = {path.name: read_zip(path.read_bytes()) for path in bundle.glob("*.zip")}
     assert archives.keys() == {"python_stdlib.zip", "webnn_py.zip", "numpy.zip"}
     names = [name for archive in archives.values() for name in archive]
-    assert "webnn_py/runtime/scripts.js" in names
+    assert "webnn_py/wgsl/lib/float.wgsl" in names
     assert [name for name in names if re.search(r"\.(py|pyi|h|a)$|/cli/|/tests/", name)] == []
 
 

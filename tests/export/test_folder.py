@@ -12,8 +12,8 @@ from safetensors.numpy import load_file
 import webnn_py as webnn
 from tests.export.network import FIRST, SECOND, export_network, manifest_of, network, new_builder
 from webnn_py.cli.files import read_folder
-from webnn_py.export.format import read_plan
 from webnn_py.folders import write_folder
+from webnn_py.stored.format import read_plan
 from webnn_py.wgsl.target import WgslTarget
 
 COMPATIBILITY_MODE = {

@@ -8,7 +8,7 @@ import wgpu
 import webnn_py as webnn
 from tests.graphs import build
 from webnn_py.ops.declare import snake_case
-from webnn_py.runtime import adapters
+from webnn_py.players import adapters
 
 
 def new_device():

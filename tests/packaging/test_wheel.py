@@ -68,7 +68,7 @@ def install(run, folder, requirement, python=sys.executable):
 
 def test_the_wheel_has_the_types_marker_the_licence_and_every_data_file(wheel):
     names = read_zip(wheel.read_bytes()).keys()
-    assert {"webnn_py/py.typed", "webnn_py/runtime/export-loader.d.mts", *contents.package()} <= names
+    assert {"webnn_py/py.typed", "webnn_py/packaged/scripts/export/runtime.js", *contents.package()} <= names
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
 
 

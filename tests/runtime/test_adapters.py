@@ -3,8 +3,8 @@ import warnings
 import pytest
 
 import webnn_py as webnn
+from webnn_py.players import adapters, wgpu_player
 from webnn_py.promise import resolved
-from webnn_py.runtime import adapters, wgpu_player
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from harness.probe import ON_NUMPY, PROBE, probe, run_node
 from tests.pages import isolated_site
 
 HELPERS = CHECKOUT / "tests/stress/helpers.js"
-HEAP = json.dumps((CHECKOUT / "webnn_py/runtime/wasm-heap.js").as_uri())
+HEAP = json.dumps((CHECKOUT / "js_shim/src/players/wasm-heap.js").as_uri())
 CPU = "const context = await navigator.ml.createContext({ deviceType: 'cpu' });"
 
 # Three layers of small whole numbers, in enough tasks for several threads. Any order of summing gives the same.

@@ -8,9 +8,9 @@ from itertools import cycle
 import wasmtime
 
 import webnn_py as webnn
+from webnn_py.players.player import Player, listed
 from webnn_py.promise import resolved
 from webnn_py.runtime.backend import Backend
-from webnn_py.runtime.player import Player, listed
 from webnn_py.wasm.emitter import WORKSPACE_BYTES
 from webnn_py.wasm.encoder import encode_module
 from webnn_py.wasm.target import LARGEST_BUFFER, WasmTarget

@@ -1,4 +1,4 @@
-"""The working group's graph cache, on a page's MLContext. Its storage is runtime/graph-store.js.
+"""The working group's graph cache, on a page's MLContext. Its storage is js_shim/src/stored/graph-store.js.
 
 A built graph may have freed its first constants, so what is saved is its run stage, with those that it holds.
 """
@@ -11,11 +11,11 @@ from pyodide.ffi import to_js
 
 from ..compiler.plan import Plan, Stage
 from ..errors import DOMException, NotSupportedError
+from ..host import page
+from ..host.data import PageBytes
 from ..ops.declare import blame
 from ..promise import Promise, eager, resolved
-from ..runtime import page
 from ..runtime.backend import Program
-from ..runtime.data import PageBytes
 from .context import MLContext
 from .graph import MLGraph
 from .promising import promising
@@ -90,7 +90,7 @@ async def _outcome(call: Any) -> Any:
 
 
 async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, program: Program) -> None:
-    from ..export import format  # with both targets, which would slow every page's start
+    from ..stored import format  # with both targets, which would slow every page's start
 
     backend = context._backend
     constants = program.constants
@@ -110,7 +110,7 @@ async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, progra
 
 
 async def _load(store: Any, key: str, context: MLContext) -> MLGraph:
-    from ..export import format
+    from ..stored import format
 
     backend = context._backend
     target = backend.target  # Should the context move meanwhile, `backend.load` holds the plan against the new one.

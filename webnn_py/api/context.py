@@ -5,15 +5,15 @@ from concurrent import futures
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from ..errors import InvalidStateError
+from ..host.data import Bytes
 from ..ir.types import Descriptor
 from ..ops import StandardOps, arguments
 from ..ops.arguments import DataTypeLike
 from ..ops.declare import OpSet, blame, declarations
 from ..ops.limits import MAX_BYTES, STORABLE
+from ..players.gpu import GpuPlayer
 from ..promise import Promise, eager
 from ..runtime.backend import Backend, BackendInfo, Program
-from ..runtime.data import Bytes
-from ..runtime.gpu import GpuPlayer
 from ..runtime.ledger import Buffer, MemoryUsage
 from ..runtime.move import move_to
 from .data import constant_data, copy_into, describe, destination, pack, unpack

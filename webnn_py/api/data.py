@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+from ..host.data import Bytes, PageBytes
 from ..ir.types import BITS, DataType, Descriptor, bounds, is_float
 from ..ops import arguments
 from ..ops.limits import STORABLE, check_size
-from ..runtime.data import Bytes, PageBytes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -5,8 +5,8 @@ from types import MappingProxyType
 
 from ..errors import InvalidStateError
 from ..ir.types import Descriptor
+from ..players.player import Kernel
 from ..runtime.backend import Backend, Program
-from ..runtime.player import Kernel
 
 
 class MLGraph:

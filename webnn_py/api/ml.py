@@ -7,10 +7,10 @@ from typing import Any, Literal, get_args
 
 from ..ops import arguments
 from ..ops.declare import blame
+from ..players import adapters
+from ..players.gpu import GpuPlayer
 from ..promise import Promise, resolved
-from ..runtime import adapters
 from ..runtime.backend import Backend, BackendName
-from ..runtime.gpu import GpuPlayer
 from ..runtime.timeline import Timeline
 from .context import MLContext
 from .promising import promising
@@ -112,7 +112,7 @@ class ML:
 
     async def _on_cpu(self, reason: str) -> Backend:
         if sys.platform == "emscripten" and self._environment.backend != "numpy":
-            from ..runtime import wasm_player
+            from ..players import wasm_player
 
             player = await wasm_player.shared()
             if not isinstance(player, str):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..runtime.player import Kernel
+from ..players.player import Kernel
 
 
 class Profile(list[float]):

@@ -11,9 +11,9 @@ from ..api.cache import delete_graph
 from ..api.ml import ML, Environment
 from ..api.promising import PROMISING
 from ..errors import NotSupportedError
+from ..host import page
 from ..ops.declare import camel_case, declarations, snake_case
 from ..promise import Promise, eager
-from ..runtime import page
 from ..runtime.backend import BackendName
 from .wire import Options, Wire, encode_error
 

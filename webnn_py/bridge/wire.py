@@ -14,11 +14,11 @@ from ..api.context import MLContext
 from ..api.graph import MLGraph
 from ..api.tensor import GPULoan, MLTensor
 from ..errors import DOMException, InvalidStateError
+from ..host.data import PageBytes
+from ..host.page import js_bytes
 from ..ir.node import Node
 from ..ops.arguments import BigInt
 from ..ops.declare import camel_case, snake_case
-from ..runtime.data import PageBytes
-from ..runtime.page import js_bytes
 
 # Each interface, and the attributes that go along with a new object.
 _INTERFACES: dict[type, tuple[str, list[str]]] = {

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from webnn_py.built import BuildError
 from webnn_py.cli.bundle import bundle
 from webnn_py.cli.errors import CommandError
 from webnn_py.cli.export import export
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 serve(options.host, options.port, options.models, options.report)
             case "info":
                 info()
-    except (CommandError, OSError) as error:
+    except (CommandError, BuildError, OSError) as error:
         print(f"webnn-py: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

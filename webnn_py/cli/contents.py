@@ -21,7 +21,7 @@ _FOR_PYODIDE = """
 _FOR_OP_SETS = "_pylong decimal email/__init__ fractions graphlib hashlib numbers pprint queue statistics"
 _ENCODINGS = "__init__ aliases ascii cp437 latin_1 raw_unicode_escape unicode_escape utf_8 utf_8_sig"
 _FOR_NUMPY = "_compat_pickle _sysconfigdata_* ctypes datetime pickle platform sysconfig"
-_FOR_EXPORTS = "folders export/folder export/plans export/scripts runtime/export-*"
+_ONLY_IN_CPYTHON = "__main__ built cli export folders host/native onnx packaged players/wgpu_player"
 
 _UNUSED_STDLIB = """
     */__main__ asyncio/tools asyncio/windows_* concurrent/futures/interpreter
@@ -50,7 +50,7 @@ def numpy(wheel: Files, stdlib: Files) -> Files:
 def package() -> Files:
     """Return this package and its data files, less what only CPython uses."""
     files = read_folder(Path(__file__).parents[1])
-    files = _without(files, f"cli onnx __main__ runtime/native runtime/wgpu_player *.d.ts {_FOR_EXPORTS}")
+    files = _without(files, _ONLY_IN_CPYTHON)
     return under(
         "webnn_py", files | {name: _undocumented(data) for name, data in files.items() if name.endswith(".py")}
     )

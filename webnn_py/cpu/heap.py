@@ -1,14 +1,14 @@
-"""Memory for tensors. In Pyodide it has to lie low in the heap: see `runtime.page.HEAP_BYTES`."""
+"""Memory for tensors. In Pyodide it has to lie low in the heap: see `host.page.HEAP_BYTES`."""
 
 import sys
 
 import numpy as np
 
-from ..runtime.data import Bytes, PageBytes
+from ..host.data import Bytes, PageBytes
 from .packing import Array
 
 if sys.platform == "emscripten":
-    from ..runtime.page import HEAP_BYTES, js_bytes
+    from ..host.page import HEAP_BYTES, js_bytes
 
     _HEADROOM = 2**27  # left to Python itself, so that it can still report a refusal, and go on
     LARGEST_ARRAY = HEAP_BYTES - 2 * _HEADROOM

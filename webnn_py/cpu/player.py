@@ -5,9 +5,9 @@ from threading import RLock
 
 import numpy as np
 
+from ..host.data import Bytes, PageBytes
+from ..players.player import Kernel, Player
 from ..promise import Promise, eager
-from ..runtime.data import Bytes, PageBytes
-from ..runtime.player import Kernel, Player
 from .heap import LARGEST_ARRAY, snapshot, zeros
 from .packing import Array
 from .program import NumpyProgram, NumpyRoutine, NumpyTarget

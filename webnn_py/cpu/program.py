@@ -10,7 +10,7 @@ from ..errors import NotSupportedError
 from ..ir.graph import Graph
 from ..ir.node import Node
 from ..ir.pacing import paced
-from ..runtime.player import Kernel
+from ..players.player import Kernel
 from .packing import Array
 from .refs import Block
 from .slabs import in_slabs

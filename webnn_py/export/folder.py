@@ -7,7 +7,8 @@ from pathlib import Path
 from ..folders import check_folder, write_folder
 from ..ir.graph import Graph
 from ..ir.node import Node
-from . import format, scripts
+from ..stored import format
+from . import scripts
 from .plans import compile_plans
 
 _RECORD = ".webnn-py-export.json"  # its own, so that a bundle can be in the same folder

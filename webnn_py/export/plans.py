@@ -7,10 +7,10 @@ from typing import Any
 from ..compiler.plan import Plan, Target, compile_plan
 from ..errors import NotSupportedError
 from ..ir.node import Node
+from ..stored.format import kind_of, needs_of, offers_of
 from ..wasm.target import WasmTarget
 from ..wgsl.target import WgslTarget
 from ..wgsl.tuning import TUNINGS
-from .format import kind_of, needs_of, offers_of
 
 
 def _targets() -> list[list[Target[Any]]]:

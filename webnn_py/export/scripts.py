@@ -1,17 +1,12 @@
-"""The JavaScript of an export: the polyfill's own players and a loader, each entry point joined into one module.
-
-A bundler would need Node. These modules import only named exports of their neighbours, so joining them is enough.
-"""
+"""The JavaScript of an export: its entry point and its worker, around what js_shim has built."""
 
 import json
-import re
 from collections.abc import Collection, Mapping
 
-from .. import shipped
+from .. import built
 from ..ir.types import Descriptor
-from .format import Json
+from ..stored.format import Json
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 _NOTICE = "// Written by webnn-py, under the Apache License 2.0. Edit nothing here: export again.\n"
 
 
@@ -21,13 +16,14 @@ def index(manifest: Json, worker_name: str) -> bytes:
     urls = "".join(f"  {json.dumps(name)}: new URL({json.dumps(f'./{name}')}, import.meta.url),\n" for name in names)
     return (
         f"{_NOTICE}\nconst MANIFEST = {json.dumps(manifest, indent=2)};\n\nconst URLS = {{\n{urls}}};\n\n"
-        f"export const load = (options) => loadExport(MANIFEST, URLS, URLS[{json.dumps(worker_name)}], options);\n\n"
-        f"{_joined('export-loader.js', set())}"
+        "export const load = (options) =>\n"
+        f"  runtime.loadExport(MANIFEST, URLS, URLS[{json.dumps(worker_name)}], options);\n\n"
+        f"{built.text('export/runtime.js')}"
     ).encode()
 
 
 def worker() -> bytes:
-    return f"{_NOTICE}\n{_joined('wasm-worker.js', set())}".encode()
+    return f"{_NOTICE}\n{built.text('polyfill/webnn-worker.mjs')}".encode()
 
 
 def declarations(
@@ -40,17 +36,7 @@ def declarations(
 
     unused = " | ".join(json.dumps(name) for name in sorted(declared) if name not in inputs) or "never"
     return (
-        f"{_NOTICE}\n{shipped.read('runtime/export-loader.d.mts').decode()}\n"
+        f"{_NOTICE}\n{built.text('export/public.d.mts')}\n"
         f"type Inputs = {{\n{members(inputs)}}};\n\ntype Outputs = {{\n{members(outputs)}}};\n\n"
         f"export declare function load(options?: LoadOptions): Promise<Graph<Inputs, Outputs, {unused}>>;\n"
     ).encode()
-
-
-def _joined(name: str, included: set[str]) -> str:
-    """Return a module of runtime/, after all that it imports."""
-    if name in included:
-        return ""
-    included.add(name)
-    source = shipped.read(f"runtime/{name}").decode().replace("\r\n", "\n")
-    imported = "".join(_joined(other, included) for other in _IMPORT.findall(source))
-    return imported + re.sub(r"^export ", "", _IMPORT.sub("", source), flags=re.MULTILINE) + "\n"

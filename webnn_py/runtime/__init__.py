@@ -1,1 +1,1 @@
-"""Run a Plan: the backend that keeps a context's books, and the players that talk to devices."""
+"""A context's books: its memory, the programs that it has loaded, and the order of its calls."""

@@ -10,19 +10,19 @@ from weakref import WeakSet, WeakValueDictionary
 from ..compiler.constants import Derived
 from ..compiler.plan import Plan, Stage, compile_plan
 from ..errors import InvalidStateError, UnknownError
+from ..host.data import Bytes
 from ..ir.graph import Graph
 from ..ir.node import Node
+from ..players.player import Player
 from ..promise import Promise, eager
 from ..wgsl.target import WgslTarget
-from .data import Bytes
 from .ledger import Buffer, Ledger, MemoryUsage, Purpose, Resource
-from .player import Player
 from .timeline import Timeline, as_task, in_order
 
 if sys.platform == "emscripten":
-    from .page import in_turns
+    from ..host.page import in_turns
 else:
-    from .native import in_turns
+    from ..host.native import in_turns
 
 BackendName = Literal["wgsl", "wasm", "numpy"]
 

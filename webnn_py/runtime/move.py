@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 from ..batches import batches
 from ..compiler.plan import Plan, Stage
 from ..errors import DOMException, InvalidStateError, NotSupportedError, UnknownError
+from ..players import adapters
+from ..players.gpu import GpuPlayer
 from ..promise import Promise, eager, resolved
-from . import adapters
 from .backend import Backend, Program
-from .gpu import GpuPlayer
 from .ledger import Buffer, Resource
 
 _BATCH_BYTES = 2**26  # read back at once. Some browsers take a tenth of a second for a round trip.

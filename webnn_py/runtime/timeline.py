@@ -8,8 +8,8 @@ from threading import RLock
 from typing import Any, TypeVar, cast
 
 from ..errors import InvalidStateError
+from ..host.data import Bytes, copied
 from ..promise import Promise, eager
-from .data import Bytes, copied
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -14,8 +14,8 @@ from ..compiler.constants import Derived
 from ..compiler.plan import Plan, Stage, Target
 from ..compiler.routine import Routine, Step
 from ..ir.types import Descriptor
-from ..wasm.encoder import encode_module
-from ..wasm.target import Function, WasmTarget
+from ..wasm.module import Module
+from ..wasm.target import WasmTarget
 from ..wgsl.shader import Shader
 from ..wgsl.target import WgslTarget
 
@@ -29,26 +29,6 @@ class Place(NamedTuple):
 
     offset: int
     size: int
-
-
-class StoredModule(NamedTuple):
-    """All the kernels of a WebAssembly routine. It stands alone in the `kernels` of one that was read back."""
-
-    binary: bytes
-    memory_flags: int  # the offset of the byte that says whether its memory is shared
-
-    @classmethod
-    def of(cls, kernels: Sequence["Function | StoredModule"]) -> "StoredModule":
-        if isinstance(kernels[0], StoredModule):
-            return kernels[0]
-        functions = [kernel.binary for kernel in kernels]
-        plain, shared = encode_module(functions, shared=False), encode_module(functions, shared=True)
-        return cls(plain, next(offset for offset, byte in enumerate(plain) if byte != shared[offset]))
-
-    def for_memory(self, shared: bool) -> bytes:
-        binary = bytearray(self.binary)
-        binary[self.memory_flags] |= 2 * shared
-        return bytes(binary)
 
 
 def weights_header(sizes: Sequence[int]) -> tuple[bytes, list[Place]]:
@@ -149,7 +129,7 @@ def _write_routine(routine: Routine[Any]) -> Json:
     if isinstance(routine.kernels[0], Shader):
         code = {"shaders": [{"code": shader.code, "bindings": shader.bindings} for shader in routine.kernels]}
     else:
-        module = StoredModule.of(routine.kernels)
+        module = Module.of(routine.kernels)
         code = {"module": b64encode(module.binary).decode(), "memoryFlags": module.memory_flags}
     steps = [
         {
@@ -171,7 +151,7 @@ def _read_stage(stage: Json) -> Stage[Any]:
     if "shaders" in stage:
         kernels = [Shader(code=shader["code"], bindings=tuple(shader["bindings"])) for shader in stage["shaders"]]
     else:
-        kernels = [StoredModule(b64decode(stage["module"]), stage["memoryFlags"])]
+        kernels = [Module(b64decode(stage["module"]), stage["memoryFlags"])]
     steps = [
         Step(
             name=step["name"],

@@ -3,7 +3,7 @@
 import { crc32 } from "./crc32.js";
 
 /**
- * @typedef {import("./player.d.ts").Bytes} Bytes
+ * @typedef {import("../players/player.d.ts").Bytes} Bytes
  * @typedef {import("./format.d.ts").FileEntry} FileEntry
  * @typedef {import("./format.d.ts").Manifest} Manifest
  */

@@ -7,11 +7,11 @@ from typing import Any
 from pyodide.ffi import to_js
 
 from ..compiler.routine import Routine
-from ..export.format import StoredModule
+from ..host import page
+from ..host.data import Bytes, PageBytes
 from ..promise import Promise, eager, resolved
+from ..wasm.module import Module
 from ..wasm.target import LARGEST_BUFFER, Function, WasmTarget
-from . import page
-from .data import Bytes, PageBytes
 from .player import Kernel, listed
 from .script_player import ScriptPlayer
 
@@ -50,11 +50,11 @@ class WasmPlayer(ScriptPlayer):
         return buffer, _shared(self.ask("share", buffer, data.array), data)
 
     def load(self, routine: Routine[Function], buffers: Sequence[int]) -> Promise[int]:
-        module = StoredModule.of(routine.kernels).for_memory(shared=self._threads > 1)
+        module = Module.of(routine.kernels).for_memory(shared=self._threads > 1)
         return self.load_as(routine, to_js(module), buffers)
 
     def kernels(self, routine: Routine[Any]) -> list[Kernel]:
-        if isinstance(routine.kernels[0], StoredModule):
+        if isinstance(routine.kernels[0], Module):
             return listed(routine, ["// loaded from the graph cache, which keeps no listing\n"] * len(routine.steps))
         return listed(routine, [self._target.listing(function) for function in routine.kernels])
 

@@ -1,15 +1,15 @@
 // The device of an exported graph: chosen as api/ml.py chooses a context's, and held until the graph is destroyed.
 
-import { choosePlan } from "./stored.js";
-import { hasRelaxedSimd, openOwnWasm } from "./wasm-remote.js";
-import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
+import { hasRelaxedSimd, openOwnWasm } from "../players/wasm-remote.js";
+import { requestAdapter, WebGpuPlayer } from "../players/webgpu-player.js";
+import { choosePlan } from "../stored/reader.js";
 
 /**
- * @typedef {import("./format.d.ts").Manifest} Manifest
- * @typedef {import("./format.d.ts").Plan} Plan
- * @typedef {{manifest: Manifest, worker: URL, fetchPlan(entry: import("./format.d.ts").PlanEntry): Promise<Plan>}} Folder
+ * @typedef {import("../stored/format.d.ts").Manifest} Manifest
+ * @typedef {import("../stored/format.d.ts").Plan} Plan
+ * @typedef {{manifest: Manifest, worker: URL, fetchPlan(entry: import("../stored/format.d.ts").PlanEntry): Promise<Plan>}} Folder
  * @typedef {object} Chosen
- * @property {import("./player.d.ts").Player<any>} player
+ * @property {import("../players/player.d.ts").Player<any>} player
  * @property {Promise<Plan>} plan
  * @property {{backend: "wgsl" | "wasm", adapter: string, reason: string}} info
  * @property {boolean} sharedMemory
@@ -18,7 +18,7 @@ import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
 
 /**
  * @param {Folder} folder
- * @param {import("./export-loader.d.mts").LoadOptions} options
+ * @param {import("./public.d.mts").LoadOptions} options
  * @returns {Promise<Chosen>}
  */
 export async function chooseDevice(folder, options) {

@@ -4,19 +4,18 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from time import perf_counter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakSet
 
 from ..compiler.plan import Target
 from ..compiler.routine import Routine
+from ..host.data import Bytes
 from ..promise import Promise, eager, resolved
-from .data import Bytes
-from .ledger import Ledger
 
 if sys.platform == "emscripten":
-    from .page import fingerprint
+    from ..host.page import fingerprint
 else:
-    from .native import fingerprint
+    from ..host.native import fingerprint
 
 R = TypeVar("R")
 
@@ -29,13 +28,19 @@ class Kernel(NamedTuple):
     source: str  # its WGSL, a listing of its WebAssembly, or the NumPy calls that it makes
 
 
+class User(Protocol):
+    """One of the contexts that share a player."""
+
+    def lose(self, message: str, /) -> None: ...
+
+
 class Player(ABC, Generic[R]):
     """Runs the routines of one target. Calls take effect in their order, and any number of contexts may share one."""
 
     def __init__(self, target: Target[R], adapter: str, largest_buffer: int) -> None:
         self.target, self.adapter, self.largest_buffer = target, adapter, largest_buffer
         self.loss: str | None = None
-        self.users: WeakSet[Ledger] = WeakSet()
+        self.users: WeakSet[User] = WeakSet()
 
     def lose(self, message: str) -> None:
         self.loss = self.loss or message

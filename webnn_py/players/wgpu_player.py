@@ -18,11 +18,11 @@ from weakref import WeakValueDictionary
 
 from ..compiler.routine import Routine, Step
 from ..errors import InvalidStateError, OperationError
+from ..host.data import Bytes
 from ..ir.types import ceil_div
 from ..promise import Promise, eager
 from ..wgsl.shader import Shader
 from ..wgsl.target import LIMITS
-from .data import Bytes
 from .gpu import WANTED_LIMITS, Adapter, GpuPlayer
 
 # wgpu keeps the staging copy of each write, and each dropped buffer, until a later submit has finished. It also loses

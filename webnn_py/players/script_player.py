@@ -10,9 +10,9 @@ from pyodide.ffi import create_proxy, to_js
 
 from ..compiler.routine import Routine
 from ..errors import InvalidStateError, OperationError
+from ..host.data import Bytes, PageBytes
+from ..host.page import js_bytes
 from ..promise import Promise, eager
-from .data import Bytes, PageBytes
-from .page import js_bytes
 from .player import Player
 
 

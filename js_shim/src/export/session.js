@@ -1,8 +1,8 @@
 // An exported graph's hold on its player. It numbers the buffers, and turns the player's messages into errors.
 
 /**
- * @typedef {import("./format.d.ts").Stage} Stage
- * @typedef {import("./export-device.js").Chosen} Chosen
+ * @typedef {import("../stored/format.d.ts").Stage} Stage
+ * @typedef {import("./device.js").Chosen} Chosen
  */
 
 const PIECE_BYTES = 2 ** 19;
@@ -78,7 +78,7 @@ export class Session {
 
   /**
    * Resolves to the number of a new buffer that holds a stretch of a file. It passes in pieces, so is never held twice.
-   * @param {import("./stored.js").CheckedReader} file
+   * @param {import("../stored/reader.js").CheckedReader} file
    * @param {{offset: number, size: number}} stretch
    */
   async upload(file, { offset, size }) {

@@ -9,11 +9,11 @@ from pyodide.ffi import create_once_callable
 
 from ..compiler.routine import Routine
 from ..errors import NotSupportedError
+from ..host.page import from_js, scripts
 from ..promise import Promise, eager
 from ..wgsl.shader import Shader
 from ..wgsl.target import LIMITS
 from .gpu import WANTED_LIMITS, Adapter, GpuPlayer
-from .page import from_js, scripts
 from .script_player import ScriptPlayer
 
 _players: WeakSet["WebGpuPlayer"] = WeakSet()

@@ -1,7 +1,6 @@
 """What Python needs to talk to JavaScript. Only for Pyodide."""
 
 import asyncio
-import re
 from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +9,6 @@ from typing import Any, TypeVar
 import pyodide_js
 from pyodide.ffi import can_run_sync, run_sync, to_js
 
-from .. import shipped
 from ..ir import pacing
 from ..promise import Promise, eager
 from .data import Bytes, PageBytes
@@ -21,16 +19,15 @@ T = TypeVar("T")
 HEAP_BYTES = 2**31
 
 
-def _shipped_url(name: str) -> str:
-    """Return one of this folder's modules as a URL, with those that it imports inside it."""
-    source = re.sub(
-        r'from "\./(.+?)"', lambda found: f'from "{_shipped_url(found[1])}"', shipped.read(f"runtime/{name}").decode()
-    )
-    return f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
+def _built_url(name: str) -> str:
+    """Return one of the wheel's own modules as a URL."""
+    from .. import built  # which the shim's pages do not download
+
+    return f"data:text/javascript;base64,{b64encode(built.text(name).encode()).decode()}"
 
 
 _scripts: Any = None
-_worker_url: Callable[[], str] = partial(_shipped_url, "wasm-worker.js")
+_worker_url: Callable[[], str] = partial(_built_url, "polyfill/webnn-worker.mjs")
 
 
 def use_scripts(module: Any, worker_url: Callable[[], str] | None = None) -> None:
@@ -46,7 +43,7 @@ async def scripts() -> Any:
     if _scripts is None:
         from pyodide.code import run_js
 
-        module = await from_js(run_js("(url) => import(url)")(_shipped_url("scripts.js")))
+        module = await from_js(run_js("(url) => import(url)")(_built_url("scripts.mjs")))
         use_scripts(_scripts or module)
     return _scripts
 

@@ -1,7 +1,7 @@
 // What an export's `load()` resolves to.
 
 /**
- * @typedef {import("./format.d.ts").Port} Port
+ * @typedef {import("../stored/format.d.ts").Port} Port
  * @typedef {Port & {tensor: number, title: string}} Bound a port, with the buffer that holds its arrays
  */
 
@@ -41,9 +41,9 @@ export class ExportedGraph {
   #takesGpuBuffers;
 
   /**
-   * @param {import("./export-session.js").Session} session
-   * @param {import("./export-device.js").Chosen["info"]} backendInfo
-   * @param {import("./format.d.ts").Plan} plan
+   * @param {import("./session.js").Session} session
+   * @param {import("./device.js").Chosen["info"]} backendInfo
+   * @param {import("../stored/format.d.ts").Plan} plan
    * @param {number} program
    * @param {number[]} tensors for the inputs, and then the outputs
    * @param {boolean} takesGpuBuffers

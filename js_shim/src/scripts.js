@@ -1,8 +1,8 @@
 // All the JavaScript that Python calls. The shim bundles it, and page.py imports it from the wheel.
 
-import { graphStore } from "./graph-store.js";
-import { openWasm } from "./wasm-remote.js";
-import { requestAdapter, WebGpuPlayer } from "./webgpu-player.js";
+import { openWasm } from "./players/wasm-remote.js";
+import { requestAdapter, WebGpuPlayer } from "./players/webgpu-player.js";
+import { graphStore } from "./stored/graph-store.js";
 
 export { graphStore, openWasm, requestAdapter, WebGpuPlayer };
 
@@ -12,7 +12,7 @@ const closers = new Set();
 /**
  * Gives Python a player's methods. Those that return a promise take a request's number first, and `answer` it later,
  * which costs Python far less than to follow the promise.
- * @param {import("./player.d.ts").Player<unknown>} player
+ * @param {import("./players/player.d.ts").Player<unknown>} player
  * @param {(request: number, value: unknown) => void} answer
  * @param {(message: string) => void} lose
  */
@@ -57,7 +57,7 @@ export function disconnect() {
 
 /**
  * Resolves to the SHA-256 of some bytes, or to nothing on a page that has no digests, or no room to make one.
- * @param {import("./player.d.ts").Bytes} bytes
+ * @param {import("./players/player.d.ts").Bytes} bytes
  */
 export async function digest(bytes) {
   const hash = await globalThis.crypto?.subtle?.digest("SHA-256", bytes).catch(() => undefined);

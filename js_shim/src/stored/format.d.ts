@@ -1,6 +1,6 @@
-// The stored format, version 1. docs/export.md defines it, and export/format.py writes it.
+// The stored format, version 1. docs/export.md defines it, and stored/format.py writes it.
 
-import type { Step } from "./player.d.ts";
+import type { Step } from "../players/player.d.ts";
 
 export interface FileEntry {
   file: string;

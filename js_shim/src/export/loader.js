@@ -1,18 +1,18 @@
 // An export's `load()`: fetches one plan and the weights, and sets them up on a player.
 
-import { chooseDevice } from "./export-device.js";
-import { byteLength, ExportedGraph } from "./export-graph.js";
-import { Session } from "./export-session.js";
-import { CheckedReader } from "./stored.js";
+import { CheckedReader } from "../stored/reader.js";
+import { chooseDevice } from "./device.js";
+import { byteLength, ExportedGraph } from "./graph.js";
+import { Session } from "./session.js";
 
 /**
- * @typedef {import("./format.d.ts").Plan} Plan
- * @typedef {import("./format.d.ts").FileEntry} FileEntry
- * @typedef {import("./export-loader.d.mts").LoadOptions} LoadOptions
+ * @typedef {import("../stored/format.d.ts").Plan} Plan
+ * @typedef {import("../stored/format.d.ts").FileEntry} FileEntry
+ * @typedef {import("./public.d.mts").LoadOptions} LoadOptions
  */
 
 /**
- * @param {import("./format.d.ts").Manifest} manifest
+ * @param {import("../stored/format.d.ts").Manifest} manifest
  * @param {Record<string, URL>} urls of the manifest's files
  * @param {URL} worker
  * @param {LoadOptions} options
@@ -64,7 +64,7 @@ function early(work) {
 /**
  * @param {URL} url
  * @param {AbortSignal} signal
- * @returns {Promise<ReadableStream<import("./player.d.ts").Bytes>>}
+ * @returns {Promise<ReadableStream<import("../players/player.d.ts").Bytes>>}
  */
 async function download(url, signal) {
   try {
@@ -95,7 +95,7 @@ async function setUp(session, plan, weights) {
   const unread = [...plan.weights.entries()];
   let derived = plan.weights.length;
 
-  /** @param {import("./format.d.ts").Stage} stage */
+  /** @param {import("../stored/format.d.ts").Stage} stage */
   async function load(stage) {
     for (const wanted of stage.constants) {
       while (!constants[wanted]) {

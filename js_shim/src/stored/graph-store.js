@@ -2,10 +2,10 @@
 // api/cache.py says what goes in. Weights pass between a player and here, and never through Python's heap.
 
 import { crc32 } from "./crc32.js";
-import { CheckedReader, choosePlan, damaged } from "./stored.js";
+import { CheckedReader, choosePlan, damaged } from "./reader.js";
 
 /**
- * @typedef {import("./player.d.ts").Bytes} Bytes
+ * @typedef {import("../players/player.d.ts").Bytes} Bytes
  * @typedef {{manifest: import("./format.d.ts").Manifest, files: Record<string, Blob>}} Entry
  */
 
