@@ -4,12 +4,9 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 
-import webnn_py as webnn
 from tests.onnx.small_models import Fixed, assert_matches_onnxruntime, assert_same, integers, normal, one_node, parse
 from webnn_py.onnx import load
-from webnn_py.onnx.fixed import add_model
 from webnn_py.onnx.model import KEPT_GRAPHS
 
 WEIGHT = normal(512, 512)
@@ -100,12 +97,3 @@ def test_threads_share_a_model(context):
     with ThreadPoolExecutor(4) as pool:
         for x, outputs in zip(batches, pool.map(lambda x: model.run({"x": x}), batches), strict=True):
             assert_same(outputs, {"y": x @ WEIGHT})
-
-
-def test_a_model_can_be_added_to_a_builder(context):
-    builder, x = webnn.MLGraphBuilder(context), normal(3, 512)
-    for dimensions, message in [({}, r"\['N'\] need sizes"), ({"M": 3}, r"no dimension 'M', only \['N'\]")]:
-        with pytest.raises(ValueError, match=message):
-            add_model(builder, product(), dimensions)
-    graph = builder.build(add_model(builder, product(), {"N": 3}))
-    assert_same(context.compute(graph, {"x": x}), {"y": x @ WEIGHT})

@@ -8,7 +8,7 @@ import numpy as np
 from webnn_py import NotSupportedError
 
 from . import host
-from .graph import Node
+from .graph import OnnxNode
 from .tensor import Tensor
 from .types import Array
 
@@ -18,7 +18,9 @@ _STAND_IN = 12  # a size that the usual strides and blocks divide
 _REFUSAL = "one of its inputs is empty but its result is not, and WebNN has no empty tensors"
 
 
-def results(node: Node, inputs: Inputs, data: list[Tensor], translate: Callable[[Inputs], list[Tensor]]) -> list[Array]:
+def results(
+    node: OnnxNode, inputs: Inputs, data: list[Tensor], translate: Callable[[Inputs], list[Tensor]]
+) -> list[Array]:
     """Work out the results of a node that has an empty tensor among its `data`."""
     if node.op in host.SHAPE_ARITHMETIC:
         return _evaluated(node, inputs, data)
@@ -32,7 +34,7 @@ def results(node: Node, inputs: Inputs, data: list[Tensor], translate: Callable[
     return [_extrapolated(*pair) for pair in zip(once, twice, strict=True)]
 
 
-def _evaluated(node: Node, inputs: Inputs, data: list[Tensor]) -> list[Array]:
+def _evaluated(node: OnnxNode, inputs: Inputs, data: list[Tensor]) -> list[Array]:
     """Zeros stand in for the values that the host does not have, which an empty result does not depend on."""
     zeros = {x: x.constant(np.broadcast_to(np.zeros((), x.dtype), x.shape)) for x in data if x.size and not x.at_hand}
     arrays = host.evaluate(node, [None if x is None else zeros.get(x, x).known for x in inputs])

@@ -8,7 +8,7 @@ from webnn_py import MLGraphBuilder, NotSupportedError, ml
 
 from . import support
 from .files import Source
-from .graph import Graph, read
+from .graph import OnnxGraph, read
 from .translation import Shape, translate
 
 
@@ -27,7 +27,7 @@ def export(model: Source, folder: Path, dimensions: Mapping[str, int]) -> None:
         builder.export(translation.outputs, folder)
 
 
-def _input_shapes(graph: Graph, dimensions: Mapping[str, int]) -> dict[str, Shape]:
+def _input_shapes(graph: OnnxGraph, dimensions: Mapping[str, int]) -> dict[str, Shape]:
     declared: dict[str, list[int | str]] = {}
     for name, port in graph.inputs.items():
         if name in graph.weights:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Graph, Port
+from .graph import OnnxGraph, Port
 from .types import Array, is_float
 
 
-def checked(graph: Graph, inputs: Mapping[str, Any]) -> dict[str, Array]:
+def checked(graph: OnnxGraph, inputs: Mapping[str, Any]) -> dict[str, Array]:
     """Return the inputs as arrays, in the model's order. An input that has an initializer may be left out."""
     if not isinstance(inputs, Mapping):
         raise TypeError(f"the inputs must be a mapping from names to arrays, not {type(inputs).__name__}")
@@ -21,7 +21,7 @@ def checked(graph: Graph, inputs: Mapping[str, Any]) -> dict[str, Array]:
     return {name: _array(name, inputs[name], port) for name, port in graph.inputs.items() if name in inputs}
 
 
-def disagreement(graph: Graph, arrays: Mapping[str, Array]) -> str | None:
+def disagreement(graph: OnnxGraph, arrays: Mapping[str, Array]) -> str | None:
     """Describe a named dimension that has two sizes. Exporters reuse names, so that alone is not an error."""
     first: dict[str, tuple[str, int]] = {}
     for name, array in arrays.items():

@@ -33,7 +33,7 @@ class Port(NamedTuple):
 
 
 @dataclass(eq=False)
-class Node:
+class OnnxNode:
     name: str
     op: str  # with its domain in front, unless that is the standard one
     inputs: list[str]  # "" for one that is left out
@@ -55,8 +55,8 @@ class Node:
         return onnx.defs.get_schema(*key) if onnx.defs.has(*key) else None
 
     @property
-    def subgraphs(self) -> "list[Graph]":
-        return [value for value in self.attributes.values() if isinstance(value, Graph)]
+    def subgraphs(self) -> "list[OnnxGraph]":
+        return [value for value in self.attributes.values() if isinstance(value, OnnxGraph)]
 
     @property
     def reads(self) -> list[str]:
@@ -65,11 +65,11 @@ class Node:
 
 
 @dataclass(eq=False)
-class Graph:
+class OnnxGraph:
     inputs: dict[str, Port]
     outputs: list[tuple[str, Port]]  # a subgraph may return one value twice
     weights: dict[str, Weight]
-    nodes: list[Node]
+    nodes: list[OnnxNode]
     captures: list[str]  # the values that it takes from an enclosing graph
 
     @property
@@ -80,7 +80,7 @@ class Graph:
         )
 
 
-def read(source: Source) -> Graph:
+def read(source: Source) -> OnnxGraph:
     """Read a model, with its functions inlined and its opset upgraded."""
     model, path = read_model(source)
     if model.functions:
@@ -125,7 +125,7 @@ def _mend_upgrade(graph: GraphProto) -> None:
                 attribute.s = b"opset_10"
 
 
-def convert(proto: GraphProto, opsets: Mapping[str, int], path: Path | None = None) -> Graph:
+def convert(proto: GraphProto, opsets: Mapping[str, int], path: Path | None = None) -> OnnxGraph:
     arrays = {tensor.name: read_tensor(tensor, path) for tensor in proto.initializer}
     arrays |= {sparse.values.name: _dense(sparse, path) for sparse in proto.sparse_initializer}
     nodes = []
@@ -140,13 +140,13 @@ def convert(proto: GraphProto, opsets: Mapping[str, int], path: Path | None = No
     outputs = [(value.name, _port(value)) for value in proto.output]
     nodes, leaves = _needed(nodes, [name for name, _ in outputs])
     weights = {name: Weight(array) for name, array in arrays.items() if name in leaves or name in inputs}
-    return Graph(inputs, outputs, weights, nodes, sorted(leaves - inputs.keys() - weights.keys()))
+    return OnnxGraph(inputs, outputs, weights, nodes, sorted(leaves - inputs.keys() - weights.keys()))
 
 
-def _needed(nodes: list[Node], outputs: Iterable[str]) -> tuple[list[Node], set[str]]:
+def _needed(nodes: list[OnnxNode], outputs: Iterable[str]) -> tuple[list[OnnxNode], set[str]]:
     """Return the nodes that lead to the outputs, each after its sources, and the values that none produces."""
     producers = {name: node for node in nodes for name in node.outputs}
-    sources: dict[Node, list[Node]] = {}
+    sources: dict[OnnxNode, list[OnnxNode]] = {}
     pending, leaves = list(outputs), set()
     while pending:
         name = pending.pop()
@@ -161,14 +161,14 @@ def _needed(nodes: list[Node], outputs: Iterable[str]) -> tuple[list[Node], set[
         raise ValueError(f"the model is damaged: node {error.args[1][0]} depends on itself") from None
 
 
-def _node(proto: NodeProto, attributes: dict[str, Any], opsets: Mapping[str, int]) -> Node:
+def _node(proto: NodeProto, attributes: dict[str, Any], opsets: Mapping[str, int]) -> OnnxNode:
     # A part of a message keeps all of it in memory, so this is a copy; and the branches of an If may hold weights.
     domain = _domain(proto.domain)
     kept = [] if proto.op_type == "If" else proto.attribute
     own = NodeProto(op_type=proto.op_type, domain=domain, attribute=kept)
     name = proto.name or next(filter(None, proto.output), "")
     op = f"{domain}.{proto.op_type}" if domain else proto.op_type
-    return Node(name, op, _trimmed(proto.input), _trimmed(proto.output), attributes, opsets, own)
+    return OnnxNode(name, op, _trimmed(proto.input), _trimmed(proto.output), attributes, opsets, own)
 
 
 def _trimmed(names: Iterable[str]) -> list[str]:

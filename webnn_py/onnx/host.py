@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 
 from webnn_py import NotSupportedError
 
-from .graph import Graph, Node, convert
+from .graph import OnnxGraph, OnnxNode, convert
 from .tensor import Tensor
 from .types import Array
 
@@ -35,16 +35,16 @@ _MISEVALUATED = frozenset(
     {"Attention", "AveragePool", "BatchNormalization", "ConvTranspose", "GRU", "LSTM", "MaxPool", "RNN", "Resize"}
 )
 
-_evaluators: WeakKeyDictionary[Node, ReferenceEvaluator] = WeakKeyDictionary()
+_evaluators: WeakKeyDictionary[OnnxNode, ReferenceEvaluator] = WeakKeyDictionary()
 
 
-def can_evaluate(node: Node) -> bool:
+def can_evaluate(node: OnnxNode) -> bool:
     if node.op in ("Hardmax", "LogSoftmax", "Softmax") and node.opset < 13:  # the reference knows only the later axis
         return False
     return node.schema is not None and node.op not in RANDOM | _MISEVALUATED and not node.subgraphs
 
 
-def evaluate(node: Node, inputs: Sequence[Array | None]) -> list[Array]:
+def evaluate(node: OnnxNode, inputs: Sequence[Array | None]) -> list[Array]:
     """Compute a node's outputs with ONNX's reference implementation."""
     feeds = {f"input{index}": array for index, array in enumerate(inputs) if array is not None}
     try:
@@ -95,7 +95,7 @@ _CORRECTED: dict[str, Callable[..., Array]] = {
 }
 
 
-def can_expand(node: Node) -> bool:
+def can_expand(node: OnnxNode) -> bool:
     return node.schema is not None and has_definition(node.schema)
 
 
@@ -107,7 +107,7 @@ def has_definition(schema: Any) -> bool:
     }
 
 
-def expand(node: Node, inputs: Sequence[Tensor | None]) -> Graph:
+def expand(node: OnnxNode, inputs: Sequence[Tensor | None]) -> OnnxGraph:
     """Return the graph by which ONNX defines an operator. Its inputs are those that the node is given."""
     typed = [
         helper.make_tensor_value_info(f"input{index}", helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape)
@@ -127,7 +127,7 @@ def expand(node: Node, inputs: Sequence[Tensor | None]) -> Graph:
     return convert(model.graph, {opset.domain: opset.version for opset in model.opset_import})
 
 
-def _alone(node: Node, inputs: list[ValueInfoProto]) -> GraphProto:
+def _alone(node: OnnxNode, inputs: list[ValueInfoProto]) -> GraphProto:
     """Make a graph of one node. Its outputs are the node's, less those that are left out."""
     proto = NodeProto(
         input=[name and f"input{index}" for index, name in enumerate(node.inputs)],

@@ -8,7 +8,7 @@ from webnn_py import MLContext, MLGraph, MLGraphBuilder, MLTensor, NotSupportedE
 
 from . import feeds, support
 from .files import Source
-from .graph import Graph, Port, read
+from .graph import OnnxGraph, Port, read
 from .translation import translate
 from .types import Array, stored
 from .weights import SharedWeights
@@ -31,7 +31,7 @@ def load(model: Source, context: MLContext | None = None) -> "Model":
 class Model:
     """An ONNX model on a context. `load` makes one. Threads may share it, and take turns."""
 
-    def __init__(self, graph: Graph, context: MLContext) -> None:
+    def __init__(self, graph: OnnxGraph, context: MLContext) -> None:
         self.context = context
         self._graph, self._weights, self._lock = graph, SharedWeights(context), Lock()
         self._compiled: list[_Compiled] = []  # the most recently used first
@@ -86,7 +86,7 @@ class Model:
 class _Compiled:
     """The graph for one set of shapes, with its tensors."""
 
-    def __init__(self, graph: Graph, context: MLContext, weights: SharedWeights, arrays: dict[str, Array]) -> None:
+    def __init__(self, graph: OnnxGraph, context: MLContext, weights: SharedWeights, arrays: dict[str, Array]) -> None:
         self._context, self._shapes = context, _shapes(arrays)
         builder = MLGraphBuilder(context)
         translation = translate(graph, builder, self._shapes, arrays, weights)

@@ -10,7 +10,7 @@ from onnx.defs import onnx_opset_version
 from webnn_py import NotSupportedError
 
 from . import host
-from .graph import NEWEST_OPSET, Graph, Node, Port
+from .graph import NEWEST_OPSET, OnnxGraph, OnnxNode, Port
 from .operators import find_mapping
 from .tensor import COMPUTED
 from .types import STORAGE, dtype_of
@@ -33,7 +33,7 @@ class Dependence(IntEnum):
     COMPUTATION = 2
 
 
-def check(graph: Graph) -> None:
+def check(graph: OnnxGraph) -> None:
     """Raise NotSupportedError, if there is cause."""
     refusals = [
         f"input {name!r}: WebNN has no type for {port.dtype or 'anything but a tensor'}"
@@ -49,7 +49,7 @@ def refusal(subject: str, reasons: list[str]) -> NotSupportedError:
     return NotSupportedError("\n  ".join([f"WebNN cannot run {subject}:", *reasons]))
 
 
-def check_node(node: Node) -> None:
+def check_node(node: OnnxNode) -> None:
     """Refuse what the node's opset does not define, or defines anew since the mappings were written."""
     if schema := node.schema:
         if unknown := sorted(node.attributes.keys() - schema.attributes.keys()):
@@ -58,7 +58,7 @@ def check_node(node: Node) -> None:
             raise NotSupportedError(f"opset {node.opset} is too new: the newest is {NEWEST_OPSET}")
 
 
-def why_unmapped(node: Node) -> str:
+def why_unmapped(node: OnnxNode) -> str:
     return _REASONS.get(node.op, "this operator is not supported" if node.schema else "unknown operator")
 
 
@@ -67,7 +67,7 @@ def _dependence_of_input(port: Port) -> Dependence:
     return Dependence.SMALL_INPUTS if least <= SMALL_INPUT else Dependence.COMPUTATION
 
 
-def _refusals(graph: Graph, needs: MutableMapping[str, Dependence]) -> Iterator[str]:
+def _refusals(graph: OnnxGraph, needs: MutableMapping[str, Dependence]) -> Iterator[str]:
     """Walk a graph. A value that is not in `needs` is a constant, or is given the benefit of the doubt."""
     for node in graph.nodes:
         given = [needs.get(name, Dependence.SHAPES) for name in node.inputs]
@@ -81,7 +81,7 @@ def _refusals(graph: Graph, needs: MutableMapping[str, Dependence]) -> Iterator[
             yield from _refusals(subgraph, ChainMap(dict.fromkeys(subgraph.inputs, result), needs))
 
 
-def _dependence(node: Node, given: list[Dependence]) -> Dependence:
+def _dependence(node: OnnxNode, given: list[Dependence]) -> Dependence:
     """Check a node, and return what its results depend on, at the least."""
     check_node(node)
     mapping = find_mapping(node)

@@ -23,7 +23,7 @@ COMPUTED = "depends on computed data, but must be known before the graph is buil
 
 
 @dataclass
-class Target:
+class Destination:
     """The builder that a translation writes to."""
 
     builder: Builder
@@ -54,7 +54,7 @@ class Target:
 class Tensor:
     """Its methods are builder calls, labelled with the node. They take negative axes, and numbers for tensors."""
 
-    target: Target
+    target: Destination
     dtype: DType
     shape: tuple[int, ...]
     emit: Callable[[], MLOperand]

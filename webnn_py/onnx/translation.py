@@ -11,12 +11,12 @@ import numpy as np
 from webnn_py import MLGraphBuilder, MLOperand, NotSupportedError
 
 from . import empty, host
-from .graph import Graph, Node
+from .graph import OnnxGraph, OnnxNode
 from .limits import Limit
 from .operators import find_mapping
 from .operators.declare import Mapping as NodeMapping
 from .support import SMALL_INPUT, check_node, refusal, why_unmapped
-from .tensor import Target, Tensor
+from .tensor import Destination, Tensor
 from .types import STORAGE, Array, DType, dtype_of, storage
 from .weights import SMALL, Placement, copied
 
@@ -37,14 +37,14 @@ class Translation(NamedTuple):
 
 
 def translate(
-    graph: Graph,
+    graph: OnnxGraph,
     builder: MLGraphBuilder,
     shapes: Mapping[str, Shape],
     values: Mapping[str, Array] | None = None,
     place: Placement = copied,
 ) -> Translation:
     """Translate for inputs of these shapes, without running anything. A shape may depend on the small `values`."""
-    translator = _Translator(Target(builder, place))
+    translator = _Translator(Destination(builder, place))
     inputs = {}
     for name, shape in shapes.items():
         dtype = graph.inputs[name].dtype
@@ -68,7 +68,7 @@ def _output(x: Tensor, name: str) -> MLOperand:
 
 
 class _Translator:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Destination) -> None:
         self.target = target
         self.inputs: dict[str, MLOperand] = {}
         self.assumed: dict[str, Array] = {}
@@ -87,7 +87,7 @@ class _Translator:
         small = value is not None and prod(shape) <= SMALL_INPUT
         return Tensor(self.target, dtype, shape, emit, assume if small else None, origin=name)
 
-    def run(self, graph: Graph, outer: Scope) -> list[Value]:
+    def run(self, graph: OnnxGraph, outer: Scope) -> list[Value]:
         """Translate every node that can be, and note why the others cannot."""
         given = {name for name in graph.inputs if name in outer}  # in place of an initializer
         weights = {name: self.target.weight(weight) for name, weight in graph.weights.items() if name not in given}
@@ -104,7 +104,7 @@ class _Translator:
             scope.update(zip(names, results, strict=True))
         return [scope[name] for name, _ in graph.outputs]
 
-    def _node(self, node: Node, inputs: list[Value], scope: Scope) -> list[Value]:
+    def _node(self, node: OnnxNode, inputs: list[Value], scope: Scope) -> list[Value]:
         """Return the outputs that the node names."""
         check_node(node)
         mapping, given = find_mapping(node), [x for x in inputs if x is not None]
@@ -128,9 +128,9 @@ class _Translator:
             return [self.target.constant(array) for array in empty.results(node, inputs, data, mapped)]
         return _traceable(node, inputs, data, mapped(inputs))
 
-    def _mapped(self, node: Node, mapping: NodeMapping, inputs: list[Value], scope: Scope) -> list[Value]:
+    def _mapped(self, node: OnnxNode, mapping: NodeMapping, inputs: list[Value], scope: Scope) -> list[Value]:
         attributes = {
-            name: partial(self._call, value, scope) if isinstance(value, Graph) else value
+            name: partial(self._call, value, scope) if isinstance(value, OnnxGraph) else value
             for name, value in node.attributes.items()
         }
         mapping.check(node)
@@ -138,7 +138,7 @@ class _Translator:
         named = [result for name, result in zip(node.outputs, results, strict=True) if name]
         return [self.target.constant(result) if isinstance(result, np.ndarray) else result for result in named]
 
-    def _call(self, subgraph: Graph, scope: Scope, *arguments: Value) -> list[Value]:
+    def _call(self, subgraph: OnnxGraph, scope: Scope, *arguments: Value) -> list[Value]:
         """Translate a branch or a body, whose refusals become that of the node which holds it."""
         inner, label = _Translator(self.target), self.target.label
         results = inner.run(subgraph, ChainMap(dict(zip(subgraph.inputs, arguments, strict=True)), scope))
@@ -147,18 +147,18 @@ class _Translator:
             raise NotSupportedError("within it, " + "; ".join(inner.refusals))
         return results
 
-    def _expanded(self, node: Node, inputs: list[Value]) -> list[Value]:
+    def _expanded(self, node: OnnxNode, inputs: list[Value]) -> list[Value]:
         body = host.expand(node, inputs)
         for inner in body.nodes:
             inner.name = node.name
         return self._call(body, {}, *(x for x in inputs if x is not None))
 
 
-def _evaluate(node: Node, inputs: list[Value]) -> list[Array]:
+def _evaluate(node: OnnxNode, inputs: list[Value]) -> list[Array]:
     return host.evaluate(node, [None if x is None else x.known for x in inputs])
 
 
-def _traceable(node: Node, inputs: list[Value], data: list[Tensor], results: list[Tensor]) -> list[Tensor]:
+def _traceable(node: OnnxNode, inputs: list[Value], data: list[Tensor], results: list[Tensor]) -> list[Tensor]:
     """Let the host work out these results too, should a shape turn out to depend on them."""
     fixed = all(x.fixed for x in data) and host.can_evaluate(node)
     small = node.op in host.SHAPE_ARITHMETIC and all(x.evaluate and (x.fixed or x.size <= SMALL) for x in data)

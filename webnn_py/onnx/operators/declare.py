@@ -25,7 +25,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 from webnn_py import NotSupportedError
 
-from ..graph import Node
+from ..graph import OnnxNode
 from ..tensor import Tensor
 from ..types import Array
 
@@ -69,7 +69,7 @@ class Mapping:
     def reads_on_host(self, index: int) -> bool:
         return self._input_type(index) in _FROM_ARRAY
 
-    def check(self, node: Node) -> None:
+    def check(self, node: OnnxNode) -> None:
         """Refuse a node that has anything which the mapping does not take."""
         problems = [*self._attribute_problems(node.attributes), *self._input_problems(node.inputs)]
         if problems:
@@ -137,7 +137,7 @@ def maps(*ops: str, **options: Any) -> Callable[[Function], Function]:
     return declare
 
 
-def find_mapping(node: Node) -> Mapping | None:
+def find_mapping(node: OnnxNode) -> Mapping | None:
     earlier = [mapping for mapping in MAPPINGS.get(node.op, ()) if mapping.since <= node.opset]
     return max(earlier, key=lambda mapping: mapping.since, default=None)
 
