@@ -71,7 +71,7 @@ def check(compute):
     return check
 
 
-ULP = {"exp": 3, "log": 4, "sqrt": 1, "sin": 4, "cos": 4, "tan": 8, "tanh": 4, "erf": 8, "reciprocal": 2, "sigmoid": 6}
+ULP = {"exp": 3, "log": 4, "sqrt": 0, "sin": 4, "cos": 4, "tan": 8, "tanh": 4, "erf": 8, "reciprocal": 1, "sigmoid": 6}
 ULP |= {"softplus": 8, "floor": 0, "ceil": 0, "sign": 0, "relu": 0}
 
 
@@ -88,7 +88,7 @@ def test_gelu_is_accurate_everywhere(check):
 
 
 @pytest.mark.parametrize(
-    ("op", "ulp"), [("mul", 1), ("div", 2), ("pow", 6), ("max", 0), ("min", 0), ("lesser", 0), ("equal", 0)]
+    ("op", "ulp"), [("mul", 1), ("div", 1), ("pow", 6), ("max", 0), ("min", 0), ("lesser", 0), ("equal", 0)]
 )
 def test_binary_ops_keep_nan_infinities_and_subnormals(check, op, ulp):
     check(op, *PAIRS, ulp=ulp)

@@ -156,4 +156,4 @@ def test_float16_is_rounded_once_and_only_where_it_was_computed():
     y = builder.where(builder.input("keep", data_type="uint8", shape=[2]), cache, builder.tanh(new))
     (shader,) = compile_plan({"y": y}, SOFTWARE).run.routine.kernels
     main = shader.code.partition("\n}\n")[0]
-    assert (main.count("unpack2x16float("), main.count("float16_bits(")) == (2, 2)
+    assert (main.count("float16_value_u32("), main.count("float16_bits(")) == (2, 2)

@@ -7,7 +7,7 @@ a GPU does not, so a target also has these ops:
     at_least  at_most               exact_max and exact_min, with a bound that is not NaN
     hide                            the same float, which the target's own compiler may not reason about
     truncate  nearest               a float to an integer, saturating and with NaN as 0; any integer to a float
-    float16_bits  float16_value     to and from the low half of a u32
+    float16_bits                    a float as a float16, in the low half of a u32
 """
 
 from collections.abc import Sequence

@@ -124,10 +124,22 @@ def integer_power(base: Value, exponent: Value) -> Value:
     return ((exponent < 0) & ~abs(base).equals(1)).choose(0, result) if signed else code.current(result)
 
 
+def float16_value(bits: Value) -> Value:
+    """Widen the low half of a u32. wgpu refuses `unpack2x16float` on a driver with no shaderFloat16.
+
+    Read as a normal number n, a subnormal is truly 2n - 2^-14. For any other, that is no less than n. So no step has a
+    subnormal operand, which a GPU may flush, and on which some processors are a hundred times slower.
+    """
+    normal = ((bits << 13) | 0xF0000000).bitcast("f32") * -(2.0**-112)  # which also makes infinity and NaN
+    size = normal.bitcast("u32").apply("min", (normal + normal - 2.0**-14).bitcast("u32"))
+    return (size | ((bits << 16) & 0x80000000)).bitcast("f32")
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{function.__name__: function for function in (exp, expm1, log, log1p, tanh, erf, gelu, sin, cos, tan)},
     "pow": power,
     "integer_pow": integer_power,
+    "float16_value": float16_value,
 }
 
 

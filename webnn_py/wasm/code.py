@@ -126,16 +126,6 @@ def _exponent(x: Value) -> Value:
     return ((bits >> 23) & 0xFF).bitcast("i32") - subnormal.choose(151, 127, "i32")
 
 
-def _float16_value(bits: Value) -> Value:
-    """No step has a subnormal operand, on which some processors are a hundred times slower.
-
-    Read as a normal number n, a subnormal is truly 2n - 2^-14. For any other, that is no less than n.
-    """
-    normal = ((bits << 13) | 0xF0000000).bitcast("f32") * -(2.0**-112)  # which also makes infinity and NaN
-    size = normal.bitcast("u32").apply("min", (normal + normal - 2.0**-14).bitcast("u32"))
-    return (size | ((bits << 16) & 0x80000000)).bitcast("f32")
-
-
 def _float16_bits(x: Value) -> Value:
     bits = x.bitcast("u32")
     size = bits & 0x7FFFFFFF
@@ -164,7 +154,6 @@ _EXPANSIONS: dict[str, Callable[..., Value]] = {
     "scaled": _scaled,
     "mantissa": _mantissa,
     "exponent": _exponent,
-    "float16_value": _float16_value,
     "float16_bits": _float16_bits,
 }
 _FOR_ONE_LANE: dict[str, Callable[..., Value]] = {

@@ -34,7 +34,6 @@ _SPELLINGS = {
     "high_word": "{0}.y",
     "nearest": "f32_from_KIND({0})",
     "scaled": "scaled({0}, i32({1}))",
-    "float16_value": "unpack2x16float({0}).x",
     "at_least": "max_f32({0}, {1})",
     "at_most": "min_f32({0}, {1})",
     "barrier": "workgroupBarrier()",
@@ -117,9 +116,9 @@ def _function(name: str) -> str:
     code, kind = Code(), cast(Kind, suffix)
     names = "xy"[: FUNCTIONS[op].__code__.co_argcount]
     result = FUNCTIONS[op](*(code.compute("argument", kind, detail=name) for name in names))
-    code.perform("result", kind, result)
+    code.perform("result", result.kind, result)
     parameters = ", ".join(f"{name}: {type_of(kind)}" for name in names)
-    return f"fn {name}({parameters}) -> {type_of(kind)} {{\n{Printer(code).text()}}}\n"
+    return f"fn {name}({parameters}) -> {type_of(result.kind)} {{\n{Printer(code).text()}}}\n"
 
 
 def _literal(number: float, kind: Kind) -> str:

@@ -7,8 +7,9 @@ fn hide(x: f32) -> f32 {
   return from_bits(bitcast<u32>(x));
 }
 
+// A sum, because a value may be hidden twice: two XORs would cancel, and two ORs would be one.
 fn from_bits(bits: u32) -> f32 {
-  return bitcast<f32>(bits ^ hidden_zero);
+  return bitcast<f32>(bits + hidden_zero);
 }
 
 fn not_a_number() -> f32 {
@@ -123,18 +124,62 @@ fn mul_f32(a: f32, b: f32) -> f32 {
   return result;
 }
 
-fn div_f32(a: f32, divisor: f32) -> f32 {
-  let b = hide(divisor);  // or NVIDIA makes x / x 1, even for NaN
-  var result = a / b;
-  if (!is_normal(result)) {
-    result = scaled(mantissa(a) / mantissa(b), exponent(a) - exponent(b));
+// The 24 significant bits of a normal number.
+fn digits(x: f32) -> u32 {
+  return (bitcast<u32>(x) & 0x007fffffu) | 0x00800000u;
+}
+
+// From 2^-62 up to 2^62, so that a quotient of two such numbers is normal.
+fn is_moderate(x: f32) -> bool {
+  return magnitude(x) - 0x20800000u < 0x3e000000u;
+}
+
+// WGSL's own quotient may be 2.5 ULP off, and GPUs multiply by a reciprocal, which makes floor(41 / 41) zero. So it
+// only estimates the digits. The remainder is then small, and so exact in 32 bits, though its two terms wrap around.
+fn nearest_quotient(a: f32, b: f32) -> f32 {
+  let divisor = digits(b);
+  let dividend = digits(a) << u32(digits(a) < divisor);
+  let inverse = 1.0 / f32(i32(divisor));
+  let estimate = u32(i32(f32(i32(dividend)) * (inverse * 0x1p23f)));
+  let excess = f32(bitcast<i32>((dividend << 23u) - estimate * divisor)) * inverse;
+  let below = estimate + bitcast<u32>(i32(floor(excess)));
+  let rounds_up = bitcast<i32>((dividend << 24u) - (2u * below + 1u) * divisor) > 0;
+  let sign_and_exponent = (bitcast<u32>(a) - bitcast<u32>(b) + 0x3f000000u) & 0xff800000u;
+  return bitcast<f32>(sign_and_exponent + below + u32(rounds_up));
+}
+
+fn div_f32(a: f32, b: f32) -> f32 {
+  let extreme = !(is_moderate(a) & is_moderate(b));
+  var x = a;
+  var y = b;
+  if (extreme) {
+    x = mantissa(a);
+    y = mantissa(b);
+  }
+  var result = nearest_quotient(x, y);
+  if (extreme) {
+    let special = x / hide(y);  // hidden, or NVIDIA makes x / x 1, even for NaN
+    result = select(special, scaled(result, exponent(a) - exponent(b)), is_normal(x) & is_normal(y));
   }
   return result;
 }
 
+// Of a positive normal number. WGSL's own root is an estimate too, and is corrected as a quotient is.
+fn nearest_root(x: f32) -> f32 {
+  let square = digits(x) << (~(bitcast<u32>(x) >> 23u) & 1u);  // which leaves an even exponent
+  let root = sqrt(f32(i32(square)) * 0x1p23f);
+  let estimate = u32(i32(root));
+  let excess = f32(bitcast<i32>((square << 23u) - estimate * estimate)) / (2.0 * root);
+  let below = estimate + bitcast<u32>(i32(floor(excess)));
+  let rounds_up = bitcast<i32>((square << 23u) - below * (below + 1u)) > 0;
+  let half_exponent = ((bitcast<u32>(x) + 0x3e800000u) >> 1u) & 0x7f800000u;
+  return bitcast<f32>(half_exponent + below + u32(rounds_up));
+}
+
 fn sqrt_f32(x: f32) -> f32 {
-  let root = select(sqrt(x), sqrt(2.0 * lifted(x)) * 0x1p-75f, is_subnormal(x));
-  return select(select(root, x, !is_finite(x)), not_a_number(), ordinal(x) < 0);
+  let tiny = is_subnormal(x);
+  let root = nearest_root(lifted(x) * select(1.0, 2.0, tiny)) * select(1.0, 0x1p-75f, tiny);
+  return select(select(x, root, tiny | is_normal(x)), not_a_number(), ordinal(x) < 0);
 }
 
 fn floor_f32(x: f32) -> f32 {
