@@ -1,6 +1,11 @@
 """A bundle replaces its own files and never anyone else's."""
 
 import json
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +63,47 @@ def test_a_damaged_record_is_named(tmp_path, text):
     (tmp_path / RECORD).write_text(text)
     with pytest.raises(FileExistsError, match="is not a record of a bundle"):
         write_folder(tmp_path, {"webnn.js": b"1"})
+
+
+def version(name):
+    return {f"weights-{name}": name.encode(), "index.mjs": f"weights-{name}".encode()}
+
+
+def assert_holds_only(folder, files):
+    assert read_folder(folder) == files
+    assert {path.name for path in folder.iterdir()} == {*files, RECORD}
+
+
+def test_writers_at_once_leave_one_whole_version(tmp_path, monkeypatch):
+    replace = os.replace
+    monkeypatch.setattr(os, "replace", lambda *paths: (time.sleep(0.01), replace(*paths)))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: write_folder(tmp_path, version(name)), "abcd"))
+    assert_holds_only(tmp_path, version((tmp_path / "index.mjs").read_text()[-1]))
+
+
+def remains_of_kills(folder, files, copies):
+    """Write into the folder, and copy it before each change to the disk, as a kill at that moment would leave it."""
+    remains = []
+
+    def copying_first(change):
+        def copy_and_change(*arguments, **options):
+            remains.append(shutil.copytree(folder, copies / str(len(remains))))
+            return change(*arguments, **options)
+
+        return copy_and_change
+
+    with pytest.MonkeyPatch.context() as patch:
+        for owner, name in [(Path, "write_bytes"), (os, "replace"), (os, "unlink"), (os, "rmdir")]:
+            patch.setattr(owner, name, copying_first(getattr(owner, name)))
+        write_folder(folder, files)
+    return remains
+
+
+def test_a_kill_at_any_step_even_of_clearing_up_leaves_a_whole_version_and_the_next_write_clears_up(tmp_path):
+    write_folder(tmp_path / "site", version("a"))
+    for once in remains_of_kills(tmp_path / "site", version("b"), tmp_path / "once"):
+        for twice in remains_of_kills(once, version("c"), tmp_path / "twice" / once.name):
+            assert (twice / (twice / "index.mjs").read_text()).is_file()
+            write_folder(twice, version("d"))
+            assert_holds_only(twice, version("d"))

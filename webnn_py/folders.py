@@ -1,16 +1,23 @@
 """Write a bundle or an export into a folder that may also hold the user's files, without harming those.
 
 A hidden record lists what was written. Only files that still match it are ever replaced or removed.
+
+Writers take turns. Each fills a hidden staging folder, ending with its record, and only then moves files into place.
+So whenever a writer is killed, every file of ours matches the record in place or the staged one.
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from filelock import FileLock
 
 RECORD = ".webnn-py.json"
+_LOCK = ".webnn-py.lock"
 
 
 def check_folder(folder: Path) -> None:
@@ -24,28 +31,72 @@ def write_folder(folder: Path, files: Mapping[str, bytes], record_name: str = RE
 
     The files appear in their order, and only once all of them are on the disk.
     """
-    ours = {name for name, sha256 in _read_record(folder, record_name).items() if _digest_of(folder / name) == sha256}
     record = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    changed = {name: data for name, data in files.items() if _digest_of(folder / name) != record[name]}
-    if conflicts := [name for name in changed if name not in ours and _is_taken(folder, name)]:
-        raise FileExistsError(
-            f"refusing to overwrite files in {folder} that webnn-py did not write, or that were edited: "
-            f"{', '.join(conflicts)}. Remove them, or choose another folder"
-        )
-    changed[record_name] = json.dumps(record, indent=2).encode()
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as staging:
-        for number, data in enumerate(changed.values()):
-            Path(staging, str(number)).write_bytes(data)
+    with _turn(folder), _staging(folder, record_name) as staging:
+        ours = _unedited(folder, folder / record_name)
+        changed = [name for name in files if _digest_of(folder / name) != record[name]]
+        if conflicts := [name for name in changed if name not in ours and _is_taken(folder, name)]:
+            raise FileExistsError(
+                f"refusing to overwrite files in {folder} that webnn-py did not write, or that were edited: "
+                f"{', '.join(conflicts)}. Remove them, or choose another folder"
+            )
+        for number, name in enumerate(changed):
+            (staging / str(number)).write_bytes(files[name])
+        _write_record(staging / record_name, record, staging)
         for number, name in enumerate(changed):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            Path(staging, str(number)).replace(folder / name)
-    for name in ours - files.keys():
-        (folder / name).unlink()
+            (staging / str(number)).replace(folder / name)
+        for name in ours.keys() - files.keys():
+            (folder / name).unlink()
+        (staging / record_name).replace(folder / record_name)
 
 
-def _read_record(folder: Path, record_name: str) -> dict[str, str]:
-    path = folder / record_name
+@contextmanager
+def _turn(folder: Path) -> Iterator[None]:
+    """Wait until no one else writes into the folder. The system frees the lock of a process that dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot remove an open file; there, filelock does it afterwards.
+                (folder / _LOCK).unlink()
+
+
+@contextmanager
+def _staging(folder: Path, record_name: str) -> Iterator[Path]:
+    """Lend an empty staging folder. Before and after, clear up what an unfinished write left."""
+    staging = (folder / record_name).with_suffix(".staging")
+
+    def clear_up() -> None:
+        if (staging / record_name).exists():  # Some of its files may be in place already.
+            ours = _unedited(folder, folder / record_name) | _unedited(folder, staging / record_name)
+            _write_record(folder / record_name, ours, staging)
+        if staging.exists():
+            shutil.rmtree(staging)
+
+    clear_up()
+    staging.mkdir()
+    try:
+        yield staging
+    finally:
+        clear_up()
+
+
+def _write_record(path: Path, record: Mapping[str, str], staging: Path) -> None:
+    draft = staging / "draft"
+    draft.write_bytes(json.dumps(record, indent=2).encode())
+    draft.replace(path)
+
+
+def _unedited(folder: Path, record: Path) -> dict[str, str]:
+    """Return the entries of a record that the folder's files still match."""
+    return {
+        name: sha256 for name, sha256 in _read_record(folder, record).items() if _digest_of(folder / name) == sha256
+    }
+
+
+def _read_record(folder: Path, path: Path) -> dict[str, str]:
     if not path.exists():
         return {}
     try:
