@@ -59,11 +59,18 @@ function downloadNumpy(options: LoadOptions): Promise<Archive> {
   const key = options.assets.href;
   let archive = numpyDownloads.get(key);
   if (!archive) {
-    archive = download(new Assets(options), "numpy.zip");
+    archive = downloadBundledNumpy(new Assets(options));
     archive.catch(() => numpyDownloads.delete(key));
     numpyDownloads.set(key, archive);
   }
   return archive;
+}
+
+async function downloadBundledNumpy(assets: Assets): Promise<Archive> {
+  if ((await assets.manifest).files["numpy.zip"]) return download(assets, "numpy.zip");
+  throw new Error(
+    "This context needs the NumPy backend, but the bundle has none: `webnn-py bundle` could not download NumPy.",
+  );
 }
 
 async function download(assets: Assets, file: string): Promise<Archive> {

@@ -55,7 +55,7 @@ def test_a_file_with_another_hash_is_refused_and_not_kept(registry, tmp_path):
     with (registry / downloads.NUMPY.name).open("ab") as wheel:
         wheel.write(b"\0")
     with pytest.raises(CommandError, match=f"not the pinned {downloads.NUMPY.sha256}"):
-        downloads.fetch(downloads.NUMPY)
+        downloads.numpy_files()
     assert not list((tmp_path / "cache").iterdir())
 
 

@@ -1,11 +1,13 @@
 """A bad asset rejects createContext() with its name and the option to set, and a later call can succeed."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 from harness.probe import ON_NUMPY, ON_WASM, ON_WGSL, probe
+from webnn_py.cli import downloads, main
 
 ATTEMPT = "(deviceType) => navigator.ml.createContext({ deviceType }).then(() => 'worked', (e) => e.message)"
 FILES = [
@@ -78,6 +80,21 @@ def test_a_bad_numpy_stops_only_the_contexts_that_need_it_until_it_is_repaired(p
     assert probe(page, "gpu") == [ON_WGSL]
     shutil.copy(bundle / "numpy.zip", copy)
     assert probe(page, "cpu") == [ON_NUMPY]
+
+
+@pytest.mark.slow
+def test_a_wheel_that_the_registry_lacks_costs_only_the_numpy_fallback(page, copy, monkeypatch, capsys):
+    monkeypatch.setattr(downloads, "NUMPY", downloads.NUMPY._replace(name="numpy-withdrawn.whl"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    assert main(["bundle", str(copy)]) == 0
+    assert "warning: the bundle will have no NumPy fallback" in capsys.readouterr().err
+    assert not (copy / "numpy.zip").exists()
+
+    assert probe(page, "cpu") == [ON_WASM]
+    page.reload()
+    page.evaluate("void (WebAssembly.validate = () => false)")
+    assert "needs the NumPy backend, but the bundle has none" in page.evaluate(ATTEMPT, "cpu")
 
 
 def test_a_wrong_folder_is_put_right_by_the_option_that_the_message_names(page):

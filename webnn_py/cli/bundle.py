@@ -31,7 +31,8 @@ def _polyfill() -> Files:
     pyodide["python_stdlib.zip"] = compiled_zip("stdlib", contents.standard_library(stdlib), pyodide)
     assets = {name: pyodide[name] for name in (*_INTERPRETER, "python_stdlib.zip")}
     assets["webnn_py.zip"] = compiled_zip("webnn_py", contents.package(), pyodide)
-    assets["numpy.zip"] = compiled_zip("numpy", contents.numpy(wheel, stdlib), pyodide)
+    if wheel:
+        assets["numpy.zip"] = compiled_zip("numpy", contents.numpy(wheel, stdlib), pyodide)
     manifest = {"manifest.json": _manifest(assets, pyodide)}
     return shim | assets | manifest | under("licenses", _licenses(wheel))
 
@@ -41,7 +42,7 @@ def _manifest(assets: Files, pyodide: Files) -> bytes:
     manifest = {
         "version": version("webnn-py"),
         "pyodide": downloads.PYODIDE_VERSION,
-        "numpy": downloads.NUMPY_VERSION,
+        "numpy": downloads.NUMPY_VERSION if "numpy.zip" in assets else None,
         "compiler": compiler(),
         "interpreter": json.loads(pyodide["pyodide-lock.json"])["info"],
         "files": {name: {"size": len(data), "sha256": digest(data)} for name, data in assets.items()},
@@ -50,8 +51,10 @@ def _manifest(assets: Files, pyodide: Files) -> bytes:
 
 
 def _licenses(wheel: Files) -> Files:
-    numpy = [b"%s\n\n%s" % (name.encode(), text) for name, text in wheel.items() if "-info/licenses/" in name]
-    found = {"webnn-py.txt": static.license_text(), "numpy.txt": b"\n\n".join(numpy)}
+    found = {"webnn-py.txt": static.license_text()}
+    if wheel:
+        numpy = [b"%s\n\n%s" % (name.encode(), text) for name, text in wheel.items() if "-info/licenses/" in name]
+        found["numpy.txt"] = b"\n\n".join(numpy)
     for owner, pin in downloads.LICENSE_CARRIERS.items():
         carrier = read_zip(downloads.fetch(pin))
         found[f"{owner}.txt"] = next(text for name, text in carrier.items() if name.endswith("-info/licenses/LICENSE"))

@@ -4,6 +4,7 @@ npm and pip do the fetching, so the user's registries, proxies and credentials a
 """
 
 import os
+import sys
 import tarfile
 import tempfile
 from collections.abc import Callable
@@ -25,6 +26,10 @@ PYODIDE_VERSION = "314.0.8"
 PYTHON_VERSION = "3.14"
 NUMPY_VERSION = "2.6.0rc1"
 _PLATFORM = "pyemscripten_2026_0_wasm32"
+
+
+class DownloadError(CommandError):
+    """The registry did not supply a file."""
 
 
 class Pin(NamedTuple):
@@ -92,8 +97,13 @@ def npm_files(pin: Pin) -> Files:
 
 
 def numpy_files() -> Files:
-    """Return the contents of NumPy's wheel for Pyodide."""
-    return read_zip(fetch(NUMPY))
+    """Return the contents of NumPy's wheel for Pyodide, or nothing: NumPy deletes its release candidates in time."""
+    try:
+        return read_zip(fetch(NUMPY))
+    except DownloadError as error:
+        loss = "the bundle will have no NumPy fallback, so pages will need WebGPU or WebAssembly SIMD"
+        print(f"webnn-py: warning: {loss}. The cause: {error}", file=sys.stderr)
+        return {}
 
 
 def fetch(pin: Pin) -> bytes:
@@ -117,7 +127,10 @@ def _download(pin: Pin) -> bytes:
         with tqdm(desc=pin.name.split("-")[0], total=pin.size, unit="B", unit_scale=True, miniters=1) as bar:
             while wait([client], timeout=0.1).not_done:
                 bar.update(max(0, min(_largest_file(folder), pin.size) - bar.n))
-            client.result()
+            try:
+                client.result()
+            except CommandError as error:
+                raise DownloadError(error) from None
             bar.update(pin.size - bar.n)
         return (folder / pin.name).read_bytes()
 
