@@ -26,7 +26,8 @@ def adapter(monkeypatch):
 
         def open(self):
             player = real.open().wait()
-            player.software = self.kind == "software"
+            if not isinstance(player, str):
+                player.software = self.kind == "software"
             return resolved(player)
 
     offer = Offer()
@@ -62,6 +63,16 @@ def test_contexts_with_one_power_preference_share_a_device(adapter):
     low, again, high = (webnn.ml.create_context(power_preference=p) for p in ["low-power"] * 2 + ["high-performance"])
     assert adapter.requests == ["low-power", "high-performance"]
     assert low._backend.player is again._backend.player is not high._backend.player
+
+
+def test_an_adapter_that_gives_no_device_leaves_the_cpu_until_it_does(adapter, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(wgpu_player, "WANTED_LIMITS", ["maxBindGroups"])
+        patch.setattr("wgpu.backends.wgpu_native.GPUAdapter.limits", {"max-bind-groups": 10**6})  # more than it has
+        info = webnn.ML().create_context().backend_info
+    assert info.backend == "numpy"
+    assert "gave no device: Request device failed" in info.reason
+    assert webnn.ML().create_context().accelerated
 
 
 def test_asking_for_a_gpu_that_is_not_there_warns_once(adapter):

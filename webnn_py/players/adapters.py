@@ -37,7 +37,10 @@ async def _find(power_preference: str, software: bool) -> GpuPlayer | str:
             return adapter
         if adapter.software and not software:
             return _slow(adapter.name)
-        player = _players[power_preference] = await adapter.open()
+        opened = await adapter.open()
+        if isinstance(opened, str):
+            return f"the adapter {adapter.name} gave no device: {opened}"
+        player = _players[power_preference] = opened
     return _slow(player.adapter) if player.software and not software else player
 
 

@@ -42,4 +42,4 @@ class Adapter(NamedTuple):
 
     name: str
     software: bool
-    open: Callable[[], Promise[GpuPlayer]]
+    open: Callable[[], Promise[GpuPlayer | str]]  # a string says why it gave no device

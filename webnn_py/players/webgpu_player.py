@@ -8,7 +8,6 @@ from weakref import WeakSet
 from pyodide.ffi import create_once_callable
 
 from ..compiler.routine import Routine
-from ..errors import NotSupportedError
 from ..host.page import from_js, scripts
 from ..promise import Promise, eager
 from ..wgsl.shader import Shader
@@ -27,11 +26,9 @@ async def request_adapter(power_preference: str) -> Adapter | str:
         return adapter
 
     @eager
-    async def open_device() -> GpuPlayer:
+    async def open_device() -> GpuPlayer | str:
         device = await from_js(adapter.open(*WANTED_LIMITS))
-        if isinstance(device, str):
-            raise NotSupportedError(f"the adapter {adapter.name} gave no device: {device}")
-        return await adopt(device)
+        return device if isinstance(device, str) else await adopt(device)
 
     return Adapter(adapter.name, adapter.software, open_device)
 

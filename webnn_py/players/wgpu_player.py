@@ -46,9 +46,14 @@ async def request_adapter(power_preference: str) -> Adapter | str:
     except RuntimeError:
         return "there is no WebGPU adapter (on Linux, install a Vulkan driver)"
 
-    def open_device() -> Promise[GpuPlayer]:
+    @eager
+    async def open_device() -> GpuPlayer | str:
         limits = {_kebab(name): adapter.limits[_kebab(name)] for name in WANTED_LIMITS}
-        return adopt(adapter.request_device_sync(required_limits=limits))
+        try:
+            device = adapter.request_device_sync(required_limits=limits)
+        except (RuntimeError, wgpu.GPUError) as error:
+            return str(error)
+        return await adopt(device)
 
     return Adapter(*_describe(adapter.info), open_device)
 
