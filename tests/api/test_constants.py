@@ -84,3 +84,14 @@ def test_graphs_share_their_scratch_and_keep_their_results_apart(each_context):
     assert each_context.memory_usage().pooled == alone > 0
     found = [each_context.compute(graph, {"x0": x})["y"][-1] for graph in graphs * 2]
     assert found == [512 * 513 / 2, 512 * 513] * 2
+
+
+def test_a_small_graph_does_not_keep_the_scratch_of_a_large_one(each_context):
+    def sums(size):
+        return build(each_context, lambda b, x: b.cumulative_sum(b.cumulative_sum(x, 0), 1), np.ones((size, size), "f"))
+
+    large, small = sums(512), sums(4)
+    assert each_context.memory_usage().pooled >= 4 * 512**2
+    large.destroy()
+    assert each_context.memory_usage().pooled < 1024
+    assert each_context.compute(small, {"x0": np.ones((4, 4), "f")})["y"][-1, -1] == 16

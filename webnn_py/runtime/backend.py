@@ -27,6 +27,7 @@ else:
 BackendName = Literal["wgsl", "wasm", "numpy"]
 
 _SMALLEST_SHARED = 4096  # bytes of a constant, below which looking for its equal costs more than it saves
+_MOST_OVERSIZED = 2  # times what a program needs of a scratch buffer, which it may keep long after the lender has gone
 
 
 class BackendInfo(NamedTuple):
@@ -201,6 +202,8 @@ class Backend:
         spare = sorted(self.scratch, key=lambda buffer: buffer.size)
         borrowed: dict[int, Buffer] = {}
         for place in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+            while spare and spare[-1].size > _MOST_OVERSIZED * sizes[place]:
+                spare.pop()
             if spare and spare[-1].size >= sizes[place]:
                 borrowed[place] = spare.pop()
         new = {place: self.allocate(size, "pooled") for place, size in enumerate(sizes) if place not in borrowed}
