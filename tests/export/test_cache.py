@@ -165,6 +165,24 @@ def test_a_save_that_is_cut_short_leaves_the_earlier_entry(shared_page):
     assert run(shared_page, "cpu", "return compute(context, await context.loadGraph('kept'))") == Y
 
 
+@pytest.mark.parametrize("refusal", ["DataCloneError", "UnknownError"])
+def test_a_store_that_refuses_blobs_as_in_safaris_private_windows_still_keeps_graphs(shared_page, refusal):
+    """Older versions throw at once, and newer ones end the transaction."""
+    script = """
+      const { put } = IDBObjectStore.prototype;
+      IDBObjectStore.prototype.put = function (entry, key) {
+        const request = put.call(this, entry, key), error = new DOMException("Error preparing Blob/File data", given);
+        if (!Object.values(entry.files).some((file) => file instanceof Blob)) return request;
+        Object.defineProperty(this.transaction, "error", { value: error }).abort();
+        if (given === "DataCloneError") throw error;
+        return request;
+      };
+      await context.saveGraph(given, await build(context)).finally(() => (IDBObjectStore.prototype.put = put));
+      return compute(context, await context.loadGraph(given));
+    """
+    assert run(shared_page, "cpu", script, refusal) == Y
+
+
 def test_a_save_over_quota_leaves_the_earlier_entry(page, server):
     """Chromium remembers for a while how much room there was, so the quota is set before a profile's first save."""
     too_large = """

@@ -6,11 +6,14 @@ import { CheckedReader, choosePlan, damaged } from "./reader.js";
 
 /**
  * @typedef {import("../players/player.d.ts").Bytes} Bytes
- * @typedef {{manifest: import("./format.d.ts").Manifest, files: Record<string, Blob>}} Entry
+ * @typedef {{manifest: import("./format.d.ts").Manifest, files: Record<string, Blob | ArrayBuffer[]>}} Entry
  */
 
 const DATABASE = "webnn-py";
 const STORE = "graphs";
+// A file is kept as a Blob, which can be read in pieces. Safari's private windows refuse those with one of these
+// errors, and get a list of ArrayBuffers.
+const BLOB_REFUSALS = ["UnknownError", "DataCloneError"];
 
 /**
  * Resolves to the result of a request, once its transaction is complete.
@@ -65,8 +68,18 @@ class Draft {
 
   save = forPython(async (/** @type {string} */ key, /** @type {string} */ json, /** @type {string} */ plan) => {
     const manifest = JSON.parse(json);
-    const files = { [manifest.weights.file]: new Blob(this.#parts), [manifest.plans[0].file]: new Blob([plan]) };
-    await transact("readwrite", (store) => store.put({ manifest, files }, JSON.parse(key)));
+    /** @param {Blob | ArrayBuffer[]} weights @param {Blob | ArrayBuffer[]} text */
+    const put = (weights, text) => {
+      const files = { [manifest.weights.file]: weights, [manifest.plans[0].file]: text };
+      return transact("readwrite", (store) => store.put({ manifest, files }, JSON.parse(key)));
+    };
+    try {
+      await put(new Blob(this.#parts), new Blob([plan]));
+    } catch (error) {
+      if (!BLOB_REFUSALS.includes(/** @type {Error} */ (error).name)) throw error;
+      const parts = await Promise.all(this.#parts.map((part) => part.arrayBuffer()));
+      await put(parts, [await new Blob([plan]).arrayBuffer()]);
+    }
   });
 }
 
@@ -82,7 +95,8 @@ async function openEntry(key, kind, offers) {
   if (!entry?.manifest) throw damaged("the entry", "it has no manifest");
   /** @param {import("./format.d.ts").FileEntry} wanted */
   const reader = (wanted) => {
-    const blob = entry.files?.[wanted.file];
+    const file = entry.files?.[wanted.file];
+    const blob = Array.isArray(file) ? new Blob(file) : file;
     if (!(blob instanceof Blob)) throw damaged("the entry", `it has no ${wanted.file}`);
     return new CheckedReader(wanted, blob.stream());
   };
