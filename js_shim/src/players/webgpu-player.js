@@ -14,6 +14,8 @@ const PIECE = 2 ** 22;
 const SMALL = 2 ** 16; // bytes that do not wait their turn
 const CACHED_PIPELINES = 256;
 const IDLE_STAGING = 4; // read-back buffers kept for reuse
+// Firefox looks for finished work at each submit, and otherwise only every 100 ms.
+const NEEDS_NUDGES = globalThis.navigator?.userAgent?.includes("Firefox/");
 
 /**
  * @typedef {import("./player.d.ts").Player<string>} Player its code is a list of shaders, as JSON
@@ -71,6 +73,10 @@ export class WebGpuPlayer {
   #uploading = 0;
   /** @type {Promise<string | undefined> | undefined} */
   #latestUpload;
+  /** How many calls wait for the device to catch up. */
+  #waiting = 0;
+  /** @type {ReturnType<typeof setInterval> | undefined} */
+  #nudging;
 
   /** @param {GPUDevice} device */
   constructor(device) {
@@ -123,7 +129,7 @@ export class WebGpuPlayer {
       const encoder = this.device.createCommandEncoder();
       encoder.copyBufferToBuffer(source, 0, staging, 0, staging.size);
       this.device.queue.submit([encoder.finish()]);
-      mapping = staging.mapAsync(MAP_READ).catch(String);
+      mapping = this.#promptly(staging.mapAsync(MAP_READ).catch(String));
     });
     const failure = (await mapping) ?? this.#failure;
     if (invalid || failure || !staging) return invalid ? undefined : failure;
@@ -195,7 +201,7 @@ export class WebGpuPlayer {
   }
 
   finished() {
-    return this.device.queue.onSubmittedWorkDone().catch(String);
+    return this.#promptly(this.device.queue.onSubmittedWorkDone().catch(String));
   }
 
   /** @type {Player["free"]} */
@@ -228,6 +234,7 @@ export class WebGpuPlayer {
   close() {
     this.#mostIdle = 0; // for the reads that are still on their way
     this.purge();
+    this.#pipelines.clear();
     for (const [number, buffer] of this.#buffers) if (!Object.hasOwn(buffer, "destroy")) this.free(number);
   }
 
@@ -261,6 +268,19 @@ export class WebGpuPlayer {
       const buffer = this.device.createBuffer({ size: Math.ceil(size / 4) * 4, usage });
       this.#buffers.set(number, buffer);
       if (data) this.#upload(buffer, data);
+    });
+  }
+
+  /**
+   * Follows a wait for the device, and sees that it ends soon after the work does.
+   * @template T
+   * @param {Promise<T>} wait
+   */
+  #promptly(wait) {
+    if (!NEEDS_NUDGES) return wait;
+    if (!this.#waiting++) this.#nudging = setInterval(() => this.device.queue.submit([]), 1);
+    return wait.finally(() => {
+      if (!--this.#waiting) clearInterval(this.#nudging);
     });
   }
 
