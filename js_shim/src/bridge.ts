@@ -4,7 +4,7 @@ import type { PyodideInterface } from "pyodide";
 import { BufferArgument } from "./buffers";
 import { Attachment, type Converted } from "./convert";
 import { errorFromPython } from "./errors";
-import { type Internals, isObject } from "./objects";
+import { type Internals, isObject, type Maker } from "./objects";
 import { addPressure } from "./pressure";
 
 /** What Python needs from the realm. */
@@ -33,7 +33,7 @@ const KEEP_DATA = ["constant", "createConstantTensor"];
 const HANDLES = 2 ** 40;
 let interpreters = 0;
 
-export class Bridge {
+export class Bridge implements Maker {
   readonly #python: PythonBridge;
   readonly #wrap: (internals: Internals, wrapper?: object) => object;
   readonly #collected = new FinalizationRegistry<number>((handle) => this.#enter(() => this.#python.release(handle)));

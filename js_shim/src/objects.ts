@@ -1,11 +1,16 @@
 // What stands behind each ML* object that the page holds.
 
-import type { Bridge } from "./bridge";
+/** The way to the Python that made an object. `values` are a call's converted arguments. */
+export interface Maker {
+  call(handle: number, name: string, values: unknown[], wrapper?: object): unknown;
+  begin(handle: number, name: string, values: unknown[]): Promise<unknown>;
+  refresh(handle: number, name: string, attributes: Internals["attributes"]): void;
+}
 
 export interface Internals {
   interface: string;
-  /** The Python that made it. `navigator.ml` outlives any one, and has none. */
-  bridge?: Bridge;
+  /** `navigator.ml` outlives any one Python, and has none. */
+  bridge?: Maker;
   /** Python's number for the object. */
   handle: number;
   attributes: Record<string, unknown>;
