@@ -34,9 +34,7 @@ async def shared() -> "WasmPlayer | str":
 class WasmPlayer(ScriptPlayer):
     def __init__(self, scripts: Any, opened: Any) -> None:
         self._target, self._threads = WasmTarget(opened.relaxed), int(opened.threads)
-        threads = f"{self._threads} threads" if self._threads > 1 else "1 thread"
-        adapter = f"WebAssembly {'relaxed ' * opened.relaxed}SIMD on {threads}{', in a worker' * opened.inWorker}"
-        super().__init__(self._target, adapter, LARGEST_BUFFER)
+        super().__init__(self._target, opened.adapter, LARGEST_BUFFER)
         self.connect(scripts, opened.player)
 
     def fingerprint(self, constant: Bytes) -> Promise[tuple[str | None, Bytes]]:

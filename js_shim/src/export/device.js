@@ -1,4 +1,5 @@
 // The device of an exported graph: chosen as api/ml.py chooses a context's, and held until the graph is destroyed.
+// tests/export/test_parity.py holds the two to one table of cases.
 
 import { hasRelaxedSimd, openOwnWasm } from "../players/wasm-remote.js";
 import { requestAdapter, WebGpuPlayer } from "../players/webgpu-player.js";
@@ -16,6 +17,8 @@ import { choosePlan } from "../stored/reader.js";
  * @property {() => void} close
  */
 
+let warned = false;
+
 /**
  * @param {Folder} folder
  * @param {import("./public.d.mts").LoadOptions} options
@@ -23,7 +26,7 @@ import { choosePlan } from "../stored/reader.js";
  */
 export async function chooseDevice(folder, options) {
   const { device, deviceType, powerPreference = "default", accelerated = true } = options;
-  checkChoice("deviceType", deviceType ?? "cpu", ["cpu", "gpu", "npu"]);
+  if (deviceType !== undefined) checkChoice("deviceType", deviceType, ["cpu", "gpu", "npu"]);
   checkChoice("powerPreference", powerPreference, ["default", "high-performance", "low-power"]);
   if (device !== undefined) {
     if (!device?.createComputePipeline) throw new TypeError("device must be a GPUDevice");
@@ -36,7 +39,8 @@ export async function chooseDevice(folder, options) {
   const asked = deviceType === "gpu";
   const opened = await openDevice(folder.manifest, powerPreference === "default" ? undefined : powerPreference, asked);
   if (typeof opened === "string") {
-    if (asked) console.warn(`webnn-py: ${opened}, so the graph computes on the CPU`);
+    if (asked && !warned) console.warn(`webnn-py: ${opened}, so the graph computes on the CPU`);
+    warned ||= asked;
     return onCpu(folder, opened);
   }
   try {
@@ -97,11 +101,9 @@ function onGpu({ manifest, fetchPlan }, device, reason) {
  */
 async function onCpu({ manifest, worker, fetchPlan }, reason) {
   const plan = fetchPlan(choosePlan(manifest, "wasm", { relaxedSimd: Number(hasRelaxedSimd()) }));
-  const opened = await openOwnWasm(worker.href);
-  if (typeof opened === "string") throw new DOMException(`${reason}, and ${opened}`, "NotSupportedError");
-  const { player, threads, inWorker, relaxed } = opened;
+  const { player, threads, adapter } = await openOwnWasm(worker.href).catch((error) => {
+    throw new DOMException(`${reason}, and ${error.message}`, error.name);
+  });
   const close = () => player.close();
-  const where = `${threads} thread${threads > 1 ? "s" : ""}${inWorker ? ", in a worker" : ""}`;
-  const adapter = `WebAssembly ${relaxed ? "relaxed " : ""}SIMD on ${where}`;
   return { player, plan, info: { backend: "wasm", adapter, reason }, sharedMemory: threads > 1, close };
 }

@@ -56,6 +56,7 @@ export class ExportedGraph {
         tensor: Number(tensors.shift()),
         title: `${side} ${JSON.stringify(port.name)}`,
       }));
+    session.endWith(this);
     this.#session = session;
     this.#program = program;
     this.#inputs = bind(plan.inputs, "input");
@@ -74,11 +75,12 @@ export class ExportedGraph {
    */
   async run(inputs, outputs = {}) {
     const { player } = this.#session;
-    const given = byName(inputs, "input", this.#inputs, this.#unusedInputs);
-    const kept = byName(outputs, "output", this.#outputs, []);
+    const [given, kept] = [byName(inputs, "input"), byName(outputs, "output")];
+    const missing = this.#inputs.find(({ name }) => !given.has(name));
+    if (missing) throw new TypeError(`${missing.title} is missing: the graph has ${namesOf(this.#inputs)}`);
+    refuseUnknown(given, "input", this.#inputs, this.#unusedInputs);
+    refuseUnknown(kept, "output", this.#outputs, []);
     const sources = this.#inputs.map((port) => {
-      if (!given.has(port.name))
-        throw new TypeError(`${port.title} is missing: the graph has ${namesOf(this.#inputs)}`);
       const value = given.get(port.name);
       return tagOf(value) === "GPUBuffer" ? this.#checkedBuffer(value, port) : checkedBytes(value, port);
     });
@@ -161,18 +163,25 @@ function descriptors(ports) {
 /**
  * @param {object} values
  * @param {string} side
- * @param {Port[]} ports
- * @param {string[]} ignored
  * @returns {Map<string, any>}
  */
-function byName(values, side, ports, ignored) {
+function byName(values, side) {
   if (!["Object", "Module"].includes(tagOf(values))) {
     throw new TypeError(`the ${side}s must be an object with a member for each name, not ${tagOf(values)}`);
   }
-  const unknown = Object.keys(values).find((key) => !ports.some(({ name }) => name === key) && !ignored.includes(key));
+  return new Map(Object.entries(values));
+}
+
+/**
+ * @param {Map<string, unknown>} values
+ * @param {string} side
+ * @param {Port[]} ports
+ * @param {string[]} ignored
+ */
+function refuseUnknown(values, side, ports, ignored) {
+  const unknown = [...values.keys()].find((key) => !ports.some(({ name }) => name === key) && !ignored.includes(key));
   if (unknown !== undefined)
     throw new TypeError(`the graph has no ${side} ${JSON.stringify(unknown)}, only ${namesOf(ports)}`);
-  return new Map(Object.entries(values));
 }
 
 /**

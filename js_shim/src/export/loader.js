@@ -15,9 +15,10 @@ import { Session } from "./session.js";
  * @param {import("../stored/format.d.ts").Manifest} manifest
  * @param {Record<string, URL>} urls of the manifest's files
  * @param {URL} worker
- * @param {LoadOptions} options
+ * @param {LoadOptions | null} [options]
  */
-export async function loadExport(manifest, urls, worker, options = {}) {
+export async function loadExport(manifest, urls, worker, options) {
+  options ??= {};
   if (Object(options) !== options) throw new TypeError("load takes an object of options");
   if ("createComputePipeline" in options) throw new TypeError("pass a GPUDevice as load({ device })");
   const { signal, onProgress } = options;

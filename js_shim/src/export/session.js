@@ -8,13 +8,16 @@
 const PIECE_BYTES = 2 ** 19;
 
 export class Session {
+  /** @type {FinalizationRegistry<Session>} */
+  static #owners = new FinalizationRegistry((session) => session.#endWhenIdle());
+
   #ending = new AbortController();
   /** Aborted, with the cause, once the graph is destroyed or lost, or its loading has failed. */
   signal = this.#ending.signal;
   /** @type {Chosen | undefined} */
   #chosen;
-  /** @type {Set<(reason: unknown) => void>} */
-  #pending = new Set();
+  /** @type {Map<(reason: unknown) => void, Promise<unknown>>} Work in progress, by what rejects it. */
+  #pending = new Map();
   /** @type {Promise<void>[]} */
   #creations = [];
   #numbers = 0;
@@ -37,9 +40,23 @@ export class Session {
   /** @param {unknown} reason */
   end(reason) {
     this.#ending.abort(reason);
-    for (const reject of this.#pending) reject(this.signal.reason);
+    for (const reject of this.#pending.keys()) reject(this.signal.reason);
     this.#chosen?.close();
     this.#chosen = undefined;
+  }
+
+  /**
+   * Ends the session once `owner` has been collected. Nothing that the session holds may refer to it.
+   * @param {object} owner
+   */
+  endWith(owner) {
+    Session.#owners.register(owner, this);
+  }
+
+  /** A run may outlive the last reference to its graph. */
+  async #endWhenIdle() {
+    await Promise.allSettled(this.#pending.values());
+    this.end(new DOMException("the graph was collected", "InvalidStateError"));
   }
 
   /**
@@ -51,7 +68,7 @@ export class Session {
   unlessEnded(work) {
     return new Promise((resolve, reject) => {
       if (this.signal.aborted) reject(this.signal.reason);
-      this.#pending.add(reject);
+      this.#pending.set(reject, work);
       work.then(resolve, reject).finally(() => this.#pending.delete(reject));
     });
   }
@@ -114,7 +131,7 @@ export class Session {
     const [steps, parameters] = [JSON.stringify(stage.steps), fromBase64(stage.parameters)];
     const error = await this.unlessEnded(this.player.load(program, this.#code(stage), steps, parameters, buffers));
     if (error === "memory")
-      throw new DOMException("out of memory: there is no room for the graph's code", "UnknownError");
+      throw new DOMException("out of memory: the device has no room for the graph's code", "UnknownError");
     if (error) throw new DOMException(error, "OperationError");
     return program;
   }

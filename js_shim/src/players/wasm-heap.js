@@ -2,7 +2,24 @@
 
 const PAGE = 2 ** 16;
 const MOST_PAGES = 2 ** 16;
+const LEAST_PAGES = 2 ** 13; // for a memory's maximum: with less, room is worth more than threads
 const ALIGNMENT = 64; // a line of the cache
+
+/**
+ * Halves the maximum until the engine accepts it. A shared memory takes all its addresses at once, and iOS has few.
+ * @param {number} initial
+ * @param {boolean} shared
+ * @param {number} leastPages
+ */
+function largestMemory(initial, shared, leastPages) {
+  for (let maximum = MOST_PAGES; ; maximum /= 2) {
+    try {
+      return { memory: new WebAssembly.Memory({ initial, maximum, shared }), maximum };
+    } catch (error) {
+      if (maximum <= leastPages) throw error;
+    }
+  }
+}
 
 export class Heap {
   /** @type {{start: number, end: number}[]} The free stretches, in order. */
@@ -15,10 +32,13 @@ export class Heap {
   /**
    * @param {number} reserved the bytes at the start that are never handed out
    * @param {boolean} shared
+   * @param {number} [leastPages] if it could not grow to so many, this throws the engine's RangeError
    */
-  constructor(reserved, shared) {
-    this.memory = new WebAssembly.Memory({ initial: Math.ceil(reserved / PAGE), maximum: MOST_PAGES, shared });
-    this.#gaps = [{ start: reserved, end: MOST_PAGES * PAGE }];
+  constructor(reserved, shared, leastPages = LEAST_PAGES) {
+    const { memory, maximum } = largestMemory(Math.ceil(reserved / PAGE), shared, leastPages);
+    this.memory = memory;
+    this.mostPages = maximum;
+    this.#gaps = [{ start: reserved, end: maximum * PAGE }];
     this.#fresh = reserved;
   }
 

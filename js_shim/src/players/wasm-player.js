@@ -44,7 +44,7 @@ export class WasmPlayer {
     try {
       this.#heap = this.#newHeap();
     } catch {
-      this.threads = 1; // A shared memory needs all its addresses at once, which a phone may not have.
+      this.threads = 1; // A memory that is not shared can take its addresses as it grows.
       this.#heap = this.#newHeap();
     }
     for (let thread = 1; spawn && thread < this.threads; thread++) {
@@ -147,7 +147,7 @@ export class WasmPlayer {
     if (!this.#constants.release(address)) this.#heap.free(address);
     if (this.#heap.empty && this.#heap.memory.buffer.byteLength > WORTH_RETURNING) {
       try {
-        this.#heap = this.#newHeap();
+        this.#heap = this.#newHeap(this.#heap.mostPages);
       } catch {
         // The old one will do.
       }
@@ -159,8 +159,9 @@ export class WasmPlayer {
     this.#fail("the player was closed");
   }
 
-  #newHeap() {
-    return new Heap(this.threads * WORKSPACE_BYTES, this.threads > 1);
+  /** @param {number} [leastPages] */
+  #newHeap(leastPages) {
+    return new Heap(this.threads * WORKSPACE_BYTES, this.threads > 1, leastPages);
   }
 
   /** @param {number | undefined} number */

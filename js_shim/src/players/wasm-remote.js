@@ -5,7 +5,7 @@ import { WasmPlayer } from "./wasm-player.js";
 /**
  * @typedef {import("./player.d.ts").Bytes} Bytes
  * @typedef {import("./player.d.ts").Player<Bytes>} Player
- * @typedef {{player: Player, threads: number, inWorker: boolean, relaxed: boolean}} Opened
+ * @typedef {{player: Player, threads: number, relaxed: boolean, adapter: string}} Opened
  */
 
 // As it was before `install({ workers: true })` wrapped it.
@@ -19,29 +19,58 @@ let opening;
  * @param {string} script the URL of wasm-worker.js
  */
 export function openWasm(script) {
-  opening ??= openOwnWasm(script);
+  const forget = () => {
+    opening = undefined;
+  };
+  opening ??= openOwnWasm(script).then(
+    (opened) => {
+      opened.player.failed.then(forget);
+      return opened;
+    },
+    (error) => {
+      forget();
+      return error.message;
+    },
+  );
   return opening;
 }
 
 /**
- * The same, but a new player, for the caller to close.
+ * Resolves to a new player, for the caller to close, or rejects with NotSupportedError or UnknownError.
  * @param {string} script
+ * @returns {Promise<Opened>}
  */
 export async function openOwnWasm(script) {
-  if (!validates([0xfd, 0x62])) return "this engine has no WebAssembly SIMD"; // i8x16.popcnt
-  const inWindow = "document" in globalThis;
-  /** @type {Player & {threads: number} | undefined} */
-  let remote;
+  const hasSimd = validates([0xfd, 0x62]); // i8x16.popcnt
+  if (!hasSimd) throw new DOMException("this engine has no WebAssembly SIMD", "NotSupportedError");
+  const player = "document" in globalThis ? await forWindow(script) : inline(Thread && (() => spawn(script)));
+  const [{ threads }, relaxed] = [player, hasRelaxedSimd()];
+  const where = `${threads} thread${threads > 1 ? "s" : ""}${player instanceof RemotePlayer ? ", in a worker" : ""}`;
+  return { player, threads, relaxed, adapter: `WebAssembly ${relaxed ? "relaxed " : ""}SIMD on ${where}` };
+}
+
+/** @param {string} script */
+async function forWindow(script) {
+  const start = async () => new RemotePlayer(script).started;
   try {
-    if (inWindow) remote = await new RemotePlayer(script).started;
+    return await start();
   } catch (reason) {
-    console.warn(`webnn-py: CPU contexts compute on the page's own thread, because ${reason}`);
+    // Before it refuses a memory, an engine collects those that were dropped, but only on the thread that asks.
+    const own = inline();
+    const remote = reason instanceof RangeError && (await start().catch(() => undefined));
+    if (!remote) console.warn(`webnn-py: CPU contexts compute on the page's own thread, because ${reason}`);
+    return remote || own;
   }
-  const player = remote ?? new WasmPlayer(Thread && !inWindow ? () => spawn(script) : undefined);
-  player.failed.then(() => {
-    opening = undefined;
-  });
-  return { player, threads: player.threads, inWorker: Boolean(remote), relaxed: hasRelaxedSimd() };
+}
+
+/** @param {() => Worker} [spawnHelper] */
+function inline(spawnHelper) {
+  try {
+    return new WasmPlayer(spawnHelper);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new DOMException(`there is no room for a WebAssembly memory (${error.message})`, "UnknownError");
+  }
 }
 
 export function hasRelaxedSimd() {
@@ -93,12 +122,13 @@ class RemotePlayer {
       event.preventDefault();
       this.#fail(`the CPU worker failed: ${event.message ?? `${script.slice(0, 200)} did not load`}`);
     };
-    /** @type {Promise<RemotePlayer>} */
+    /** @type {Promise<RemotePlayer>} It rejects with a RangeError if the worker could get no memory. */
     this.started = new Promise((resolve, reject) => {
       this.failed.then(reject).then(() => this.#worker.terminate());
-      this.#worker.onmessage = ({ data: { request, value, threads, failure } }) => {
+      this.#worker.onmessage = ({ data: { request, value, threads, failure, noRoom } }) => {
         this.#waiting.get(request)?.(value);
         this.#waiting.delete(request);
+        if (noRoom) reject(new RangeError(failure));
         if (failure) this.#fail(failure);
         if (!threads) return;
         // No event says that a worker was killed, but the lock that it holds then comes free.

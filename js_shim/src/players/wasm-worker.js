@@ -32,5 +32,6 @@ async function serve(script, lock) {
 
 self.onmessage = ({ data: { thread, script, lock } }) => {
   if (thread) self.onmessage = helper(thread);
-  else serve(script, lock).catch((error) => postMessage({ failure: String(error) }));
+  else
+    serve(script, lock).catch((error) => postMessage({ failure: String(error), noRoom: error instanceof RangeError }));
 };
