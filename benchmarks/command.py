@@ -21,7 +21,7 @@ from .subjects import GROUPS, Subject
 def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    options.paths = list(dict.fromkeys(paths.ALIASES.get(path, path) for path in options.paths))
+    options.paths = list(dict.fromkeys(options.paths))
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not 1 <= options.layers <= LAYERS:
@@ -80,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument(flag, nargs="+", choices=choices, default=default, metavar="NAME", help=text)
 
     subjects = [*GROUPS, *(name for group in GROUPS.values() for name in group)]
-    several("--paths", [*paths.PATHS, *paths.ALIASES], paths.PATHS, "the benchmarks to run (default: all)")
+    several("--paths", paths.PATHS, paths.PATHS, "the benchmarks to run (default: all)")
     several("--subjects", subjects, list(GROUPS), "what the native, browser and export paths time (default: all)")
     several("--peers", paths.PEERS, paths.PEERS, "whom to compare with, where they apply (default: all)")
     several("--precisions", get_args(Precision), get_args(Precision), "of the language model (default: both)")

@@ -23,7 +23,6 @@ _IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "b
 _LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
 _EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu"}
 PATHS = (*NATIVE, *_IN_BROWSER, *_EXPORTED, *_LANGUAGE, "overheads", "startup", "scaling")
-ALIASES = {"stall": "browser-cpu"}  # which has the stalls among its figures
 PEERS = ("onnxruntime", "jax-js")
 
 # The highest acceptable ratio of our figure to the best peer's, by path, quantity and subject.

@@ -166,10 +166,10 @@ def test_the_table_gives_medians_spreads_and_verdicts_against_the_best_peer_of_e
     ]
 
 
-def test_stall_names_the_path_that_measures_stalls(tmp_path, monkeypatch):
+def test_a_path_that_is_named_twice_runs_once(tmp_path, monkeypatch):
     chosen = []
     monkeypatch.setattr(paths, "measure", lambda names, _: chosen.extend(names) or [])
-    assert main(["--paths", "stall", "startup", "browser-cpu", "--no-chart", "--output", str(tmp_path)]) == 0
+    assert main(["--paths", "browser-cpu", "startup", "browser-cpu", "--no-chart", "--output", str(tmp_path)]) == 0
     assert chosen == ["browser-cpu", "startup"]
 
 
