@@ -1,13 +1,18 @@
 """Every form of a model loads alike, and a file that is no model gets an error that says why."""
 
 import gzip
+import hashlib
+import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from huggingface_hub import constants, file_download, hf_hub_download
 
 import webnn_py as webnn
 from tests.onnx.small_models import assert_same, normal, parse
+from webnn_py.cli.server import StaticServer
 from webnn_py.onnx import load
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"a" * 64 + b"\nsize 90387606\n"
@@ -109,11 +114,48 @@ def test_external_data_is_found_from_any_working_folder(split, context, monkeypa
     assert_works("model.onnx", context)
 
 
-def test_external_data_in_the_layout_of_the_hub_cache(split, tmp_path, context):
-    (tmp_path / "blobs").mkdir()
-    for number, file in enumerate(list(split.parent.iterdir())):
-        file.symlink_to(file.rename(tmp_path / f"blobs/{number}"))
+def through_the_hub(file, cache, shared):
+    """Have huggingface_hub download a file from a stand-in. One that Xet holds goes into the cache's shared store."""
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    headers = {"X-Repo-Commit": "c" * 40, "X-Linked-Etag": digest}
+    headers |= {"X-Xet-Hash": digest, "X-Xet-Refresh-Route": "/token"} if shared else {}
+    hub = StaticServer({"/owner/model/resolve/main/onnx": file.parent}, headers=headers)
+    with hub, pytest.MonkeyPatch.context() as patch:
+        # Only the transfer by Xet's protocol is replaced.
+        patch.setattr(file_download, "xet_get", lambda incomplete_path, **_: shutil.copy(file, incomplete_path))
+        patch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+        patch.setattr(constants, "HF_HUB_OFFLINE", False)
+        patch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)  # which would ask the real hub
+        path = Path(hf_hub_download("owner/model", f"onnx/{file.name}", cache_dir=cache, endpoint=hub.url, token=False))
+    assert path.resolve().is_relative_to(cache / "blobs") == shared
+    return path
+
+
+@pytest.mark.parametrize("shared_model", [False, True])
+@pytest.mark.parametrize("shared_data", [False, True])
+def test_external_data_in_the_hubs_cache(split, tmp_path, context, shared_model, shared_data):
+    through_the_hub(split.with_name("weights.bin"), tmp_path / "cache", shared_data)
+    assert_works(through_the_hub(split, tmp_path / "cache", shared_model), context)
+
+
+@pytest.mark.parametrize("target", ["cache/token", "another cache/blobs/ab/abcd"])
+def test_a_link_in_the_hubs_cache_leads_only_to_its_blobs(split, tmp_path, context, target):
+    path, outside = through_the_hub(split, tmp_path / "cache", shared=True), tmp_path / target
+    outside.parent.mkdir(parents=True, exist_ok=True)
+    path.with_name("weights.bin").symlink_to(split.with_name("weights.bin").rename(outside))
+    with pytest.raises(ValueError, match="outside its own folder"):
+        load(path, context)
+
+
+def test_a_data_file_with_a_second_hard_link(split, tmp_path, context):
+    (tmp_path / "backup").hardlink_to(split.with_name("weights.bin"))
     assert_works(split, context)
+
+
+def test_tensors_share_a_data_file(tmp_path, context):
+    model = parse("(float[N,40] x) => (float[N,40] y) { z = MatMul(x, v) y = MatMul(z, w) }", v=-WEIGHT, w=WEIGHT)
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True)
+    assert_same(load(tmp_path / "model.onnx", context).run({"x": X}), {"y": X @ -WEIGHT @ WEIGHT})
 
 
 def test_external_data_needs_the_path(split, context):

@@ -5,7 +5,8 @@ from pathlib import Path, PurePath
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, TensorProto, external_data_helper, numpy_helper
+from onnx import ModelProto, TensorProto, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from .types import Array
 
@@ -35,13 +36,11 @@ def read_model(source: Source) -> tuple[ModelProto, Path | None]:
 
 def read_tensor(tensor: TensorProto, model: Path | None) -> Array:
     """Return a tensor's values, from the model at this path or from a file beside it."""
-    folder, where = None, "the model"
-    if external_data_helper.uses_external_data(tensor):
-        file = _data_file(external_data_helper.ExternalDataInfo(tensor).location, model)
-        tensor, folder, where = _relocated(tensor, file.name), str(file.parent), str(file)
+    file = _data_file(ExternalDataInfo(tensor).location, model) if uses_external_data(tensor) else None
     try:
-        return numpy_helper.to_array(tensor, folder)
+        return numpy_helper.to_array(_with_data(tensor, file) if file else tensor)
     except (ValueError, TypeError, KeyError, onnx.checker.ValidationError) as error:
+        where = file or "the model"
         raise ValueError(f"{where} is truncated or damaged: cannot read tensor {tensor.name!r}: {error}") from None
 
 
@@ -74,9 +73,9 @@ def _data_file(location: str, model: Path | None) -> Path:
     if model is None:
         raise ValueError(f"the model keeps weights in the file {location!r}: load it by its path, to find that")
     named = model.parent / location
-    file = named.resolve()
-    # In Hugging Face's cache, a model and its data are both links into one other folder.
-    inside = file.is_relative_to(model.parent.resolve()) or file.parent == model.resolve().parent
+    file, target = named.resolve(), model.resolve()
+    beside_target = file.parent == target.parent or _share_a_hub_cache(file, target)  # if both are links
+    inside = file.is_relative_to(model.parent.resolve()) or beside_target
     if not inside or PurePath(location).is_absolute() or ".." in PurePath(location).parts:
         raise ValueError(f"{model} names external data outside its own folder: {location!r} leads to {file}")
     if not file.is_file():
@@ -88,10 +87,19 @@ def _data_file(location: str, model: Path | None) -> Path:
     return file
 
 
-def _relocated(tensor: TensorProto, location: str) -> TensorProto:
-    moved = TensorProto()
-    moved.CopyFrom(tensor)
-    for entry in moved.external_data:
-        if entry.key == "location":
-            entry.value = location
-    return moved
+def _share_a_hub_cache(first: Path, second: Path) -> bool:
+    """Hugging Face links each file of a model to a blob, which is either its repository's or the whole cache's."""
+    are_blobs = all(file.match("*--*/blobs/*") or file.match("*/blobs/??/*") for file in (first, second))
+    return are_blobs and first.parents[2] == second.parents[2]
+
+
+def _with_data(tensor: TensorProto, file: Path) -> TensorProto:
+    """Read a tensor's bytes. ONNX's own reader refuses a file with a second hard link, as caches and backups make."""
+    place = ExternalDataInfo(tensor)
+    start, size = place.offset or 0, file.stat().st_size
+    end = size if place.length is None else start + place.length
+    if max(start, end) > size:
+        raise ValueError(f"it reaches byte {max(start, end)}, but the file has {size}")
+    with file.open("rb") as data:
+        data.seek(start)
+        return TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data.read(end - start))
