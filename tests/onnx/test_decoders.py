@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.onnx.small_models import assert_same, integers, normal, parse, reference
+from tests.onnx.small_models import assert_same, integers, normal, one_node, parse, reference
+from webnn_py import NotSupportedError
 from webnn_py.onnx import load
 
 
@@ -111,3 +112,10 @@ def test_a_cache_grows_from_empty_with_the_norms_apart_or_fused(context, attribu
         outputs = model.run(inputs)
         assert_same(outputs, expected(inputs))
         key, value = outputs["key"], outputs["value"]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint8", "int64"])
+def test_an_attention_mask_of_integers_is_named(context, dtype):
+    model, inputs = one_node("Attention", *normal(3, 1, 2, 3, 4), np.ones((3, 3), dtype), opset=23)
+    with pytest.raises(NotSupportedError, match=f"its mask is {dtype}: cast it to bool"):
+        load(model, context).run(inputs)

@@ -8,16 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import onnx.inliner
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
-
-from webnn_py import NotSupportedError
 
 from .files import Source, read_model, read_tensor
 from .types import Array, DType, dtype_of
+from .upgrade import upgraded
 from .weights import Weight
 
-OLDEST_OPSET, NEWEST_OPSET = 11, 29  # an older model is upgraded
+NEWEST_OPSET = 29
 
 _LITERALS = {"value_float": "float32", "value_floats": "float32", "value_int": "int64", "value_ints": "int64"}
 
@@ -83,10 +81,7 @@ class OnnxGraph:
 def read(source: Source) -> OnnxGraph:
     """Read a model, with its functions inlined and its opset upgraded."""
     model, path = read_model(source)
-    if model.functions:
-        model = onnx.inliner.inline_local_functions(model, convert_version=True)
-    if _opsets(model).get("", OLDEST_OPSET) < OLDEST_OPSET:
-        model = _upgraded(model)
+    model = upgraded(model)
     try:
         graph = convert(model.graph, _opsets(model), path)
     except UnicodeDecodeError:
@@ -94,35 +89,6 @@ def read(source: Source) -> OnnxGraph:
     if graph.captures:
         raise ValueError(f"the model is damaged: nothing in it produces {graph.captures}")
     return graph
-
-
-def _upgraded(model: ModelProto) -> ModelProto:
-    failure = f"ONNX cannot upgrade the model from opset {_opsets(model)['']}"
-    if _opsets(model)[""] < 7 and any(node.op_type == "PRelu" for node in model.graph.node):
-        raise NotSupportedError(f"{failure}: the slopes of its PRelu would move from the channels to the last axis")
-    try:
-        upgraded = onnx.version_converter.convert_version(model, OLDEST_OPSET)
-    except (RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
-        raise NotSupportedError(f"{failure}: {error}") from None
-    ports = {value.name: _port(value) for value in upgraded.graph.input}
-    if any(ports.get(value.name) != _port(value) for value in model.graph.input):  # a Scan loses its batch axis
-        raise NotSupportedError(f"{failure} without changing its inputs")
-    _mend_upgrade(upgraded.graph)
-    return upgraded
-
-
-def _mend_upgrade(graph: GraphProto) -> None:
-    """The converter has Resize always round down, but until opset 11 it rounded up on an axis that shrinks.
-
-    It also leaves a Pad its `value` attribute in the modes that have no use for one.
-    """
-    for node in graph.node:
-        for attribute in list(node.attribute):
-            _mend_upgrade(attribute.g)
-            if (node.op_type, attribute.name) == ("Pad", "value"):
-                node.attribute.remove(attribute)
-            if (node.op_type, attribute.name) == ("Resize", "nearest_mode"):
-                attribute.s = b"opset_10"
 
 
 def convert(proto: GraphProto, opsets: Mapping[str, int], path: Path | None = None) -> OnnxGraph:

@@ -41,6 +41,8 @@ def attention(
 ) -> Iterator[Tensor]:
     if dtype_of(softmax_precision) == "float64":  # a 16-bit type is only storage
         raise NotSupportedError("WebNN has no type for a softmax in float64")
+    if mask and mask.dtype.kind in "iu":  # ONNX would add it to the scores, but such a mask is mostly meant as flags
+        raise NotSupportedError(f"its mask is {mask.dtype}: cast it to bool if it holds flags, or else to a float")
     key, value = _after(past_key, _heads(key, kv_num_heads)), _after(past_value, _heads(value, kv_num_heads))
     raw = _scores(_heads(query, q_num_heads), key, scale)
     scores = capped = _capped(raw, softcap)

@@ -26,9 +26,12 @@ def batch_normalization(
     training_mode: Flag = 0,
 ) -> Iterator[Tensor]:
     channels = x if x.rank > 1 else x.reshape(-1, 1)
+    if scale.rank > 1 and scale.shape == x.shape[1:]:  # with spatial=0, before opset 9, each position is a channel
+        channels = x.reshape(x.shape[0], -1)
+        scale, bias, mean, variance = (each.reshape(-1) for each in (scale, bias, mean, variance))
     used = mean, variance
     if training_mode:
-        own_mean, own_variance = _moments(channels, [0, *range(2, x.rank)])
+        own_mean, own_variance = _moments(channels, [0, *range(2, channels.rank)])
         used = own_mean.reshape(-1), own_variance.reshape(-1)
     yield channels.apply(Builder.batch_normalization, *used, scale=scale, bias=bias, epsilon=epsilon).reshape(*x.shape)
     if training_mode:
