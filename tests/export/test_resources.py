@@ -102,3 +102,25 @@ def test_while_no_memory_can_be_reserved_there_is_numpy_or_an_error_and_then_web
     assert page.evaluate(context)["adapter"].endswith("in a worker")
     assert page.evaluate(exported).endswith("in a worker")
     assert probe(page, "cpu") == [ON_WASM]
+
+
+@pytest.mark.parametrize("engine", ["Firefox/153.0", "Chrome/153.0"])
+def test_only_firefox_gets_empty_submits_and_only_while_a_read_is_pending(chromium, site, model, engine):
+    script = """async ([engine, feed]) => {
+      Object.defineProperty(navigator, "userAgent", { value: `Mozilla/5.0 ${engine}` });
+      const graph = await (await import("/model/index.mjs")).load({ deviceType: "gpu" });
+      const pause = () => new Promise((later) => setTimeout(later, 20));
+      const [{ submit }, { mapAsync }] = [GPUQueue.prototype, GPUBuffer.prototype];
+      let empty = 0;
+      GPUQueue.prototype.submit = function (commands) {
+        empty += !commands.length;
+        submit.call(this, commands);
+      };
+      GPUBuffer.prototype.mapAsync = function (mode) { return mapAsync.call(this, mode).then(pause); };
+      await Promise.all([1, 2].map(() => graph.run({ x: Float32Array.from(feed) })));
+      const during = empty;
+      await pause();
+      return [during > 0, empty - during];
+    }"""
+    with watched_page(chromium, site.url) as page:
+        assert page.evaluate(script, [engine, FEED]) == ["Firefox" in engine, 0]
