@@ -16,7 +16,7 @@ from ..promise import Promise, eager, resolved
 from .backend import Backend, Program
 from .ledger import Buffer, Resource
 
-_BATCH_BYTES = 2**26  # read back at once. Some browsers take a tenth of a second for a round trip.
+_BATCH_BYTES = 2**26  # read back at once, since each round trip takes milliseconds
 
 _moves: WeakKeyDictionary[Backend, Promise[None]] = WeakKeyDictionary()  # in progress
 
