@@ -2,14 +2,20 @@
 
 import array
 import asyncio
+import json
 
 import numpy as np
 import pytest
 
 import webnn_py as webnn
-from webnn_py.ops.declare import blame, blame_from_title
+from tests.graphs import gpu_context
+from webnn_py.bridge.messages import encode_error
 
 PAIR = np.array([1, -2], np.float32)
+
+
+def in_a_page(error):
+    return json.loads(encode_error(error))["message"]
 
 
 def negation(context):
@@ -104,12 +110,13 @@ def test_an_error_has_the_names_of_python_and_for_a_page_those_of_the_idl(contex
         builder.conv_transpose2d(x, x, input_layout="my_way", label="up_1] a_b: it's")
     cause = "must be one of nchw, nhwc, not 'my_way'"
     assert str(caught.value) == f"[up_1] a_b: it's] conv_transpose2d: input_layout {cause}"
-    assert f"[up_1] a_b: it's] convTranspose2d: inputLayout {cause}" == caught.value.idl_message
+    assert f"[up_1] a_b: it's] convTranspose2d: inputLayout {cause}" == in_a_page(caught.value)
 
 
 def test_a_refusal_of_the_compiler_is_respelled_too():
-    message = "[my_sum] cumulativeSum: too large"
-    with pytest.raises(webnn.NotSupportedError) as caught, blame("build"), blame_from_title(webnn.MLGraphBuilder):
-        raise webnn.NotSupportedError(message)
-    assert str(caught.value) == "build: [my_sum] cumulative_sum: too large"
-    assert f"build: {message}" == caught.value.idl_message
+    with gpu_context(max_buffer_bytes=16) as context:
+        builder = webnn.MLGraphBuilder(context)
+        y = builder.cumulative_sum(builder.input("x", data_type="float32", shape=[64]), 0, label="my_sum] a: b")
+        with pytest.raises(webnn.NotSupportedError, match=r"^build: \[my_sum\] a: b\] cumulative_sum: ") as caught:
+            builder.build({"y": y})
+    assert in_a_page(caught.value) == str(caught.value).replace("cumulative_sum", "cumulativeSum")

@@ -82,7 +82,7 @@ def test_a_large_integer_stays_exact(builder, value):
         ("int32", lambda x: x * 0.5, "mul: int32 holds integers .* not 0.5"),
         ("int32", lambda x: x < np.nan, "not nan"),
         ("uint8", lambda x: np.int64(256) + x, "from 0 to 255, not 256"),
-        ("uint8", lambda x: (x == -1).shape, "equal: uint8 holds"),
+        ("uint8", lambda x: x == -1, "equal: uint8 holds"),
         ("float16", lambda x: x - 1e9, "would become inf"),
         ("float16", lambda x: x + 1e-12, "would become 0"),
         ("float32", lambda x: x + 10**400, "would become inf"),
@@ -99,6 +99,12 @@ def test_a_large_integer_stays_exact(builder, value):
         ("int32", lambda x: 2 % x, r"div\(\)"),
         ("float32", lambda x: 0 < x < 1, r"where\(\)"),
         ("float32", lambda x: not (x == 0) | (x == 1), "is not None"),
+        ("float32", lambda x: (x == 0) and (x > 6), r"where\(\)"),
+        ("float32", lambda x: (x != 0) or (x > 6), r"where\(\)"),
+        ("float32", lambda x: x if x == 0 else -x, r"where\(\)"),
+        ("float32", lambda x: 0 == x < 1, r"where\(\)"),
+        ("float32", lambda x: np.float32(0) != x < 1, r"where\(\)"),
+        ("float32", lambda x: x in [-x, x], "with `is`"),
         ("float32", len, r"no len\(\)"),
         ("float32", list, r"split\(\)"),
         ("float32", lambda x: x[0], r"slice\(\)"),
@@ -130,14 +136,13 @@ def test_an_optional_operand_is_true(builder):
     assert all([bias, builder.relu(bias), zero_point])
 
 
-def test_equality_as_a_truth_value_is_identity_and_leaves_the_builder_alone(builder):
-    x, y = builder.constant(X), builder.input("y", data_type="int32", shape=[7])
+def test_operands_are_keys_even_once_their_builder_is_used_up(builder):
+    x, equal = builder.constant(X), builder.constant(X)
+    same = builder.identity(x)
     graph = builder.build({"z": -x})
-    before = repr(builder)
-    assert [bool(each) for each in (x == x, x == y, x != x, x != y, x == 0)] == [True, False, False, True, False]
-    assert [None, "x", 0, graph, y, x].index(x) == 5
-    assert {x: 1, y: 2}[y] == 2
-    assert repr(builder) == before
+    assert [{x: 0, equal: 1, same: 2, 0: 3}[key] for key in (x, equal, same, 0)] == [0, 1, 2, 3]
+    assert same not in {x, equal}
+    assert [None, "x", graph, x].index(x) == 3
     with pytest.raises(webnn.InvalidStateError, match="already built"):
         x + 1
 
@@ -151,7 +156,7 @@ def test_equality_takes_an_array_as_it_was(builder, value):
 
 def test_operands_need_their_own_builder(context, builder):
     orphan = webnn.MLGraphBuilder(context).constant(X)
-    assert orphan in [builder.constant(X), orphan]
+    assert orphan in {builder.constant(X), orphan}
     with pytest.raises(webnn.InvalidStateError, match="no longer exists"):
         orphan + 1
     with pytest.raises(TypeError, match="b was not returned by a method of this builder"):
@@ -178,6 +183,36 @@ class Flexible(webnn.MLGraphBuilder):
     @core.operator(inputs=core.FLOATS)
     def apply(self, inputs: Sequence[webnn.MLOperand | None]) -> webnn.MLOperand:
         return self.formula(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        (lambda x: x if x > 0 else -x, "neither true nor false"),
+        (lambda x: core.equal(x, 0) and x, "neither true nor false"),
+        (lambda x: x if x == 0 else -x, r"core\.equal"),
+        (lambda x: x**2, "no formula stands for pow"),
+    ],
+)
+def test_an_op_set_drops_no_condition_either(context, formula, message):
+    builder = Flexible(context)
+    builder.formula = formula
+    with pytest.raises(TypeError, match=message):
+        builder.apply([builder.constant(X)])
+
+
+def test_an_op_set_deals_in_operands_which_only_its_methods_may_use(context):
+    def formula(x, again):
+        builder.inner = core.concat(parts=[x, core.exp(x=x)], axis=0)
+        assert all(isinstance(each, webnn.MLOperand) for each in (x, x + 1, builder.inner, builder.relu(x)))
+        assert (x == again, x != again, x == builder.inner, {x: 1}[again]) == (True, False, False, 1)
+        return builder.inner
+
+    builder = Flexible(context)
+    builder.formula = formula
+    assert builder.apply([builder.constant(X)] * 2).shape == (4, 3)
+    with pytest.raises(TypeError, match="not returned by a method of this builder"):
+        builder.relu(builder.inner)
 
 
 def test_an_op_set_checks_the_operands_that_follow_a_none(context, builder):

@@ -9,7 +9,7 @@ import webnn_py
 class Builder(webnn_py.MLGraphBuilder):
     def input(self, name, **descriptor):
         x = super().input(name, **descriptor)
-        assert x not in [x + 1, 0] and self._operator_count == 1
+        assert x not in {x + 1, 0}
         y = self.where((x == 0) | (x > 2), x**2 + 1, -x)
         assert webnn_py.__version__ and "numpy" not in sys.modules
         return y

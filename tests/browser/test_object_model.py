@@ -231,3 +231,24 @@ def test_a_read_settles_though_the_page_has_dropped_its_context(open_page):
     page.evaluate("pythonObjects(), openGate(), void reading.then((bytes) => (globalThis.read = bytes))")
     page.wait_for_function("globalThis.read")
     assert page.evaluate("[...new Uint8Array(read)]") == [1, 2, 3, 4]
+
+
+def test_a_graph_may_hold_more_bytes_than_pyodide_can_count(run):
+    """Pyodide's sizes are 32-bit. Here one buffer of 64 MiB is 32 constants."""
+    assert run("""
+      const ones = new Float32Array(2 ** 24).fill(1);
+      const weight = await context.createConstantTensor({ dataType: "float32", shape: [ones.length] }, ones);
+      const index = b.input("index", { dataType: "int32", shape: [2] });
+      const picked = Array.from({ length: 32 }, () => b.gather(b.constant(weight), index));
+      const graph = await b.build({ y: picked.reduce((sum, each) => b.add(sum, each)) });
+      const y = await open(context);
+      context.dispatch(graph, { index: await context.createTensor(graph.inputs.index) }, { y });
+      return read(context, y).finally(() => context.destroy());""") == [32, 32]
+
+
+def test_the_largest_tensor_can_be_made(page):
+    assert page.evaluate("""async () => {
+      const context = await navigator.ml.createContext({ deviceType: "cpu" });
+      const shape = [context.opSupportLimits().maxTensorByteLength];
+      return (await context.createTensor({ dataType: "uint8", shape }).finally(() => context.destroy())).shape;
+    }""") == [2**31 - 1]

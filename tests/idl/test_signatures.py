@@ -11,6 +11,7 @@ import pytest
 
 import webnn_py as webnn
 from harness.fixtures import CHECKOUT
+from webnn_py.ir.node import Node
 from webnn_py.ops import StandardOps
 from webnn_py.ops.arguments import DataTypeLike
 from webnn_py.ops.declare import declarations, snake_case
@@ -43,7 +44,7 @@ OPERATORS = {
     if member.get("name") not in (None, "input", "constant", "build")
 }
 SIMPLE_TYPES = {
-    "MLOperand": webnn.MLOperand,
+    "MLOperand": Node,  # The decorator unwraps and wraps them.
     "MLNumber": Annotated[float, "MLNumber"],
     "MLOperandDataType": DataTypeLike,
     "USVString": str,
@@ -123,7 +124,7 @@ def test_an_operator_has_the_arguments_defaults_and_types_of_the_idl(name):
 
     types = {snake_case(member["name"]): python_type(member["idlType"]) for member in positional + keywords}
     types |= {key: types[key] | None for key, default in defaults_of(keywords).items() if default is None}
-    types["return"] = list[webnn.MLOperand] if OPERATORS[name]["idlType"]["generic"] else webnn.MLOperand
+    types["return"] = list[Node] if OPERATORS[name]["idlType"]["generic"] else Node
     assert get_type_hints(method, include_extras=True) == types
 
 

@@ -5,15 +5,14 @@ import warnings
 from collections.abc import Coroutine
 from typing import Any, Literal, get_args
 
+from ..errors import blame
 from ..ops import arguments
-from ..ops.declare import blame
 from ..players import adapters
 from ..players.gpu import GpuPlayer
-from ..promise import Promise, resolved
+from ..promise import Promise, eager, resolved
 from ..runtime.backend import Backend, BackendName
 from ..runtime.timeline import Timeline
 from .context import MLContext
-from .promising import promising
 
 DeviceType = Literal["cpu", "gpu", "npu"]
 PowerPreference = Literal["default", "high-performance", "low-power"]
@@ -40,8 +39,7 @@ class ML:
     """The entry point, as `navigator.ml` is in a page. Use the instance `webnn_py.ml`."""
 
     def __init__(self, _environment: Environment | None = None) -> None:
-        self._environment = _environment or Environment()
-        self._warned = False
+        self.internal = Chooser(_environment or Environment())
 
     def create_context(
         self,
@@ -59,7 +57,7 @@ class ML:
         `power_preference`: which adapter to ask for, where there are several.
         `accelerated`: False takes the CPU.
         """
-        return self._create_context(gpu_device, device_type, power_preference, accelerated).wait()
+        return self.internal.create_context(gpu_device, device_type, power_preference, accelerated).wait()
 
     def create_context_async(
         self,
@@ -70,10 +68,17 @@ class ML:
         accelerated: bool = True,
     ) -> Coroutine[Any, Any, MLContext]:
         """Like `create_context`, but awaitable."""
-        return self._create_context(gpu_device, device_type, power_preference, accelerated).awaited()
+        return self.internal.create_context(gpu_device, device_type, power_preference, accelerated).awaited()
 
-    @promising("createContext")
-    async def _create_context(
+
+class Chooser:
+    """The inside of ML."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._warned = environment, False
+
+    @eager
+    async def create_context(
         self,
         gpu_device: Any = None,
         device_type: DeviceType | None = None,

@@ -1,8 +1,14 @@
-"""The result of `MLContext.profile`."""
+"""Timing a graph's kernels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from ..errors import blame
 from ..players.player import Kernel
+from ..promise import eager
+from . import arrays
+from .graph import MLGraph
+from .webnn import Context, Tensors
 
 
 class Profile(list[float]):
@@ -23,3 +29,19 @@ class Profile(list[float]):
         ]
         header = f"{'ms':>9}  {'share':>6}  {'kernel':{width}}  operators"
         return "\n".join([header, *rows, f"{total * 1000:9.3f}  {'':6}  total"])
+
+
+@eager
+async def time_kernels(context: Context, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> list[float]:
+    with blame("profile"):
+        return await context.unless_lost(context.backend.profile(*context.bind(graph, inputs, outputs)))
+
+
+@eager
+async def tabulate(context: Context, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None) -> Profile:
+    with blame("profile"):
+        kernels = context.graph(graph).kernels()
+    if outputs is not None:
+        return Profile(await time_kernels(context, graph, inputs, outputs), kernels)
+    program, buffers = await arrays.bind(context, graph, inputs, "profile")
+    return Profile(await context.unless_lost(context.backend.profile(program, buffers)), kernels)

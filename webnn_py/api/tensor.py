@@ -14,76 +14,85 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
+class Tensor:
+    """The inside of an MLTensor."""
+
+    def __init__(self, backend: Backend, buffer: Buffer, descriptor: Descriptor, usage: set[str]) -> None:
+        self.backend, self.descriptor, self.usage = backend, descriptor, usage
+        self.buffer: Buffer | None = buffer
+        self.reads: set[Promise[Any]] = set()
+        self.loan: GPULoan | None = None  # the latest
+
+    @property
+    def held_bytes(self) -> int:
+        return self.buffer.size if self.buffer else 0
+
+    @property
+    def destroyed(self) -> bool:
+        return self.buffer is None
+
+    def use(self, name: str = "the tensor", usage: str = "", gone: type[Exception] = InvalidStateError) -> Buffer:
+        """Return the memory, if the tensor is fit for this use."""
+        buffer = self.buffer
+        if buffer is None:
+            raise gone(f"{name} is destroyed")
+        if usage and usage not in self.usage:
+            raise TypeError(f"{name} was not created {usage}")
+        if buffer.lent:
+            raise TypeError(f"{name} is lent to WebGPU: give its buffer back first")
+        return buffer
+
+
 class MLTensor:
     """Memory on a context's device. `MLContext.create_tensor` makes one."""
 
-    def __init__(self, backend: Backend, buffer: Buffer, descriptor: Descriptor, usage: set[str]) -> None:
-        self._backend, self._descriptor, self._usage = backend, descriptor, usage
-        self._buffer: Buffer | None = buffer
-        self._reads: set[Promise[Any]] = set()
-        self._loan: GPULoan | None = None  # the latest
+    def __init__(self, internal: Tensor) -> None:
+        self.internal = internal
 
     def __repr__(self) -> str:
-        states = [str(self._descriptor), *sorted(self._usage), *(["destroyed"] if self._destroyed else [])]
+        own = self.internal
+        states = [str(own.descriptor), *sorted(own.usage), *(["destroyed"] if own.destroyed else [])]
         return f"<MLTensor {', '.join(states)}>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
         """Read a readable tensor for `np.asarray`, as `MLContext.read_tensor` does."""
         if copy is False:
             raise ValueError("a tensor cannot be read without a copy")
-        self._backend.check_alive()
-        array = unpack(self._backend.read(self._use(usage="readable")).wait(), self._descriptor)
+        own = self.internal
+        own.backend.check_alive()
+        array = unpack(own.backend.read(own.use(usage="readable")).wait(), own.descriptor)
         return array if dtype is None else array.astype(dtype, copy=False)
-
-    def __sizeof__(self) -> int:
-        """Count the bytes on the device too, as an array counts its data."""
-        return super().__sizeof__() + (self._buffer.size if self._buffer else 0)
 
     @property
     def data_type(self) -> DataType:
         """The type of its elements."""
-        return self._descriptor.data_type
+        return self.internal.descriptor.data_type
 
     @property
     def shape(self) -> Shape:
         """Its dimensions."""
-        return self._descriptor.shape
+        return self.internal.descriptor.shape
 
     @property
     def readable(self) -> bool:
         """Whether `MLContext.read_tensor` and `np.asarray` take it."""
-        return "readable" in self._usage
+        return "readable" in self.internal.usage
 
     @property
     def writable(self) -> bool:
         """Whether `MLContext.write_tensor` takes it."""
-        return "writable" in self._usage
+        return "writable" in self.internal.usage
 
     @property
     def constant(self) -> bool:
         """Whether `MLContext.create_constant_tensor` made it."""
-        return "constant" in self._usage
+        return "constant" in self.internal.usage
 
     def destroy(self) -> None:
         """Reject pending reads and release the memory. Graphs that were built with a constant tensor keep it."""
-        self._buffer = self._loan = None
-        for read in list(self._reads):
+        self.internal.buffer = self.internal.loan = None
+        for read in list(self.internal.reads):
             read.reject(InvalidStateError("the tensor was destroyed during the read"))
-
-    @property
-    def _destroyed(self) -> bool:
-        return self._buffer is None
-
-    def _use(self, name: str = "the tensor", usage: str = "", gone: type[Exception] = InvalidStateError) -> Buffer:
-        """Return the memory, if the tensor is fit for this use."""
-        buffer = self._buffer
-        if buffer is None:
-            raise gone(f"{name} is destroyed")
-        if usage and usage not in self._usage:
-            raise TypeError(f"{name} was not created {usage}")
-        if buffer.lent:
-            raise TypeError(f"{name} is lent to WebGPU: give its buffer back first")
-        return buffer
 
 
 class GPULoan:

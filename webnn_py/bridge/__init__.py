@@ -1,1 +1,1 @@
-"""The Python end of the JavaScript shim. Only for Pyodide."""
+"""The Python end of the JavaScript shim."""

@@ -1,4 +1,4 @@
-"""Carry out the shim's calls. An IDL name and its arguments map to the Python API by rule, with no table."""
+"""Carry out the shim's calls. A method that returns at once is found by its name in the Python API."""
 
 import json
 import sys
@@ -6,16 +6,46 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from ..api import interop, profile
 from ..api.builder import MLGraphBuilder
-from ..api.cache import delete_graph
-from ..api.ml import ML, Environment
-from ..api.promising import PROMISING
-from ..errors import NotSupportedError
+from ..api.draft import GraphDraft
+from ..api.graph import MLGraph
+from ..api.ml import ML, Chooser, Environment
+from ..api.webnn import Context
+from ..errors import NotSupportedError, blame
 from ..host import page
 from ..ops.declare import camel_case, declarations, snake_case
 from ..promise import Promise, eager
 from ..runtime.backend import BackendName
-from .wire import Options, Wire, encode_error
+from ..stored import cache
+from .messages import encode_error
+from .wire import Options, Wire
+
+
+def _save_graph(context: Context, key: str, graph: MLGraph) -> Promise[None]:
+    with blame("saveGraph"):
+        return cache.save_graph(context, key, context.graph(graph))
+
+
+@eager
+async def _load_graph(context: Context, key: str) -> MLGraph:
+    return MLGraph(await cache.load_graph(context, key))
+
+
+# The IDL's members that return a promise, as functions of their object's `internal`.
+_PROMISING: dict[str, Callable[..., Promise[Any]]] = {
+    "createContext": Chooser.create_context,
+    "build": GraphDraft.build,
+    "lost": lambda context: context.loss,
+    "createTensor": Context.create_tensor,
+    "createConstantTensor": Context.create_constant_tensor,
+    "readTensor": Context.read_tensor,
+    "createExportableTensor": interop.create_exportable_tensor,
+    "profile": profile.time_kernels,
+    "saveGraph": _save_graph,
+    "loadGraph": _load_graph,
+    "listGraphs": cache.list_graphs,
+}
 
 
 class Realm(Environment):
@@ -61,7 +91,7 @@ class Bridge:
                 return self._limits
             positional, keywords = self._decode(arguments, attachments)
             if name == "deleteGraph":  # Only a page's contexts have a cache, so it is not among their methods.
-                return delete_graph(target, *positional)
+                return cache.delete_graph(target.internal, *positional)
             member = self._builder if name == "constructor" else getattr(target, snake_case(name))
             return self._wire.encode(member(*positional, **keywords) if callable(member) else member)
         except Exception as error:
@@ -79,7 +109,7 @@ class Bridge:
 
         try:
             positional, keywords = self._decode(arguments, attachments)
-            PROMISING[name](self._wire.find(handle), *positional, **keywords).then(reply)
+            _PROMISING[name](self._wire.find(handle).internal, *positional, **keywords).then(reply)
         except Exception as error:
             self._settle(request, encode_error(error))
 

@@ -4,7 +4,6 @@ Buffers and WebGPU objects stay in JavaScript. The JSON refers to them by their 
 """
 
 import json
-import sys
 from itertools import count
 from types import MappingProxyType
 from typing import Any
@@ -13,16 +12,16 @@ from ..api.builder import MLGraphBuilder
 from ..api.context import MLContext
 from ..api.graph import MLGraph
 from ..api.tensor import GPULoan, MLTensor
-from ..errors import DOMException, InvalidStateError
+from ..errors import InvalidStateError
 from ..host.data import PageBytes
 from ..host.page import js_bytes
-from ..ir.node import Node
 from ..ops.arguments import BigInt
 from ..ops.declare import camel_case, snake_case
+from ..ops.operand import MLOperand
 
 # Each interface, and the attributes that go along with a new object.
 _INTERFACES: dict[type, tuple[str, list[str]]] = {
-    Node: ("MLOperand", ["data_type", "shape"]),
+    MLOperand: ("MLOperand", ["data_type", "shape"]),
     MLTensor: ("MLTensor", ["data_type", "shape", "readable", "writable", "constant"]),
     MLGraphBuilder: ("MLGraphBuilder", []),
     MLGraph: ("MLGraph", ["devices", "inputs", "outputs"]),
@@ -59,7 +58,7 @@ class Wire:
         """Return JSON, or else nothing, or a JavaScript object that is the whole result."""
         if value is None:
             return None
-        if isinstance(value, Node):  # by far the commonest
+        if isinstance(value, MLOperand):  # by far the commonest
             return f'[{self._keep(value)},"{value.data_type}",{list(value.shape)}]'
         if isinstance(value, GPULoan):
             return value.buffer
@@ -102,17 +101,6 @@ class Wire:
         return {
             "$new": interface,
             "handle": self._keep(value),
-            "heldBytes": sys.getsizeof(value) if isinstance(value, MLTensor | MLGraph) else 0,  # for pressure.ts
+            "heldBytes": value.internal.held_bytes if isinstance(value, MLTensor | MLGraph) else 0,  # for pressure.ts
             "attributes": self._plain({name: getattr(value, name) for name in attributes}),
         }
-
-
-def encode_error(error: BaseException) -> str:
-    """Describe an exception in one line. A page has no use for a Python traceback."""
-    if isinstance(error, TypeError | DOMException):
-        name, message = type(error).__name__, getattr(error, "idl_message", str(error))
-    elif isinstance(error, MemoryError):
-        name, message = "UnknownError", "out of memory: the Python heap is full"
-    else:
-        name, message = "UnknownError", f"webnn-py failed with {type(error).__name__}: {error}"
-    return json.dumps({"error": name, "message": message})

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
-from ..errors import NotSupportedError
+from ..errors import NotSupportedError, blamed
 from ..ir.graph import Graph
 from ..ir.node import Node, Reshape
 from ..ir.pacing import breathe
@@ -72,7 +72,7 @@ def lower(
                 _check_limits([windows[node] for node in buffers], body.result.packed, limits)
                 known[structure] = write(body), estimate(body)
             except NotSupportedError as error:
-                raise NotSupportedError(f"{result.label}: {error}") from None
+                raise blamed(error, result.label) from None
         (code, words, grid), work = known[structure]
         words = struct.pack(f"<{len(starts)}I", *starts) + words
         words += bytes(-len(words) % 16)
@@ -87,10 +87,8 @@ def lower(
         steps.append(Step(body.template, operators, number, place, bindings, grid, work))
     if (total := sum(scratch) + sum(node.byte_length for node in external)) > limits.total_bytes:
         largest = max((kernel.buffers[-1] for kernel in kernels), key=unpacked_bytes)
-        raise NotSupportedError(
-            f"{largest.label}: with its result of {unpacked_bytes(largest)} bytes, the graph takes {total} in all, "
-            f"but this device's limit is {limits.total_bytes}"
-        )
+        taken = f"with its result of {unpacked_bytes(largest)} bytes, the graph takes {total} in all"
+        raise blamed(NotSupportedError(f"{taken}, but this device's limit is {limits.total_bytes}"), largest.label)
     return Routine(list(codes), steps, bytes(parameters), scratch)
 
 

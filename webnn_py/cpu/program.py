@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import NotSupportedError
+from ..errors import NotSupportedError, blamed
 from ..ir.graph import Graph
 from ..ir.node import Node
 from ..ir.pacing import paced
@@ -60,7 +60,7 @@ class NumpyTarget:
                 for block in results.get(node, []):
                     values.store(node, block)
             except NotSupportedError as error:
-                raise NotSupportedError(f"{node.label}: {error}") from None
+                raise blamed(error, node.label) from None
             if calls := tape.calls[start:]:
                 steps.append(Step(node.op, node.label, calls))
         return NumpyRoutine(steps, tape.number_buffers())

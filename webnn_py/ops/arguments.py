@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origi
 
 from ..ir.node import Node
 from ..ir.types import Array, DataType
+from .operand import MLOperand
 
 # In an operator's signature `int` is WebIDL's unsigned long and `float` its finite double. These are the others.
 Signed = Annotated[int, "long"]
@@ -119,12 +120,12 @@ def _is_sequence(value: Any) -> bool:
     if type(value) in (list, tuple):
         return True
     indexable = hasattr(value, "__getitem__") and hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
-    return indexable and not isinstance(value, str | Mapping | Node)
+    return indexable and not isinstance(value, str | Mapping)
 
 
 boolean = instance(bool, "True or False")
 text = instance(str, "a string")
-operand = instance(Node, "an MLOperand")
+operand = instance(MLOperand, "an MLOperand")
 
 _SIMPLE: dict[Any, Converter] = {
     int: unsigned,
@@ -134,5 +135,6 @@ _SIMPLE: dict[Any, Converter] = {
     DataTypeLike: lambda value, name: one_of(value, name, get_args(DataType)),
     bool: boolean,
     str: text,
-    Node: operand,
+    MLOperand: operand,
+    Node: operand,  # as the standard operators say, which get the operand's node
 }

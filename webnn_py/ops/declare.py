@@ -5,23 +5,23 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, partial, wraps
-from types import NoneType, TracebackType
-from typing import Any, TypeVar, cast, get_type_hints
+from types import NoneType
+from typing import Any, ParamSpec, Protocol, cast, get_type_hints, overload
+from weakref import ref
 
-from ..errors import NotSupportedError
+from ..errors import NotSupportedError, blame_of, blamed
 from ..ir import pointwise
 from ..ir.graph import label
 from ..ir.node import Node
 from ..ir.types import DataType
 from .arguments import Converter, converter
-from .handle import Handle
 from .limits import MAX_OPERATORS, Operand, check_size
+from .operand import CoreOperand, MLOperand
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+P = ParamSpec("P")
 
 # Control characters, and those that reorder text, would let a label disguise the message around it.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_QUOTED_OR_NAME = r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\b([a-z][a-z0-9]*(?:_[a-z0-9]+)+)\b"""
 _ABOUT_LABEL = "`label` names this call in errors, in `MLGraph.inspect` and in profiles."
 
 
@@ -43,72 +43,32 @@ def snake_case(name: str) -> str:
     return re.sub("GPU$|ND$|NaN$|[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
-def _in_idl_spelling(message: str) -> str:
-    """Respell the Python names in a message. What is in quotes is the user's own text, and stays."""
-    return re.sub(_QUOTED_OR_NAME, lambda match: camel_case(match[1]) if match[1] else match[0], message)
+class Draft:
+    """The state that operators need from a builder."""
 
+    def __init__(self, builder: "OpSet") -> None:
+        self.owner = ref(builder)
+        self.operator_count = 0
+        self.composing = False  # whether an op set's method is running, whose calls are parts of one operator
 
-class blame:  # It reads as a function, but a generator would cost a tenth of a call.
-    """Start the message of a refusal with the call that caused it, after that call's "[label] " if it has one."""
+    def check_open(self) -> None:
+        raise NotImplementedError
 
-    def __init__(self, title: str, prefix: str = "") -> None:
-        self._title, self._prefix = title, prefix
+    def node_of(self, operand: MLOperand, name: str) -> Node:
+        if operand.owner is self.owner or (self.composing and operand.owner is None):
+            return operand.node
+        raise TypeError(f"{name} was not returned by a method of this builder")
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, (TypeError, NotSupportedError)):
-            raise _blamed(error, self._title, self._prefix) from None
-
-
-def _blamed(error: Exception, title: str, prefix: str) -> Exception:
-    """Messages are written with Python's names. The error's `idl_message` is the same with the IDL's, for a page."""
-    blamed = type(error)(f"{prefix}{title}: {error}")
-    cause = getattr(error, "idl_message", None) or _in_idl_spelling(str(error))
-    vars(blamed)["idl_message"] = f"{prefix}{_in_idl_spelling(title)}: {cause}"
-    return blamed.with_traceback(error.__traceback__)
-
-
-@contextmanager
-def blame_from_title(op_set: "type[OpSet]") -> Iterator[None]:
-    """Respell a refusal of the compiler's, which starts with a node's title, as in "[stem] convTranspose2d: "."""
-    try:
-        yield
-    except NotSupportedError as error:
-        methods = {declaration.name: name for name, declaration in declarations(op_set).items()}
-        if not (parts := re.fullmatch(rf"(\[.*\] |)({'|'.join(methods)}): (.*)", str(error), re.DOTALL)):
-            raise
-        with blame(methods[parts[2]], parts[1]):
-            raise NotSupportedError(parts[3]) from None
+    def count_operators(self, count: int) -> None:
+        if self.operator_count + count > MAX_OPERATORS:
+            raise NotSupportedError(f"the graph would pass the limit of {MAX_OPERATORS} operators")
+        self.operator_count += count
 
 
 class OpSet:
-    """The state that operators need from a builder."""
+    """A class whose methods are operators."""
 
-    def __init__(self) -> None:
-        self._operator_count = 0
-        self._composing = False  # whether an operator's method is running, which deals in nodes and not in handles
-        self._leaves: set[Node] = set()  # its inputs and constants
-
-    def _check_open(self) -> None:
-        raise NotImplementedError
-
-    def _hand_out(self, node: Node) -> Node:
-        self._leaves.add(node)
-        return node if self._composing else Handle(node, self, "")
-
-    def _take_in(self, operand: Node, name: str) -> Node:
-        if isinstance(operand, Handle) and operand.builder() is self:
-            return operand.sources[0]
-        if not isinstance(operand, Handle) and (self._composing or operand in self._leaves):
-            return operand
-        raise TypeError(f"{name} was not returned by a method of this builder")
-
-    def _count_operators(self, count: int) -> None:
-        if self._operator_count + count > MAX_OPERATORS:
-            raise NotSupportedError(f"the graph would pass the limit of {MAX_OPERATORS} operators")
-        self._operator_count += count
+    internal: Draft
 
 
 class Declaration:
@@ -117,6 +77,7 @@ class Declaration:
     def __init__(self, method: Callable[..., Any], limits: dict[str, Operand], widen: bool) -> None:
         self.method, self.widen, self.name = method, widen, camel_case(method.__name__)
         self.limits = limits
+        self._positional = inspect.unwrap(method).__code__.co_argcount - 1
         if not any(name.startswith("output") for name in limits):
             self.limits = {**limits, "output": next(iter(limits.values()))}
 
@@ -128,41 +89,38 @@ class Declaration:
 
     def call(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """A model makes thousands of calls, and in Pyodide each Python function that one enters costs a microsecond."""
-        builder._check_open()
+        draft = builder.internal
+        draft.check_open()
         given = keywords.get("label")
         prefix = f"[{printable(given)}] " if given and isinstance(given, str) else ""
         try:
             arguments = self._converted(builder, positional, keywords)
-            narrow = self._take_operands(builder, arguments)
-            builder._count_operators(1)
-            nested, builder._composing = builder._composing, True
-            try:
-                result = self.method(builder, **arguments)
-            finally:
-                builder._composing = nested
+            narrow = self._take_operands(draft, arguments)
+            draft.count_operators(1)
+            result = self.method(builder, **arguments)
             if isinstance(result, Node):
-                return _finished(builder, prefix + self.name, narrow, result)
-            return _map_nodes(partial(_finished, builder, prefix + self.name, narrow), result)
+                return _finished(draft, prefix + self.name, narrow, result)
+            return map_nested(partial(_finished, draft, prefix + self.name, narrow), Node, result)
         except (TypeError, NotSupportedError) as error:
-            raise _blamed(error, self.method.__name__, prefix) from None
+            raise blamed(error, self.method.__name__, prefix) from None
 
     def _converted(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         """Give each argument its parameter's name and its plain form, in the parameters' order."""
         parameters = self._parameters
         named = dict(zip(parameters, positional, strict=False), **keywords)
-        complete = len(positional) == self.method.__code__.co_argcount - 1 == len(named) - len(keywords)
+        complete = len(positional) == self._positional == len(named) - len(keywords)
         if not (complete and keywords.keys() <= parameters.keys()):
             named = inspect.signature(self.method).bind(builder, *positional, **keywords).arguments
         return {name: convert(named[name], name) for name, convert in parameters.items() if name in named}
 
-    def _take_operands(self, builder: OpSet, arguments: dict[str, Any]) -> bool:
+    def _take_operands(self, draft: Draft, arguments: dict[str, Any]) -> bool:
         """Put each operand's node in its place, held to its limits. Tell whether float16 ones were widened."""
         leaders: dict[tuple[DataType, ...], tuple[str, DataType]] = {}
         narrow = False
 
-        def take(operand: Node) -> Node:
+        def take(operand: MLOperand) -> Node:
             nonlocal narrow
-            node, limits = builder._take_in(operand, name), self.limits[name]
+            node, limits = draft.node_of(operand, name), self.limits[name]
             limits.check(node, name)
             leader, data_type = leaders.setdefault(limits.data_types, (name, node.data_type))
             if node.data_type != data_type:
@@ -173,47 +131,47 @@ class Declaration:
             return node
 
         for name, value in arguments.items():
-            if isinstance(value, Node):
+            if isinstance(value, MLOperand):
                 arguments[name] = take(value)
-            elif isinstance(value, tuple) and value and isinstance(value[0], (Node, tuple, NoneType)):
-                arguments[name] = _map_nodes(take, value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], (MLOperand, tuple, NoneType)):
+                arguments[name] = map_nested(take, MLOperand, value)
         return narrow
 
 
-def _finished(builder: OpSet, title: str, narrow: bool, node: Node) -> Node:
+def _finished(draft: Draft, title: str, narrow: bool, node: Node) -> MLOperand:
     """Make a method's result its caller's."""
-    if isinstance(node, Handle):
-        node = node.source
     if narrow and node.data_type == "float32":
         node = pointwise.labelled_as(node, "float16")
-    if builder._composing:
-        return node
+    if draft.composing:
+        return CoreOperand(node, None, True)
     check_size(node.data_type, node.shape, "the output")
     label(node, title)
-    return Handle(node, builder, title)
+    return MLOperand(node, draft.owner, True)
 
 
-def operator(*, widen: bool = True, **limits: Operand) -> Callable[[Method], Method]:
-    """Declare a builder method, with the limits of each operand by name.
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, method: Callable[P, Node], /) -> Callable[P, MLOperand]: ...
+    @overload
+    def __call__(self, method: Callable[P, list[Node]], /) -> Callable[P, list[MLOperand]]: ...
 
-    Operands declared with the same set of types must agree in type. The output has the first operand's limits
-    unless `output` says otherwise. The method sees float16 operands as float32, and its float32 results
-    count as float16; a method that only moves or selects elements turns that off with `widen=False`.
-    """
 
-    def declare(method: Method) -> Method:
+def operator(*, widen: bool = True, **limits: Operand) -> _Decorator:
+    """Like `op_sets.operator`, for a method that takes and returns nodes, and calls no other operator."""
+
+    def declare(method: Callable[..., Any]) -> Callable[..., Any]:
         declaration = Declaration(method, limits, widen)
 
         @wraps(method)
         def checked(self: OpSet, *positional: Any, **keywords: Any) -> Any:
             return declaration.call(self, positional, keywords)
 
-        if method.__doc__ and "label" in (method.__kwdefaults__ or ()):
+        if method.__doc__ and "label" in (inspect.unwrap(method).__kwdefaults__ or ()):
             checked.__doc__ = f"{inspect.cleandoc(method.__doc__)}\n\n{_ABOUT_LABEL}"
         vars(checked)["declaration"] = declaration
-        return cast(Method, checked)
+        return checked
 
-    return declare
+    return cast(_Decorator, declare)
 
 
 def declarations(op_set: type[OpSet]) -> dict[str, Declaration]:
@@ -222,7 +180,25 @@ def declarations(op_set: type[OpSet]) -> dict[str, Declaration]:
     return {name: member.declaration for name, member in members if hasattr(member, "declaration")}
 
 
-def _map_nodes(function: Callable[[Node], Node], value: Any) -> Any:
-    if isinstance(value, Node):
+@contextmanager
+def blame_from_title(op_set: type[OpSet]) -> Iterator[None]:
+    """The compiler blames a node's title, which ends in the IDL's name for an operator. Blame its method instead."""
+    try:
+        yield
+    except NotSupportedError as error:
+        calls, cause = blame_of(error)
+        if len(calls) != 1:
+            raise
+        ((_, title),) = calls
+        name = title.rpartition(" ")[2]
+        methods = {declaration.name: method for method, declaration in declarations(op_set).items()}
+        raise blamed(NotSupportedError(cause), methods.get(name, name), title.removesuffix(name)) from None
+
+
+def map_nested(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
+    """Apply the function to a value of this kind, or to those within lists and tuples."""
+    if isinstance(value, kind):
         return function(value)
-    return type(value)([_map_nodes(function, item) for item in value]) if isinstance(value, (list, tuple)) else value
+    if isinstance(value, (list, tuple)):
+        return type(value)([map_nested(function, kind, item) for item in value])
+    return value

@@ -6,31 +6,43 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any
 
-from ..ir.node import Node
+from ..errors import blamed
 from ..ir.types import DataType, bounds, cast_number, is_float
 
-# Each builder method, with its operator in Python and the name of NumPy's function for that.
-_OPERATIONS: dict[str, tuple[Callable[..., Any], str]] = {
-    "add": (operator.add, "add"),
-    "sub": (operator.sub, "subtract"),
-    "mul": (operator.mul, "multiply"),
-    "div": (operator.truediv, "divide"),
-    "pow": (operator.pow, "power"),
-    "matmul": (operator.matmul, "matmul"),
-    "neg": (operator.neg, "negative"),
-    "abs": (operator.abs, "absolute"),
-    "equal": (operator.eq, "equal"),
-    "not_equal": (operator.ne, "not_equal"),
-    "lesser": (operator.lt, "less"),
-    "lesser_or_equal": (operator.le, "less_equal"),
-    "greater": (operator.gt, "greater"),
-    "greater_or_equal": (operator.ge, "greater_equal"),
-    "logical_and": (operator.and_, "bitwise_and"),
-    "logical_or": (operator.or_, "bitwise_or"),
-    "logical_xor": (operator.xor, "bitwise_xor"),
-    "logical_not": (operator.invert, "invert"),
+# The builder's methods, by the names of NumPy's functions.
+BY_UFUNC = {
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "div",
+    "power": "pow",
+    "matmul": "matmul",
+    "negative": "neg",
+    "absolute": "abs",
+    "equal": "equal",
+    "not_equal": "not_equal",
+    "less": "lesser",
+    "less_equal": "lesser_or_equal",
+    "greater": "greater",
+    "greater_equal": "greater_or_equal",
+    "bitwise_and": "logical_and",
+    "bitwise_or": "logical_or",
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
 }
-BY_UFUNC = {ufunc: name for name, (_, ufunc) in _OPERATIONS.items()}
+# Those that nodes have a Python operator for.
+IN_CORE: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "abs": operator.abs,
+    "lesser": operator.lt,
+    "lesser_or_equal": operator.le,
+    "greater": operator.gt,
+    "greater_or_equal": operator.ge,
+}
 
 
 def is_data(value: Any) -> bool:
@@ -38,21 +50,15 @@ def is_data(value: Any) -> bool:
     return isinstance(value, Real) or (hasattr(type(value), "dtype") and hasattr(type(value), "ndim"))
 
 
-def in_core(name: str, operands: Sequence[Any]) -> Any:
-    """Apply the Python operator to plain nodes."""
-    return _OPERATIONS[name][0](*operands)
-
-
-def call(builder: Any, name: str, operands: Sequence[Any]) -> Node:
+def call(builder: Any, name: str, values: Sequence[Any]) -> Any:
     """Call a builder's method, with a constant of the operand's type for the number or array beside it."""
-    data_type = next(x.data_type for x in operands if isinstance(x, Node))
+    data_type = next(x.data_type for x in values if hasattr(x, "data_type"))
     try:
-        _check_meaning(name, operands, data_type)
-        nodes = [x if isinstance(x, Node) else _constant(builder, x, data_type) for x in operands]
+        _check_meaning(name, values, data_type)
+        operands = [x if hasattr(x, "data_type") else _constant(builder, x, data_type) for x in values]
     except TypeError as error:
-        raise TypeError(f"{name}: {error}") from None
-    result: Node = _matmul(builder, *nodes) if name == "matmul" else getattr(builder, name)(*nodes)
-    return result
+        raise blamed(error, name) from None
+    return _matmul(builder, *operands) if name == "matmul" else getattr(builder, name)(*operands)
 
 
 def _check_meaning(name: str, operands: Sequence[Any], data_type: DataType) -> None:
@@ -92,7 +98,7 @@ def _held(value: Any, data_type: DataType) -> float:
     return held
 
 
-def _matmul(builder: Any, a: Node, b: Node) -> Any:
+def _matmul(builder: Any, a: Any, b: Any) -> Any:
     """A vector is a row on the left and a column on the right, and that axis is left out of the result."""
     left = builder.reshape(a, [1, a.size]) if a.rank == 1 else a
     right = builder.reshape(b, [b.size, 1]) if b.rank == 1 else b

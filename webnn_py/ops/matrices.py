@@ -1,9 +1,10 @@
 """Matrix products."""
 
+from ..errors import blame
 from ..ir.movement import broadcast
 from ..ir.node import Node
 from ..ir.reductions import matmul, swap_last
-from .declare import OpSet, blame, operator
+from .declare import OpSet, operator
 from .limits import FLOATS
 
 

@@ -183,7 +183,7 @@ class RecurrentOps(OpSet):
         for name, state in initial.items():
             check_shape(state, name, *shape)
         check_size(x.data_type, (steps, *shape), "the sequence of hidden states")
-        self._count_operators(steps * OPERATORS_PER_STEP)
+        self.internal.count_operators(steps * OPERATORS_PER_STEP)
 
         projected = weights.project(reshape(x, [steps * batch, input_size]))
         projected = _in_running_order(reshape(projected, [shape[0], steps, batch, projected.shape[-1]]), direction)

@@ -5,63 +5,66 @@ A built graph may have freed its first constants, so what is saved is its run st
 
 import json
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pyodide.ffi import to_js
 
 from ..compiler.plan import Plan, Stage
-from ..errors import DOMException, NotSupportedError
+from ..errors import DOMException, NotSupportedError, blame
 from ..host import page
 from ..host.data import PageBytes
-from ..ops.declare import blame
 from ..promise import Promise, eager, resolved
-from ..runtime.backend import Program
-from .context import MLContext
-from .graph import MLGraph
-from .promising import promising
+from ..runtime.backend import Backend, Program
+from ..runtime.graph import BuiltGraph
 
 T = TypeVar("T")
 
 _last_call: Promise[None] = resolved(None)
 
 
+class Context(Protocol):
+    """What the cache needs of a context."""
+
+    backend: Backend
+
+    def unless_lost(self, work: Promise[T]) -> Promise[T]: ...
+
+
 class _StoreError(Exception):
     """The name and the message of a DOMException that the store gave, such as QuotaExceededError."""
 
 
-@promising("saveGraph")
-async def save_graph(context: MLContext, key: str, graph: MLGraph) -> None:
+@eager
+async def save_graph(context: Context, key: str, graph: BuiltGraph) -> None:
     with blame("saveGraph"):
-        program = context._own(graph, MLGraph, "the graph")._use()
+        program = graph.use()
         _check_compiles(context)
-    await context._unless_lost(
-        _in_order(f"saveGraph {key!r}", lambda store: _save(store, key, context, graph, program))
-    )
+    await context.unless_lost(_in_order(f"saveGraph {key!r}", lambda store: _save(store, key, context, graph, program)))
 
 
-@promising("loadGraph")
-async def load_graph(context: MLContext, key: str) -> MLGraph:
+@eager
+async def load_graph(context: Context, key: str) -> BuiltGraph:
     with blame("loadGraph"):
         _check_compiles(context)
-    return await context._unless_lost(_in_order(f"loadGraph {key!r}", lambda store: _load(store, key, context)))
+    return await context.unless_lost(_in_order(f"loadGraph {key!r}", lambda store: _load(store, key, context)))
 
 
-@promising("listGraphs")
-async def list_graphs(context: MLContext) -> list[str]:
-    context._backend.check_alive()
+@eager
+async def list_graphs(context: Context) -> list[str]:
+    context.backend.check_alive()
     keys: list[str] = json.loads(await _in_order("listGraphs", lambda store: _outcome(store.list())))
     return keys
 
 
-def delete_graph(context: MLContext, key: str) -> None:
+def delete_graph(context: Context, key: str) -> None:
     """The proposal gives this no way to report a failure. A later `list_graphs` shows whether the key has gone."""
-    context._backend.check_alive()
+    context.backend.check_alive()
     _in_order("deleteGraph", lambda store: _outcome(store.remove(json.dumps(key))))
 
 
-def _check_compiles(context: MLContext) -> None:
-    context._backend.check_alive()
-    if context.backend_info.backend == "numpy":
+def _check_compiles(context: Context) -> None:
+    context.backend.check_alive()
+    if context.backend.info.backend == "numpy":
         raise NotSupportedError("a NumPy context has no compiled form of a graph")
 
 
@@ -89,30 +92,30 @@ async def _outcome(call: Any) -> Any:
     return outcome.value
 
 
-async def _save(store: Any, key: str, context: MLContext, graph: MLGraph, program: Program) -> None:
-    from ..stored import format  # with both targets, which would slow every page's start
+async def _save(store: Any, key: str, context: Context, graph: BuiltGraph, program: Program) -> None:
+    from . import format  # with both targets, which would slow every page's start
 
-    backend = context._backend
+    backend = context.backend
     constants = program.constants
     distinct = {buffer: number for number, buffer in enumerate(dict.fromkeys(constants))}
     header, places = format.weights_header([buffer.size for buffer in distinct])
     draft = store.draft()
     draft.add(to_js(header))
     for buffer in distinct:
-        draft.add(page.js_bytes(await context._unless_lost(backend.read(buffer))))
+        draft.add(page.js_bytes(await context.unless_lost(backend.read(buffer))))
     run = Stage(program.routine, [distinct[buffer] for buffer in constants])
-    plan = Plan(backend.target, graph._inputs, graph._outputs, [], run)
-    data = format.write_plan(plan, dict(enumerate(places)), graph._unused_inputs)
+    plan = Plan(backend.target, graph.inputs, graph.outputs, [], run)
+    data = format.write_plan(plan, dict(enumerate(places)), graph.unused_inputs)
     weights = {"file": "weights.safetensors", "size": draft.size, "crc32": draft.crc32}
     manifest = format.manifest(weights, [format.plan_entry("plan.json", data, plan)])
     backend.check_alive()
     await _outcome(draft.save(json.dumps(key), json.dumps(manifest), data.decode()))
 
 
-async def _load(store: Any, key: str, context: MLContext) -> MLGraph:
-    from ..stored import format
+async def _load(store: Any, key: str, context: Context) -> BuiltGraph:
+    from . import format
 
-    backend = context._backend
+    backend = context.backend
     target = backend.target  # Should the context move meanwhile, `backend.load` holds the plan against the new one.
     entry = await _outcome(store.open(json.dumps(key), format.kind_of(target), json.dumps(format.offers_of(target))))
     uploads = {}
@@ -120,10 +123,10 @@ async def _load(store: Any, key: str, context: MLContext) -> MLGraph:
         plan, places, unused_inputs = format.read_plan(entry.plan, target)
         for number, place in enumerate(places):
             uploads[number] = backend.constant(PageBytes(await _outcome(entry.take(*place)), own=True))
-            await context._unless_lost(uploads[number])
+            await context.unless_lost(uploads[number])
         await _outcome(entry.finish())
-        program = await context._unless_lost(backend.load(plan, uploads))
+        program = await context.unless_lost(backend.load(plan, uploads))
     finally:
         entry.cancel()
         uploads.clear()  # An error's traceback would keep them on the device.
-    return MLGraph(backend, program, plan.inputs, plan.outputs, unused_inputs)
+    return BuiltGraph(backend, program, plan.inputs, plan.outputs, unused_inputs)
