@@ -65,9 +65,8 @@ def ordered(roots: Sequence[Node], within: Callable[[Node], bool] | None = None)
 
 def label(result: Node, title: str) -> None:
     """Say which builder call the new nodes behind a result belong to."""
-    pending = [result] if title else []
-    while pending:
-        node = pending.pop()
-        if not node.label and node.sources:
+    reached = [result] if title else []
+    for node in reached:  # It grows meanwhile.
+        if node.sources and not node.label:
             node.label = title
-            pending += node.sources
+            reached += node.sources

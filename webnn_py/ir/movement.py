@@ -58,9 +58,10 @@ def _view(x: Node, shape: Shape, moves: list[Move], origin: list[int]) -> Node:
                 inner_origin[axis] += start * step
         moves = [(inner[axis][0], inner[axis][1] * step) if step else (0, 0) for axis, step in moves]
         x, origin = x.source, inner_origin
-    whole = [(size, (axis, 1)) for axis, size in enumerate(x.shape) if size > 1]
-    if [(size, move) for size, move in zip(shape, moves, strict=True) if size > 1] == whole:
-        return reshape(x, shape)
+    if prod(shape) == x.size:
+        whole = [(size, (axis, 1)) for axis, size in enumerate(x.shape) if size > 1]
+        if [(size, move) for size, move in zip(shape, moves, strict=True) if size > 1] == whole:
+            return reshape(x, shape)
     return View(x.data_type, shape, (x,), tuple(moves), tuple(origin))
 
 

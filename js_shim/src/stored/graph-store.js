@@ -1,5 +1,5 @@
 // The graph cache's storage: one IndexedDB record for each key, so that a save is all or nothing.
-// api/cache.py says what goes in. Weights pass between a player and here, and never through Python's heap.
+// stored/cache.py says what goes in. Weights pass between a player and here, and never through Python's heap.
 
 import { crc32 } from "./crc32.js";
 import { CheckedReader, choosePlan, damaged } from "./reader.js";
