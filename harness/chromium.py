@@ -23,7 +23,10 @@ NO_ADDRESS_BAR = (
     "AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
     "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding,ThirdPartyStoragePartitioning"
 )
-_FOR_TESTS = (*WEBGPU, NO_ADDRESS_BAR)  # The benchmarks pass WEBGPU alone, to measure in a window as visitors have it.
+# A third of the CPU time of a short-lived page goes on optimising Pyodide in the background. With this, V8 optimises
+# only a function that has run for long, as a real model's kernels do.
+_OPTIMISE_LATE = "--js-flags=--wasm-tiering-budget=2000000000"
+FOR_TESTS = (*WEBGPU, NO_ADDRESS_BAR, _OPTIMISE_LATE)  # The benchmarks pass WEBGPU alone, as visitors have it.
 
 
 def find_chromium() -> str:
@@ -36,7 +39,7 @@ def find_chromium() -> str:
 
 
 @contextmanager
-def launch(flags: Sequence[str] = _FOR_TESTS) -> Iterator[Browser]:
+def launch(flags: Sequence[str] = FOR_TESTS) -> Iterator[Browser]:
     """Run a browser for the length of the block."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=[*_OFFLINE, *flags])
@@ -47,7 +50,7 @@ def launch(flags: Sequence[str] = _FOR_TESTS) -> Iterator[Browser]:
 
 
 @contextmanager
-def launch_profile(flags: Sequence[str] = _FOR_TESTS) -> Iterator[BrowserContext]:
+def launch_profile(flags: Sequence[str] = FOR_TESTS) -> Iterator[BrowserContext]:
     """Run a browser on a new profile on disk which, unlike a private one, caches large files and compiled code."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, sync_playwright() as playwright:
         start = playwright.chromium.launch_persistent_context

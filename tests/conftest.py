@@ -1,3 +1,5 @@
+import gc
+
 import hypothesis
 import pytest
 
@@ -7,6 +9,28 @@ from tests.graphs import BACKENDS, context_on
 
 def pytest_addoption(parser):
     parser.addoption("--examples", type=int, help="how many random graphs or call sequences to try, for a long run")
+    parser.addoption("--complete", action="store_true", help="run every case in every place, rather than samples")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Files of nothing but slow tests go first and quick ones last, so that the workers end together."""
+    if not config.getoption("complete"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("complete")])
+        items[:] = [item for item in items if not item.get_closest_marker("complete")]
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    quick = {item.path for item in items if not item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path not in slow, item.path in quick, item.path))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk all the tests and their data.
+
+
+@pytest.fixture(scope="session")
+def complete(pytestconfig):
+    """Whether a test that usually takes a sample is to run everything."""
+    return pytestconfig.getoption("complete")
 
 
 @pytest.fixture(scope="session")

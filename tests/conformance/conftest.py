@@ -10,7 +10,7 @@ from harness.fixtures import watched_page
 from tests.graphs import BACKENDS, context_on
 
 # The cases are not part of the project. docs/conformance.md says how to get them.
-collect_ignore = [] if os.environ.get("WEBNN_CONFORMANCE") else ["test_cases.py", "test_engines.py", "test_exported.py"]
+collect_ignore_glob = [] if os.environ.get("WEBNN_CONFORMANCE") else ["test_cases*.py"]
 
 DEFAULT_LIMITS = {
     "max-bind-groups": 4,

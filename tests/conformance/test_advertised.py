@@ -28,8 +28,8 @@ def run(context, chosen):
     return context.compute(builder.build(outputs), feeds)
 
 
-def check_agreement(numpy, wgsl, chosen):
-    expected, actual = run(numpy, chosen), run(wgsl, chosen)
+def check_agreement(numpy, other, chosen):
+    expected, actual = run(numpy, chosen), run(other, chosen)
     for name, wanted in expected.items():
         assert np.isfinite(wanted).all(), name
         if error := RELATIVE_ERROR.get(wanted.dtype.name):
@@ -40,19 +40,33 @@ def check_agreement(numpy, wgsl, chosen):
 
 @pytest.mark.slow
 @each_operator
-def test_backends_agree_in_every_type_at_the_lowest_and_highest_rank(numpy, wgsl, operator):
-    check_agreement(numpy, wgsl, every_call(operator))
+def test_webassembly_agrees_in_every_type_at_the_lowest_and_highest_rank(numpy, wasm, operator):
+    check_agreement(numpy, wasm, every_call(operator))
 
 
-def test_backends_agree_on_every_cast(numpy, wgsl):
+@pytest.mark.slow
+@each_operator
+def test_wgsl_agrees_in_every_type_and_at_the_lowest_and_highest_rank(numpy, wgsl, operator, complete):
+    """Shaders are slow to compile, so the types take the two ranks in turn, and neighbouring operators swap them."""
+    ends = zip(calls(operator, "min"), calls(operator, "max"), strict=True)
+    in_turn = [pair[turn % 2] for turn, pair in enumerate(ends, list(OPERATORS).index(operator))]
+    check_agreement(numpy, wgsl, every_call(operator) if complete or len(in_turn) == 1 else in_turn)
+
+
+@pytest.fixture(params=["wasm", pytest.param("wgsl", marks=pytest.mark.slow)])
+def compiling(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_backends_agree_on_every_cast(numpy, compiling):
     types = OPERATORS["cast"]["output"]["data_types"]
     casts = [call._replace(options={"data_type": to}) for call in calls("cast", "min") for to in types]
-    check_agreement(numpy, wgsl, casts)
+    check_agreement(numpy, compiling, casts)
 
 
-def test_backends_agree_on_gather_with_indices_of_the_highest_rank(numpy, wgsl):
+def test_backends_agree_on_gather_with_indices_of_the_highest_rank(numpy, compiling):
     shapes = {"input": [2], "indices": [2] * 8}
-    check_agreement(numpy, wgsl, [call._replace(shapes=shapes) for call in calls("gather", "min")])
+    check_agreement(numpy, compiling, [call._replace(shapes=shapes) for call in calls("gather", "min")])
 
 
 @each_operator

@@ -6,7 +6,7 @@ import pytest
 
 from examples.chat.conversation import MODEL as CHAT_MODEL
 from examples.common import model_file
-from harness.chromium import NO_ADDRESS_BAR, find_chromium
+from harness.chromium import FOR_TESTS, find_chromium
 from harness.fixtures import watched_page
 from harness.models import tiny_chat
 from tests.web.visits import Visit
@@ -19,8 +19,7 @@ MODELS = {
     "Xenova/all-MiniLM-L6-v2": ["onnx/model.onnx", "tokenizer.json", "tokenizer_config.json"],
 }
 FLAGS = [
-    "--enable-unsafe-webgpu",
-    NO_ADDRESS_BAR,
+    *FOR_TESTS,
     # Without these three, headless Chromium loses the device when it presents a WebGPU canvas.
     "--enable-features=Vulkan",
     "--use-angle=swiftshader",

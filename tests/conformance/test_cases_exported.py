@@ -1,22 +1,18 @@
-"""Every case in the folder that $WEBNN_CONFORMANCE names, through `export` and `load()`. Many share one graph."""
+"""A sample of the conformance cases through `export` and `load()`. Many share one graph."""
 
 import json
-import os
 import shutil
 import zlib
 from base64 import b64decode
-from itertools import groupby
-from math import prod
-from pathlib import Path
 
 import pytest
 
 import webnn_py as webnn
 from harness.fixtures import watched_page
-from tests.conformance.verdict import check
+from tests.conformance.corpus import assert_all_pass, cases_in, each_file, is_large, sample
 from webnn_py.cli.server import StaticServer
 from webnn_py.cpu.packing import from_packed, to_packed
-from wpt.cases import build_operands, check_data_type, load_cases, to_array
+from wpt.cases import build_operands, check_data_type, to_array
 
 pytestmark = pytest.mark.slow
 
@@ -36,17 +32,6 @@ RUN = """async ([folder, deviceType]) => {
   graph.destroy();
   return JSON.stringify([graph.backendInfo.backend, outputs]);
 }"""
-
-
-def batches():
-    """A file's small cases go together, and each large one alone."""
-
-    def batch_of(case):
-        size = max(prod(tensor["descriptor"]["shape"]) for tensor in case.graph["inputs"].values())
-        return case.file if size < 2**20 else f"{case.file}: {case.name}"
-
-    cases = sorted(load_cases(Path(os.environ["WEBNN_CONFORMANCE"])), key=batch_of)
-    return [pytest.param(list(batch), id=name) for name, batch in groupby(cases, batch_of)]
 
 
 class BatchBuilder(webnn.MLGraphBuilder):
@@ -77,24 +62,30 @@ def export_batch(context, cases, folder):
     builder.export(outputs, folder)
 
 
-def failures(cases, outputs):
-    for number, case in enumerate(cases):
-        try:
-            arrays = {}
-            for name in case.graph["expectedOutputs"]:
-                output = outputs[f"{number} {name}"]
-                check_data_type(case, name, output["dataType"])
-                data = zlib.decompress(b64decode(output["data"]))
-                arrays[name] = from_packed(data, output["dataType"], tuple(output["shape"]))
-            check(case, arrays)
-        except AssertionError as error:
-            yield f"{case.name}: {error}"
+def check_batch(cases, outputs):
+    def outputs_of(case):
+        arrays = {}
+        for name in case.graph["expectedOutputs"]:
+            output = outputs[f"{cases.index(case)} {name}"]
+            check_data_type(case, name, output["dataType"])
+            data = zlib.decompress(b64decode(output["data"]))
+            arrays[name] = from_packed(data, output["dataType"], tuple(output["shape"]))
+        return arrays
+
+    assert_all_pass(cases, outputs_of)
 
 
-@pytest.mark.parametrize("cases", batches())
-def test_on_wgsl_and_on_webassembly(numpy, page_and_root, tmp_path, cases):
+@each_file
+def test_on_wgsl_and_on_webassembly(numpy, page_and_root, tmp_path, file, complete):
+    """A file's small cases go together, and each large one alone."""
     page, root = page_and_root
-    export_batch(numpy, cases, root / tmp_path.name)
-    results = [json.loads(page.evaluate(RUN, [tmp_path.name, device_type])) for device_type in ("gpu", "cpu")]
-    shutil.rmtree(root / tmp_path.name)
-    assert {backend: list(failures(cases, outputs)) for backend, outputs in results} == {"wgsl": [], "wasm": []}
+    cases = cases_in(file) if complete else sample(cases_in(file))
+    batches = [[case for case in cases if not is_large(case)], *([case] for case in cases if is_large(case))]
+    for number, batch in enumerate(filter(None, batches)):
+        folder = root / f"{tmp_path.name}-{number}"
+        export_batch(numpy, batch, folder)
+        for device_type, wanted in [("gpu", "wgsl"), ("cpu", "wasm")]:
+            backend, outputs = json.loads(page.evaluate(RUN, [folder.name, device_type]))
+            assert backend == wanted
+            check_batch(batch, outputs)
+        shutil.rmtree(folder)
