@@ -1,15 +1,27 @@
 import gc
+import subprocess
 
 import hypothesis
 import pytest
 
 import webnn_py as webnn
+from tests.fuzz.settings import settings
 from tests.graphs import BACKENDS, context_on
 
 
 def pytest_addoption(parser):
     parser.addoption("--examples", type=int, help="how many random graphs or call sequences to try, for a long run")
+    parser.addoption("--seed", help="of the random graphs and call sequences; by default, the commit's hash")
     parser.addoption("--complete", action="store_true", help="run every case in every place, rather than samples")
+
+
+def seed_of(config):
+    commit = ["git", "rev-parse", "--short=10", "HEAD"]
+    return config.getoption("seed") or subprocess.check_output(commit, cwd=config.rootpath, text=True).strip()
+
+
+def pytest_report_header(config):
+    return f"random tests: --seed {seed_of(config)}"
 
 
 @pytest.hookimpl(trylast=True)
@@ -34,21 +46,21 @@ def complete(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def random_settings(pytestconfig):
-    """Hypothesis settings: a few examples from a fixed seed, or with --examples that many new ones."""
+def seed(pytestconfig):
+    """Of the random graphs and call sequences."""
+    return seed_of(pytestconfig)
 
-    def settings(usual, **more):
-        wanted = pytestconfig.getoption("examples")
-        return hypothesis.settings(
-            max_examples=wanted or usual,
-            derandomize=not wanted,
-            database=None,
-            deadline=None,
-            suppress_health_check=list(hypothesis.HealthCheck),
-            **more,
-        )
 
-    return settings
+@pytest.fixture(scope="session")
+def examples(pytestconfig):
+    """How many of them a long run asks for, or None."""
+    return pytestconfig.getoption("examples")
+
+
+@pytest.fixture(scope="session")
+def random_settings(seed, examples):
+    """`@random_settings(usual)` gives a Hypothesis test the seed, and so many examples unless the run is long."""
+    return lambda usual: lambda test: hypothesis.seed(seed)(settings(examples or usual)(test))
 
 
 @pytest.fixture(params=["cpu", "gpu"])

@@ -1,7 +1,8 @@
 """A random graph in the making, with what the oracle says of each operand.
 
 Beside each true value the oracle computes a few with a little noise on every rounded op. How far those stray says
-how far a right answer may, however the graph amplifies rounding.
+how far a right answer may, however the graph amplifies rounding. A few runs can all stray too little by chance, so the
+noise has a generator of its own, and the same graph can be drafted again with more of them.
 
 float16 is only storage: the oracle computes it as float32, and rounds at an output and at a cast.
 """
@@ -43,13 +44,15 @@ class Operand(NamedTuple):
 
 
 class Draft:
-    def __init__(self, favourite="float32"):
+    def __init__(self, favourite="float32", runs=RUNS):
+        self.runs = runs
         self.favourite = favourite  # the type that most new operands have
         self.inputs, self.operators, self.operands, self.results = {}, [], [], []
         self.hidden = set()  # the names of results that are not to be outputs
 
     def reseed(self, seed):
         self.random, self.numbers = Random(seed), np.random.default_rng(seed)
+        self.noise = np.random.default_rng([seed, 1])
         self.special = self.maybe(0.25)
 
     def maybe(self, chance=0.5):
@@ -94,7 +97,7 @@ class Draft:
         array = np.asarray(values).astype(numpy_type(data_type)).reshape(shape)
         name = f"in{len(self.inputs)}"
         self.inputs[name] = {**tensor(array, data_type), "constant": self.maybe(constant)}
-        self.operands.append(Operand(name, data_type, [widened(array)] * RUNS, True))
+        self.operands.append(Operand(name, data_type, [widened(array)] * self.runs, True))
         return self.operands[-1]
 
     def values(self, data_type, shape):
@@ -117,7 +120,7 @@ class Draft:
         rounds = rounds and float_type in ("float32", "float16")
         runs = []
         with np.errstate(all="ignore"):
-            for run in range(RUNS):
+            for run in range(self.runs):
 
                 def pick(x, run=run):
                     return self.jitter(x.runs[run], run, NOISE * rounds, 0)
@@ -153,7 +156,7 @@ class Draft:
     def jitter(self, x, run, relative, absolute):
         if not run or not relative or x.dtype.kind != "f":
             return x
-        signs = (-1) ** run if run <= 2 and absolute else self.numbers.uniform(-1, 1, x.shape)
+        signs = (-1) ** run if run <= 2 and absolute else self.noise.uniform(-1, 1, x.shape)
         return np.asarray(x * (1 + signs * relative) + signs * absolute)
 
     def finish(self):

@@ -4,7 +4,7 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from tests.fuzz.draft import Draft
+from tests.fuzz.draft import RUNS, Draft
 from tests.fuzz.language import PATTERNS
 from tests.fuzz.recipes import RECIPES
 
@@ -64,16 +64,16 @@ SKETCHES = st.sampled_from(MIX).flatmap(
 )
 
 
-def numbered_sketch(number):
-    """Like a draw from SKETCHES, but fixed. Hypothesis mixes in the constants of whichever modules are imported."""
-    random, kind = Random(number), MIX[number % len(MIX)]
+def numbered_sketch(seed, number):
+    """Like a draw from SKETCHES, but repeatable. Hypothesis mixes in the constants of whichever modules it finds."""
+    random, kind = Random(f"{seed} {number}"), MIX[number % len(MIX)]
     return kind, [random.getrandbits(32) for _ in range(random.randint(1, KINDS[kind][1]))]
 
 
-def random_graph(kind, seeds):
+def random_graph(kind, seeds, runs=RUNS):
     """Return a conformance case, and what the oracle says of its outputs."""
     add, _, favourite = KINDS[kind]
-    draft = Draft(favourite)
+    draft = Draft(favourite, runs)
     for seed in seeds:
         draft.reseed(seed)
         add(draft)

@@ -1,12 +1,13 @@
 """Random graphs, on NumPy, and on WGSL and WebAssembly compiled in several ways, against an independent oracle."""
 
+import hypothesis
 import pytest
-from hypothesis import given
 
 import webnn_py as webnn
 from tests.fuzz.draft import LIMITS, check
-from tests.fuzz.graphs import SKETCHES, numbered_sketch, random_graph
+from tests.fuzz.graphs import MIX, SKETCHES, numbered_sketch, random_graph
 from tests.fuzz.recipes import RECIPES
+from tests.fuzz.settings import settings
 from tests.graphs import TILES, gpu_context
 from tests.pages import isolated_site, page_context_on
 from tests.wasm.engine import wasm_context
@@ -45,45 +46,65 @@ WAYS = {
     "wasm-plain": on_wasmtime(),
     "wasm-unfused": on_wasmtime(fuse=False),
 }
-SLOW_WAYS = {"wgsl-unfused", "wgsl-lowered-limits"}  # Each makes many shaders that no other way shares.
+SLOW_WAYS = [way for way in WAYS if way.startswith("wgsl") and "software" not in way]  # Each has shaders of its own.
+MANY_RUNS = 100
 
 
 def test_every_operator_has_a_recipe():
     assert RECIPES.keys() == LIMITS.keys()
 
 
-def hold_to_the_oracle(run, settings):
-    def trial(sketch):
-        case, outputs = random_graph(*sketch)
-        try:
-            check(outputs, run(case))
-        except Exception as error:
-            error.add_note(f"random_graph{sketch}: {case.graph['operators']}")
-            raise
+def test_more_noisy_runs_leave_a_graph_as_it_was(seed):
+    for number in range(len(MIX)):
+        sketch = numbered_sketch(seed, number)
+        assert random_graph(*sketch)[0] == random_graph(*sketch, runs=7)[0]
 
-    if settings.derandomize:
-        for number in range(settings.max_examples):
-            trial(numbered_sketch(number))
-    else:
-        settings(given(SKETCHES)(trial))()
+
+def judge(run, sketch):
+    """A new seed must not fail a right result, so a suspect one is judged again with a better measure of the noise."""
+    case, outputs = random_graph(*sketch)
+    try:
+        found = run(case)
+        try:
+            check(outputs, found)
+        except AssertionError:
+            check(random_graph(*sketch, runs=MANY_RUNS)[1], found)
+    except Exception as error:
+        error.add_note(f"random_graph{sketch}: {case.graph['operators']}")
+        raise
+
+
+@pytest.fixture
+def hold_to_the_oracle(seed, examples, request):
+    """Usually each way gets the same graphs, and WGSL only the first few. In a long run, each gets its own."""
+    print(f"To repeat this, pass --seed {seed}")
+
+    def hold(run, way):
+        if examples:
+            trial = hypothesis.given(SKETCHES)(lambda sketch: judge(run, sketch))
+            hypothesis.seed(f"{seed} {request.node.name}")(settings(examples)(trial))()
+        else:
+            for number in range(len(MIX) * (2 if way.startswith("wgsl") else 6)):
+                judge(run, numbered_sketch(seed, number))
+
+    return hold
 
 
 @pytest.mark.parametrize(
     "way", [pytest.param(way, marks=pytest.mark.slow) if way in SLOW_WAYS else way for way in WAYS]
 )
-def test_random_graphs_match_the_oracle(random_settings, monkeypatch, way):
-    """Usually each way gets the same graphs. In a long run, each gets its own."""
+def test_random_graphs_match_the_oracle(hold_to_the_oracle, monkeypatch, way):
     for name, tuning in TILES.items():
         monkeypatch.setitem(TUNINGS, name, tuning)
-    hold_to_the_oracle(WAYS[way], random_settings(30))
+    hold_to_the_oracle(WAYS[way], way)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["numpy", "wgsl", "wasm", "wasm-threads"])
-def test_random_graphs_match_the_oracle_in_a_page(random_settings, chromium, server, bundle, tmp_path, way):
+def test_random_graphs_match_the_oracle_in_a_page(hold_to_the_oracle, chromium, server, bundle, tmp_path, way):
     backend, _, threads = way.partition("-")
     with (
         isolated_site(bundle, tmp_path) as isolated,
         page_context_on(backend, chromium, isolated if threads else server) as context,
     ):
-        hold_to_the_oracle(context.run_case, random_settings(100))
+        hold_to_the_oracle(context.run_case, way)

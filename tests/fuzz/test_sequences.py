@@ -1,32 +1,35 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import hypothesis
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.fuzz.sequences import machine
+from tests.fuzz.settings import settings
 from tests.stress.isolated import run_isolated
 
 
-def test_call_sequences_in_python_follow_the_model(random_settings):
-    chosen = random_settings(60)
+def follow_the_model(player, seed, examples):
+    print(f"To repeat this, pass --seed {seed}")
+    seeded = hypothesis.seed(seed)(machine(player))
+    run_state_machine_as_test(seeded, settings=settings(examples, stateful_step_count=30))
+
+
+def test_call_sequences_in_python_follow_the_model(seed, examples):
+    examples = examples or 60
     run_isolated(
         f"""
-        from hypothesis import HealthCheck, settings, stateful
         from tests.fuzz.player import Player
-        from tests.fuzz.sequences import machine
-        chosen = settings(
-            max_examples={chosen.max_examples}, derandomize={chosen.derandomize}, stateful_step_count=30,
-            database=None, deadline=None, suppress_health_check=list(HealthCheck),
-        )
-        stateful.run_state_machine_as_test(machine(Player()), settings=chosen)
+        from tests.fuzz.test_sequences import follow_the_model
+        follow_the_model(Player(), {seed!r}, {examples})
         """,
-        timeout=300 + chosen.max_examples,
+        timeout=300 + examples,
     )
 
 
 @pytest.mark.slow
-def test_call_sequences_in_a_page_follow_the_model(random_settings, page):
+def test_call_sequences_in_a_page_follow_the_model(seed, examples, page):
     page.add_script_tag(path=Path(__file__).with_name("player.js"))
     player = SimpleNamespace(call=lambda *call: page.evaluate("call => play(call)", list(call)))
-    run_state_machine_as_test(machine(player), settings=random_settings(40, stateful_step_count=30))
+    follow_the_model(player, seed, examples or 40)
