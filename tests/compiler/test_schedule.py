@@ -157,3 +157,33 @@ def test_float16_is_rounded_once_and_only_where_it_was_computed():
     (shader,) = compile_plan({"y": y}, SOFTWARE).run.routine.kernels
     main = shader.code.partition("\n}\n")[0]
     assert (main.count("float16_value_u32("), main.count("float16_bits(")) == (2, 2)
+
+
+@on_each_target
+def test_a_kernel_lists_only_the_operators_that_it_computes(target):
+    def listed(data_type, outputs):
+        builder = new_builder()
+        h, wide = (builder.input(name, data_type=data_type, shape=[rows, 64]) for name, rows in [("h", 1), ("w", 4)])
+        steps = compile_plan(dict(zip("ab", outputs(builder, h, wide), strict=True)), target).run.routine.steps
+        return {step.operators for step in steps}
+
+    assert listed("float16", lambda b, h, _: [b.mul(h, h), b.reduce_sum(h)]) == {("mul",), ("reduceSum",)}
+    assert listed("float16", lambda b, h, _: [b.mul(h, h), b.cast(h, "float32")]) == {("mul",), ("cast",)}
+    for data_type in "float16", "float32":
+        assert listed(data_type, lambda b, h, wide: [b.mul(h, wide), b.add(h, wide)]) == {("mul",), ("add",)}
+
+
+@pytest.mark.parametrize(("op", "most_calls"), [("mul", 40), ("sin", 16)])
+def test_a_shader_is_bounded_by_its_code(op, most_calls):
+    """A driver inlines every call, and takes minutes over a few hundred."""
+
+    def chain(b, x):
+        for _ in range(90):
+            x = b.mul(x, x) if op == "mul" else b.sin(x)
+        return x
+
+    def pooled(b, x):
+        return b.reduce_sum(b.sin(b.sin(x)), axes=[1])
+
+    for shader in [*routine_of(chain, [64]).kernels, *routine_of(pooled, [63, 27]).kernels]:
+        assert shader.code.partition("\n}\n")[0].count(f"{op}_f32(") <= most_calls

@@ -4,6 +4,7 @@ Narrow types are held in 32 bits, always with a value that the type can represen
 a GPU does not, so a target also has these ops:
 
     exact_*                         mul, div, sqrt, neg, abs, floor, ceil, max, min, eq, lt and le, as IEEE has them
+    exact_ratio                     exact_div, but for an error of 2.5 ULP
     at_least  at_most               exact_max and exact_min, with a bound that is not NaN
     hide                            the same float, which the target's own compiler may not reason about
     truncate  nearest               a float to an integer, saturating and with NaN as 0; any integer to a float

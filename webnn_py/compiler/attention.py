@@ -36,8 +36,8 @@ def find(node: Contract, readers: Readers) -> Pattern | None:
         return None
     weights = left.source if isinstance(left, Reshape) else left
     match weights:
-        case Pointwise(function="div", sources=(Pointwise(function="exp", sources=(shifted,)) as powers, totals)):
-            pass
+        case Pointwise(function="div" | "ratio", sources=(Pointwise(function="exp") as powers, totals)):
+            shifted = powers.source
         case _:
             return None
     if shifted.op != "sub" or weights.shape[-1] != keys:

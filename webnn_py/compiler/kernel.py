@@ -84,8 +84,11 @@ def unpacked_bytes(node: Node) -> int:
     return node.size * max(BITS[node.data_type] // 8, 4)
 
 
-def cut_out(root: Node, held: Set[Node], packed: Set[Node], largest_sliced: int) -> list[Kernel]:
-    """Return the kernels that fill a node's buffer, given the nodes that have one. A scatter starts with a copy."""
+def cut_out(root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int) -> list[Kernel]:
+    """Return the kernels that fill a node's buffer, given the nodes that have one. A scatter starts with a copy.
+
+    A kernel is not said to compute an operator of which it has only `preludes`.
+    """
 
     def is_computed(node: Node) -> bool:
         return node is root or node not in held
@@ -105,12 +108,16 @@ def cut_out(root: Node, held: Set[Node], packed: Set[Node], largest_sliced: int)
             if node not in copies:
                 copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
         body = ordered([copies[content]]) if starts else [copies[node] for node in nodes]
-        operators = tuple(
-            filter(None, dict.fromkeys([*(node.label for node in nodes if node not in stored), root.label]))
-        )
+        operators = _operators([*(node for node in nodes if node not in stored), root], preludes)
         kernel = Body(_template(body), body, result, list(starts))
         kernels.append(Kernel(kernel, [*reads, root], list(starts.values()), operators))
     return kernels
+
+
+def _operators(computed: list[Node], preludes: Set[Node]) -> tuple[str, ...]:
+    begun = dict.fromkeys(node.label for node in computed if node.label)
+    done = {node.label for node in computed if node not in preludes}
+    return tuple(label for label in begun if label in done)
 
 
 def _slice(

@@ -15,6 +15,7 @@ class Limits(NamedTuple):
     buffer_bytes: int
     window_bytes: int  # A larger buffer takes one binding for each window of this size.
     bindings: int
+    instructions: int  # for one element of a kernel, by `work.instructions`
     fuse: bool = True  # off, every computed node gets a buffer: for tests of fusion
     total_bytes: int = 2**63  # of all of a routine's buffers
     stores_padding: bool = False  # whether a padded image is worth a buffer, to spare each window its bounds checks

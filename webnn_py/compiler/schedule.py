@@ -4,7 +4,7 @@ A node gets a buffer when it is
 - an output, a scan or a scatter;
 - a reduction or a contraction, unless one kernel reads it in place, which then computes it along with its own ops;
 - work that would otherwise be done more than once, except within one row of a row kernel, or if it is cheap;
-- needed to keep a kernel within the limits on bindings and on length.
+- needed to keep a kernel within the limits on bindings, on nodes and on instructions.
 """
 
 from math import inf, prod
@@ -32,7 +32,8 @@ from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, ceil_div, is_float
 from .attention import is_score_product
 from .kernel import Attend, Kernel, cut_out, unpacked_bytes
-from .limits import LONGEST_LOOP, Limits
+from .limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
+from .work import instructions
 
 _IN_PLACE = (Pointwise, Reshape)  # these read the element at their own row-major position
 _LONGEST_KERNEL = 96  # nodes
@@ -57,7 +58,8 @@ def schedule(graph: Graph, limits: Limits) -> list[Kernel]:
     packed = {*graph.constants, *graph.inputs, *graph.outputs}
     held = decisions.stored | packed
     roots = (node for node in paced(graph.nodes) if node in decisions.stored)
-    return [kernel for root in roots for kernel in cut_out(root, held, packed, limits.window_bytes)]
+    preludes = decisions.preludes()
+    return [kernel for root in roots for kernel in cut_out(root, held, packed, preludes, limits.window_bytes)]
 
 
 def reduces_rows(node: Node) -> bool:
@@ -192,6 +194,8 @@ class _Decisions:
         bodies: dict[Node, frozenset[Node]] = {}  # and the nodes that it would compute
         reductions = {node for node in self.nodes if isinstance(node, Reduce)}
         large = {node for node in paced(self.nodes) if node.size * 8 > limits.window_bytes}
+        lengths = {node: length for node in paced(self.nodes) if (length := instructions(node)) > 1}
+        lengthy = {*lengths, *reductions}
 
         def bindings(buffers: frozenset[Node]) -> int:
             further = (ceil_div(self._bytes(node), limits.window_bytes) - 1 for node in buffers & large)
@@ -204,7 +208,11 @@ class _Decisions:
                 bodies[node] = body = frozenset([node]).union(*[bodies[each] for each in inlined])
                 own = bindings(frozenset([node])) if node in stored else 1  # It may be far too large ever to be held.
                 crowded = bindings(reads[node]) + own > limits.bindings
-                long = len(body) + _REDUCTION_LENGTH * len(body & reductions) > _LONGEST_KERNEL
+                if node in reductions:
+                    of_term = sum(lengths[each] for each in body & lengthy if each is not node)
+                    lengths[node] = (_unrolled_terms(node) - 1) * of_term
+                nodes = len(body) + _REDUCTION_LENGTH * len(body & reductions)
+                long = nodes > _LONGEST_KERNEL or sum(lengths[each] for each in body & lengthy) > limits.instructions
                 candidates = [source for source in inlined if source.sources]
                 if not candidates or not (crowded or long):
                     break
@@ -212,9 +220,20 @@ class _Decisions:
                 stored.add(max(candidates, key=lambda source: len(needs[source])))
         return len(stored) > before
 
+    def preludes(self) -> set[Node]:
+        """Find the casts and views with which operators begin. Others may share one, under its first user's label."""
+        free = (node for node in paced(self.nodes) if node.label and node not in self.stored and _is_free(node))
+        return {node for node in free if any(reader.label == node.label for reader in self.readers[node])}
+
     def _bytes(self, node: Node) -> int:
         packed = isinstance(node, (Input, Constant)) or node in self.outputs
         return node.byte_length if packed else unpacked_bytes(node)
+
+
+def _unrolled_terms(reduction: Node) -> int:
+    """Count how often a map would write out the code of a reduction's source."""
+    terms = reduction.source.size // reduction.size
+    return terms if terms <= LONGEST_UNROLLED else 1
 
 
 def _is_free(node: Node) -> bool:

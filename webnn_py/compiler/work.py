@@ -1,10 +1,26 @@
-"""How much work a kernel is, roughly. A GPU's submits are cut by it."""
+"""How much work a kernel is, and how much code, roughly. A GPU's submits are cut by one, and kernels by the other."""
 
-from ..ir.node import Contract, Reshape, View
+from ..ir.node import Contract, Node, Pointwise, Reshape, View
+from ..ir.types import is_float
 from .kernel import Body
 from .product import Product
 
 _ELEMENT = 8  # multiply-adds that take about as long as any other op on one element, with its share of the traffic
+
+# The long ops on floats, once a driver has inlined their WGSL. A product is long because it keeps subnormals.
+_INSTRUCTIONS = {
+    **dict.fromkeys(["exp", "expm1", "sqrt", "tanh", "erf"], 60),
+    **dict.fromkeys(["mul", "ratio"], 80),
+    **dict.fromkeys(["div", "log", "log1p"], 130),
+    **dict.fromkeys(["gelu", "sin", "cos"], 200),
+    "pow": 300,
+    "tan": 530,
+}
+
+
+def instructions(node: Node) -> int:
+    """Count the instructions for one element of a node, without its sources. A short op counts as one."""
+    return _INSTRUCTIONS.get(node.function, 1) if isinstance(node, Pointwise) and is_float(node.data_type) else 1
 
 
 def estimate(body: Body) -> int:

@@ -132,6 +132,7 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
+    "ratio": np.divide,
     "pow": np.power,
     "round": np.rint,
     "max": maximum,

@@ -71,6 +71,11 @@ def term(a: Node, b: Node) -> Node:
     return _node("term", "float32", a, b)
 
 
+def ratio(a: Node, b: Node) -> Node:
+    """Divide floats at the end of a formula that has rounded both. Unlike `div`, a GPU may be 2.5 ULP off."""
+    return labelled_as(_node("ratio", "float32", widen(a), widen(b)), a.data_type)
+
+
 def cast(x: Node, data_type: DataType) -> Node:
     """Convert. Floats round to nearest; float to integer truncates and saturates; integers keep their low bits."""
     if isinstance(x, Unrounded) or data_type == x.data_type == "float16":

@@ -36,6 +36,8 @@ def simplify(outputs: Iterable[Node]) -> Graph:
     roots = list(outputs)
     results = [_rounded(node) for node in Graph.of(roots).rewritten(rule).outputs]
     for result, root in zip(results, roots, strict=True):
+        if result.op == root.op:  # It may have been merged with a part of some other operator.
+            result.label = root.label
         label(result, root.label)
     return Graph.of(results)
 

@@ -1,7 +1,7 @@
 """Activation functions, each in a form that keeps its precision in the tails and cannot overflow on the way."""
 
 from ..ir.node import Node
-from ..ir.pointwise import clamp, exp, maximum, minimum, pointwise, select
+from ..ir.pointwise import clamp, exp, maximum, minimum, pointwise, ratio, select
 from ..ir.reductions import reduce
 from ..ir.types import bounds
 from .arguments import MLNumber
@@ -80,7 +80,7 @@ class ActivationOps(OpSet):
         """Scale exp(`input`) to sum to 1 along `axis`, which counts from 0 and is never negative."""
         check_axis(axis, input)
         weights = exp(input - reduce("max", input, [axis]))
-        return weights / reduce("add", weights, [axis])
+        return ratio(weights, reduce("add", weights, [axis]))
 
     @operator(input=FLOATS)
     def softplus(self, input: Node, *, label: str = "") -> Node:
@@ -101,4 +101,4 @@ class ActivationOps(OpSet):
 
 def sigmoid(x: Node) -> Node:
     decay = exp(-abs(x))
-    return select(x < 0, decay, 1) / (1 + decay)
+    return ratio(select(x < 0, decay, 1), 1 + decay)

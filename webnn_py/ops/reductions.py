@@ -6,7 +6,7 @@ from math import inf, prod
 
 from ..ir.movement import flip, iota, narrow, pad_axis, reshape, scalar
 from ..ir.node import Combiner, Node
-from ..ir.pointwise import cast, equal, exp, log, select, sqrt
+from ..ir.pointwise import cast, equal, exp, log, ratio, select, sqrt
 from ..ir.reductions import reduce, scan
 from .arguments import DataTypeLike, one_of
 from .checks import check_axes, check_axis
@@ -249,7 +249,7 @@ def over_root_mean_square(x: Node, axes: Sequence[int], epsilon: float) -> Node:
     """Compute x / sqrt(mean(x²) + epsilon) along `axes`, even where the squares would overflow or underflow."""
     scale = _scale_for_squaring(x, axes, beside=epsilon)
     scaled = x * scale
-    return scaled / sqrt(mean(scaled * scaled, axes) + epsilon * scale * scale)
+    return ratio(scaled, sqrt(mean(scaled * scaled, axes) + epsilon * scale * scale))
 
 
 def _norm(x: Node, axes: Sequence[int]) -> Node:

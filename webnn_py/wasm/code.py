@@ -143,6 +143,7 @@ _EXPANSIONS: dict[str, Callable[..., Value]] = {
     **FUNCTIONS,
     "hide": lambda x: x,
     "from_bits": lambda bits: bits.bitcast("f32"),
+    "exact_ratio": lambda a, b: a.apply("exact_div", b),
     "is_nan": lambda x: ~x.equals(x),
     "at_least": lambda x, bound: x.apply("max", bound),
     "at_most": lambda x, bound: x.apply("min", bound),

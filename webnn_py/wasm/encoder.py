@@ -5,6 +5,7 @@ block holds the address of each of its buffers, and then its parameters.
 """
 
 import struct
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ..compiler.code import Code, Value
@@ -20,21 +21,57 @@ _IF, _LOOP, _REPEAT_IF, _END = b"\x04\x40", b"\x03\x40", b"\x0d\x00", b"\x0b"
 _PAGES = 2**16  # all that 32 bits can address
 
 
+class _Locals:
+    """A function's locals. Engines allow 50,000, so each is used again once nothing more can read its value."""
+
+    def __init__(self, uses: dict[Value, int]) -> None:
+        self.types: list[bytes] = []
+        self.places: dict[Value, bytes] = {}
+        self._unread = dict(uses)
+        self._spent: defaultdict[int, list[Value]] = defaultdict(list)  # by the depth of their scope
+        self._free: defaultdict[bytes, list[bytes]] = defaultdict(list)  # by type
+
+    def take(self, value: Value) -> bytes:
+        free = self._free[_type_of(value)]
+        if not free:
+            free.append(unsigned(len(ARGUMENTS) + len(self.types)))
+            self.types.append(b"\x01" + _type_of(value))
+        place = self.places[value] = free.pop()
+        return place
+
+    def release_after(self, statement: Value, depth: int) -> None:
+        """Free what a statement was the last to read. A value from outside a loop waits until the loop has ended."""
+        if not _is_synonym(statement):
+            self._count_reads(statement)
+        spent = self._spent[depth]
+        while spent:
+            value = spent.pop()
+            if _is_synonym(value):
+                self._count_reads(value)
+            elif value in self.places and value.op != "loop":  # A counter is read again at the end of each turn.
+                self._free[_type_of(value)].append(self.places[value])
+
+    def _count_reads(self, reader: Value) -> None:
+        for operand in reader.operands:
+            self._unread[operand] -= 1
+            if not self._unread[operand]:
+                self._spent[operand.depth].append(operand)
+
+
 def encode_function(code: Code, buffers: int) -> bytes:
-    """Give every value a local. The engine allocates the registers."""
+    """Put every value in a local. The engine allocates the registers."""
     statements, uses = code.finish()
-    types: list[bytes] = []
-    places: dict[Value, bytes] = {}
+    locals_ = _Locals(uses)
+    places = locals_.places
     pushes: dict[Value, bytes] = {}  # the instructions that put each value on the stack
     out = bytearray()
 
     def define(value: Value) -> bytes:
-        places[value] = unsigned(len(ARGUMENTS) + len(types))
-        pushes[value] = _GET + places[value]
-        types.append(b"\x01" + _TYPES[shape_of(value.kind, value.lanes)])
-        return _SET + places[value]
+        place = locals_.take(value)
+        pushes[value] = _GET + place
+        return _SET + place
 
-    def encode(block: list[Value]) -> None:
+    def encode(block: list[Value], depth: int) -> None:
         for value in paced(block):
             if value not in uses or (value.lanes > 1 and value.kind.endswith("64")):
                 continue
@@ -42,18 +79,18 @@ def encode_function(code: Code, buffers: int) -> bytes:
             if op == "loop":
                 start, stop = operands
                 out.extend(start + define(value) + pushes[value] + stop + OPCODES["i32.lt_u"] + _IF + _LOOP)
-                encode(value.body or [])
+                encode(value.body or [], depth + 1)
                 out.extend(pushes[value] + _constant(value.detail, "i32") + OPCODES["i32.add"] + _TEE + places[value])
                 out.extend(stop + OPCODES["i32.lt_u"] + _REPEAT_IF + _END + _END)
             elif op == "if":
                 out.extend(operands[0] + _IF)
-                encode(value.body or [])
+                encode(value.body or [], depth + 1)
                 out.extend(_END)
             elif op == "literal":
                 pushes[value] = _constant(value.detail, shape_of(value.kind, 1))
             elif op == "argument":
                 pushes[value] = _GET + unsigned(ARGUMENTS.index(value.detail))
-            elif op == "alias" and not value.pinned:
+            elif _is_synonym(value):
                 pushes[value] = operands[0]
             elif op == "assign":
                 out.extend(operands[1] + _SET + places[value.operands[0]])
@@ -61,9 +98,10 @@ def encode_function(code: Code, buffers: int) -> bytes:
                 out.extend(_instructions(value, operands, buffers))
                 if not op.endswith(".store"):
                     out.extend(define(value))
+            locals_.release_after(value, depth)
 
-    encode(statements)
-    return _sized(_vector(types) + out + _END)
+    encode(statements, 0)
+    return _sized(_vector(locals_.types) + out + _END)
 
 
 def encode_module(functions: Sequence[bytes], shared: bool) -> bytes:
@@ -73,6 +111,15 @@ def encode_module(functions: Sequence[bytes], shared: bool) -> bytes:
     exports = [_sized(b"%d" % number) + b"\x00" + unsigned(number) for number in range(len(functions))]
     sections = {1: [signature], 2: [memory], 3: [b"\x00"] * len(functions), 7: exports, 10: functions}
     return b"\0asm\1\0\0\0" + b"".join(bytes([kind]) + _sized(_vector(items)) for kind, items in sections.items())
+
+
+def _type_of(value: Value) -> bytes:
+    return _TYPES[shape_of(value.kind, value.lanes)]
+
+
+def _is_synonym(value: Value) -> bool:
+    """Tell whether a value shares its operand's local."""
+    return value.op == "alias" and not value.pinned
 
 
 def _instructions(value: Value, operands: list[bytes], buffers: int) -> bytes:

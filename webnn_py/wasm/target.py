@@ -20,6 +20,7 @@ from .matmul import matmul_kernel
 
 LARGEST_BUFFER = 2**31
 MEMORY_BYTES = 2**32
+_MOST_INSTRUCTIONS = 16_000  # for an element. Eight may share a word, and engines refuse a function of over 7 MB.
 
 _TEMPLATES = {
     "map": templates.map_kernel,
@@ -49,7 +50,8 @@ class WasmTarget(NamedTuple):
 
     @property
     def limits(self) -> Limits:
-        return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, self.fuse, MEMORY_BYTES - 2**26, stores_padding=True)
+        total = MEMORY_BYTES - 2**26
+        return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, _MOST_INSTRUCTIONS, self.fuse, total, stores_padding=True)
 
     def prepare(self, graph: Graph) -> Graph:
         def shape(node: Contract) -> Node:

@@ -15,7 +15,7 @@ from ..ir.node import Concat
 from ..ir.types import ceil_div
 from .contraction import fuses_attention, gathered_tables, shaped
 from .shader import Shader
-from .templates import write
+from .templates import MOST_INSTRUCTIONS, write
 from .tuning import TUNINGS, Tuning
 
 # Every limit of WebGPU's that a kernel can meet.
@@ -77,7 +77,7 @@ class WgslTarget(NamedTuple):
     def limits(self) -> Limits:
         window = 1 << min(self.max_binding_bytes, 2**31).bit_length() - 1
         buffer = min(self.max_buffer_bytes, _MOST_WINDOWS * window, 2**32)
-        return Limits(buffer, window, min(self.max_storage_buffers, _MOST_BINDINGS), self.fuse)
+        return Limits(buffer, window, min(self.max_storage_buffers, _MOST_BINDINGS), MOST_INSTRUCTIONS, self.fuse)
 
     def prepare(self, graph: Graph) -> Graph:
         shape = partial(shaped, tuning=self.fitted_tuning, tables=gathered_tables(graph))

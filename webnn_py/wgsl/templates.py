@@ -8,6 +8,7 @@ from ..compiler.index import ZERO, Index, unflatten
 from ..compiler.kernel import Body, Stored
 from ..compiler.routine import Written
 from ..compiler.schedule import reduces_rows
+from ..compiler.work import instructions
 from ..ir.graph import ordered
 from ..ir.node import Reduce, Scan
 from ..ir.types import ceil_div
@@ -16,6 +17,10 @@ from .emitter import WgslEmitter
 from .matmul import matmul_kernel
 from .shader import Shader
 from .tuning import Tuning
+
+# For one element of a kernel, and for all those of a map's invocation. Mesa's time to compile a shader grows far
+# faster than its length.
+MOST_INSTRUCTIONS = 3000
 
 
 def write(body: Body, window_bytes: int, tuning: Tuning) -> Written[Shader]:
@@ -31,7 +36,8 @@ def _map_kernel(emit: WgslEmitter) -> None:
         word = emit.launch_each(result.words)
         return emit.store(word, [emit.packed_word(word)])
     width = next((size for size in reversed(root.shape) if size > 1), 1)
-    counts = [count for count in range(emit.tuning.elements, 0, -1) if width % count == 0]
+    affordable = max(MOST_INSTRUCTIONS // sum(map(instructions, emit.body.nodes)), 1)
+    counts = [count for count in range(min(emit.tuning.elements, affordable), 0, -1) if width % count == 0]
     count = next((count for count in counts if count % 4 == 0), counts[0])
     first = emit.launch_each(root.size // count) * count
     return emit.store(first, [emit.at(root, first + i) for i in range(count)])

@@ -124,6 +124,16 @@ fn mul_f32(a: f32, b: f32) -> f32 {
   return result;
 }
 
+// As close as the driver's own division, at any magnitude.
+fn ratio_f32(a: f32, divisor: f32) -> f32 {
+  let b = hide(divisor);  // or NVIDIA makes x / x 1, even for NaN
+  var result = a / b;
+  if (!is_normal(result)) {
+    result = scaled(mantissa(a) / mantissa(b), exponent(a) - exponent(b));
+  }
+  return result;
+}
+
 // The 24 significant bits of a normal number.
 fn digits(x: f32) -> u32 {
   return (bitcast<u32>(x) & 0x007fffffu) | 0x00800000u;
@@ -158,7 +168,7 @@ fn div_f32(a: f32, b: f32) -> f32 {
   }
   var result = nearest_quotient(x, y);
   if (extreme) {
-    let special = x / hide(y);  // hidden, or NVIDIA makes x / x 1, even for NaN
+    let special = x / hide(y);
     result = select(special, scaled(result, exponent(a) - exponent(b)), is_normal(x) & is_normal(y));
   }
   return result;
