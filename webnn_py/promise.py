@@ -60,7 +60,7 @@ class Promise(Generic[T]):
 
     def adopt(self, settled: "Promise[T]") -> None:
         """Take the outcome of another promise."""
-        self._settle(settled._value, settled.error)
+        self._settle(None if settled.error else settled.result(), settled.error)
 
     def then(self, callback: Callable[["Promise[T]"], object]) -> None:
         """Call back with this promise, once it has settled."""
@@ -136,6 +136,21 @@ def eager(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Promise[
         return promise
 
     return start
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """Make a public method of a coroutine function. It waits for the result."""
+    start = eager(function)
+    return wraps(function)(lambda *args, **kwargs: start(*args, **kwargs).wait())
+
+
+def async_twin(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Make the twin of a `blocking` method. It too starts at the call, but is awaited under asyncio."""
+    start = eager(vars(method)["__wrapped__"])
+    twin = wraps(method)(lambda *args, **kwargs: start(*args, **kwargs).awaited())
+    twin.__doc__ = f"Like `{method.__name__}`, but awaitable."
+    twin.__name__, twin.__qualname__ = f"{method.__name__}_async", f"{method.__qualname__}_async"
+    return twin
 
 
 def _advance(coroutine: Coroutine[Any, Any, T], promise: Promise[T]) -> None:

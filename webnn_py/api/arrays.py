@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import blame
-from ..promise import eager
 from ..runtime.backend import Program
 from ..runtime.ledger import Buffer
 from .data import pack, unpack
@@ -16,13 +15,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-@eager
 async def read(context: Context, tensor: MLTensor, output_data: Any) -> Any:
     data = await context.read_tensor(tensor, output_data)
     return output_data if data is None else unpack(data, tensor.internal.descriptor)
 
 
-@eager
 async def compute(context: Context, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
     program, buffers = await bind(context, graph, inputs, "compute")
     context.backend.run(program, buffers)

@@ -1,14 +1,14 @@
 """MLContext: the documented face of `webnn.Context`. It only chooses between blocking and awaiting."""
 
-from collections.abc import Coroutine, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent import futures
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from ..ops import StandardOps
 from ..ops.arguments import DataTypeLike
 from ..ops.declare import OpSet, declarations
 from ..ops.limits import MAX_BYTES, STORABLE
-from ..promise import Promise
+from ..promise import Promise, async_twin, blocking
 from ..runtime.backend import Backend, BackendInfo
 from ..runtime.ledger import MemoryUsage
 from . import arrays, interop
@@ -19,9 +19,6 @@ from .webnn import Context, MLContextLostInfo, Tensors
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-T = TypeVar("T")
-Later = Coroutine[Any, Any, T]
 
 
 class Lost(futures.Future[MLContextLostInfo]):
@@ -96,7 +93,8 @@ class MLContext:
             },
         }
 
-    def create_tensor(
+    @blocking
+    async def create_tensor(
         self, *, data_type: DataTypeLike, shape: Sequence[int], readable: bool = False, writable: bool = False
     ) -> MLTensor:
         """Allocate a tensor of zeros.
@@ -104,19 +102,12 @@ class MLContext:
         `data_type` is a name or a NumPy type, and `shape` its dimensions.
         `readable` allows `read_tensor`, and `writable` allows `write_tensor`.
         """
-        return self.internal.create_tensor(
-            data_type=data_type, shape=shape, readable=readable, writable=writable
-        ).wait()
+        return await self.internal.create_tensor(data_type=data_type, shape=shape, readable=readable, writable=writable)
 
-    def create_tensor_async(
-        self, *, data_type: DataTypeLike, shape: Sequence[int], readable: bool = False, writable: bool = False
-    ) -> Later[MLTensor]:
-        """Like `create_tensor`, but awaitable."""
-        return self.internal.create_tensor(
-            data_type=data_type, shape=shape, readable=readable, writable=writable
-        ).awaited()
+    create_tensor_async = async_twin(create_tensor)
 
-    def create_exportable_tensor(
+    @blocking
+    async def create_exportable_tensor(
         self,
         gpu_device: Any,
         *,
@@ -130,25 +121,14 @@ class MLContext:
         `data_type` is a name or a NumPy type, and `shape` its dimensions.
         `readable` allows `read_tensor`, and `writable` allows `write_tensor`.
         """
-        return interop.create_exportable_tensor(
+        return await interop.create_exportable_tensor(
             self.internal, gpu_device, data_type=data_type, shape=shape, readable=readable, writable=writable
-        ).wait()
+        )
 
-    def create_exportable_tensor_async(
-        self,
-        gpu_device: Any,
-        *,
-        data_type: DataTypeLike,
-        shape: Sequence[int],
-        readable: bool = False,
-        writable: bool = False,
-    ) -> Later[MLTensor]:
-        """Like `create_exportable_tensor`, but awaitable."""
-        return interop.create_exportable_tensor(
-            self.internal, gpu_device, data_type=data_type, shape=shape, readable=readable, writable=writable
-        ).awaited()
+    create_exportable_tensor_async = async_twin(create_exportable_tensor)
 
-    def create_constant_tensor(
+    @blocking
+    async def create_constant_tensor(
         self, input_data: Any, *, data_type: DataTypeLike | None = None, shape: Sequence[int] | None = None
     ) -> MLTensor:
         """Upload a weight that any number of graphs can share through `MLGraphBuilder.constant`.
@@ -156,25 +136,20 @@ class MLContext:
         `input_data` is copied now. An array has its own `data_type` and `shape`; a list needs the first, and bytes
         both.
         """
-        return self.internal.create_constant_tensor(input_data, data_type=data_type, shape=shape).wait()
+        return await self.internal.create_constant_tensor(input_data, data_type=data_type, shape=shape)
 
-    def create_constant_tensor_async(
-        self, input_data: Any, *, data_type: DataTypeLike | None = None, shape: Sequence[int] | None = None
-    ) -> Later[MLTensor]:
-        """Like `create_constant_tensor`, but awaitable."""
-        return self.internal.create_constant_tensor(input_data, data_type=data_type, shape=shape).awaited()
+    create_constant_tensor_async = async_twin(create_constant_tensor)
 
     def write_tensor(self, tensor: MLTensor, input_data: Any) -> None:
         """Copy `input_data`, which is an array, a list or raw bytes, into the writable `tensor`."""
         self.internal.write_tensor(tensor, input_data)
 
-    def read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Any:
+    @blocking
+    async def read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Any:
         """Return the readable `tensor` as a new array, or fill the start of `output_data` and return that."""
-        return arrays.read(self.internal, tensor, output_data).wait()
+        return await arrays.read(self.internal, tensor, output_data)
 
-    def read_tensor_async(self, tensor: MLTensor, output_data: Any = None) -> Later[Any]:
-        """Like `read_tensor`, but awaitable."""
-        return arrays.read(self.internal, tensor, output_data).awaited()
+    read_tensor_async = async_twin(read_tensor)
 
     def export_to_gpu(self, tensor: MLTensor) -> GPULoan:
         """Lend the exportable `tensor`'s own buffer. Until it is back, the tensor cannot be used."""
@@ -184,27 +159,23 @@ class MLContext:
         """Enqueue a run of `graph`. `inputs` and `outputs` map its names to tensors, and no output shares one."""
         self.internal.dispatch(graph, inputs, outputs)
 
-    def profile(self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None) -> Profile:
+    @blocking
+    async def profile(self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None) -> Profile:
         """Run `graph` a kernel at a time, and return the seconds that each took, as a list that prints as a table.
 
         `inputs` maps names to arrays, as for `compute`; or, with `outputs`, both map names to tensors, as for
         `dispatch`. On a GPU each figure includes a round trip. Leave the graph and tensors alone until it returns.
         """
-        return tabulate(self.internal, graph, inputs, outputs).wait()
+        return await tabulate(self.internal, graph, inputs, outputs)
 
-    def profile_async(
-        self, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None = None
-    ) -> Later[Profile]:
-        """Like `profile`, but awaitable."""
-        return tabulate(self.internal, graph, inputs, outputs).awaited()
+    profile_async = async_twin(profile)
 
-    def compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
+    @blocking
+    async def compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
         """Run `graph` once, and return its outputs as arrays, by name.
 
         `inputs` maps names to arrays of the inputs' own types, or to numbers, lists or raw bytes.
         """
-        return arrays.compute(self.internal, graph, inputs).wait()
+        return await arrays.compute(self.internal, graph, inputs)
 
-    def compute_async(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "Later[dict[str, NDArray[Any]]]":
-        """Like `compute`, but awaitable."""
-        return arrays.compute(self.internal, graph, inputs).awaited()
+    compute_async = async_twin(compute)

@@ -2,14 +2,13 @@
 
 import sys
 import warnings
-from collections.abc import Coroutine
 from typing import Any, Literal, get_args
 
 from ..errors import blame
 from ..ops import arguments
 from ..players import adapters
 from ..players.gpu import GpuPlayer
-from ..promise import Promise, eager, resolved
+from ..promise import Promise, async_twin, blocking, eager, resolved
 from ..runtime.backend import Backend, BackendName
 from ..runtime.timeline import Timeline
 from .context import MLContext
@@ -32,7 +31,7 @@ class Environment:
         return resolved(None)
 
     def warn(self, message: str) -> None:
-        warnings.warn(message, RuntimeWarning, stacklevel=8)  # at the caller of create_context
+        warnings.warn(message, RuntimeWarning, stacklevel=10)  # at the caller of create_context
 
 
 class ML:
@@ -41,7 +40,8 @@ class ML:
     def __init__(self, _environment: Environment | None = None) -> None:
         self.internal = Chooser(_environment or Environment())
 
-    def create_context(
+    @blocking
+    async def create_context(
         self,
         gpu_device: Any = None,
         *,
@@ -57,18 +57,9 @@ class ML:
         `power_preference`: which adapter to ask for, where there are several.
         `accelerated`: False takes the CPU.
         """
-        return self.internal.create_context(gpu_device, device_type, power_preference, accelerated).wait()
+        return await self.internal.create_context(gpu_device, device_type, power_preference, accelerated)
 
-    def create_context_async(
-        self,
-        gpu_device: Any = None,
-        *,
-        device_type: DeviceType | None = None,
-        power_preference: PowerPreference = "default",
-        accelerated: bool = True,
-    ) -> Coroutine[Any, Any, MLContext]:
-        """Like `create_context`, but awaitable."""
-        return self.internal.create_context(gpu_device, device_type, power_preference, accelerated).awaited()
+    create_context_async = async_twin(create_context)
 
 
 class Chooser:

@@ -37,7 +37,6 @@ async def time_kernels(context: Context, graph: MLGraph, inputs: Tensors, output
         return await context.unless_lost(context.backend.profile(*context.bind(graph, inputs, outputs)))
 
 
-@eager
 async def tabulate(context: Context, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None) -> Profile:
     with blame("profile"):
         kernels = context.graph(graph).kernels()

@@ -9,40 +9,29 @@ from typing import Any
 from ..errors import blamed
 from ..ir.types import DataType, bounds, cast_number, is_float
 
-# The builder's methods, by the names of NumPy's functions.
-BY_UFUNC = {
-    "add": "add",
-    "subtract": "sub",
-    "multiply": "mul",
-    "divide": "div",
-    "power": "pow",
-    "matmul": "matmul",
-    "negative": "neg",
-    "absolute": "abs",
-    "equal": "equal",
-    "not_equal": "not_equal",
-    "less": "lesser",
-    "less_equal": "lesser_or_equal",
-    "greater": "greater",
-    "greater_equal": "greater_or_equal",
-    "bitwise_and": "logical_and",
-    "bitwise_or": "logical_or",
-    "bitwise_xor": "logical_xor",
-    "invert": "logical_not",
+# Each builder method, with the name of NumPy's function for it, and the operator on nodes if there is one.
+_OPERATIONS: dict[str, tuple[str, Callable[..., Any] | None]] = {
+    "add": ("add", operator.add),
+    "sub": ("subtract", operator.sub),
+    "mul": ("multiply", operator.mul),
+    "div": ("divide", operator.truediv),
+    "pow": ("power", None),
+    "matmul": ("matmul", None),
+    "neg": ("negative", operator.neg),
+    "abs": ("absolute", operator.abs),
+    "equal": ("equal", None),
+    "not_equal": ("not_equal", None),
+    "lesser": ("less", operator.lt),
+    "lesser_or_equal": ("less_equal", operator.le),
+    "greater": ("greater", operator.gt),
+    "greater_or_equal": ("greater_equal", operator.ge),
+    "logical_and": ("bitwise_and", None),
+    "logical_or": ("bitwise_or", None),
+    "logical_xor": ("bitwise_xor", None),
+    "logical_not": ("invert", None),
 }
-# Those that nodes have a Python operator for.
-IN_CORE: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
-    "abs": operator.abs,
-    "lesser": operator.lt,
-    "lesser_or_equal": operator.le,
-    "greater": operator.gt,
-    "greater_or_equal": operator.ge,
-}
+BY_UFUNC = {ufunc: name for name, (ufunc, _) in _OPERATIONS.items()}
+IN_CORE = {name: on_nodes for name, (_, on_nodes) in _OPERATIONS.items() if on_nodes}
 
 
 def is_data(value: Any) -> bool:
