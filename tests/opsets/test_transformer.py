@@ -156,7 +156,7 @@ def test_the_set_is_off_by_default():
 
 def test_the_set_uses_only_public_names():
     imports = [node for node in ast.walk(ast.parse(inspect.getsource(transformer))) if hasattr(node, "names")]
-    assert {node.module for node in imports} == {"math", "webnn_py", "webnn_py.core"}
+    assert {node.module for node in imports} == {"functools", "math", "webnn_py", "webnn_py.core"}
 
 
 @pytest.fixture(scope="module")

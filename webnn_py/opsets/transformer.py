@@ -1,8 +1,9 @@
-"""The operators of a modern transformer, as an op set written only in `webnn_py.core`'s terms.
+"""The operators of a modern transformer, as an op set written only in public terms.
 
 In Python, use `TransformerBuilder` in place of `MLGraphBuilder`. docs/op-sets.md shows how a page gets it.
 """
 
+from functools import reduce
 from math import inf
 
 from webnn_py import MLGraphBuilder, MLOperand, core
@@ -53,14 +54,8 @@ class TransformerBuilder(MLGraphBuilder):
         half = width // 2
         frequencies = core.pointwise("pow", base, core.cast(core.iota([half]), "float32") / -half)
         angles = core.reshape(core.cast(positions, "float32"), [*positions.shape, 1]) * frequencies
-        cosine, sine = core.pointwise("cos", angles), core.pointwise("sin", angles)
-
-        last = input.rank - 1
-        partner, step = (1, 2) if interleaved else (half, 1)
-        x, y = (core.narrow(input, last, start, half, step) for start in (0, partner))
-        turned = [x * cosine - y * sine, y * cosine + x * sine]
-        halves = [core.reshape(part, [part.size // half, half, 1]) for part in turned]
-        return core.reshape(core.concat(halves, 2 if interleaved else 1), input.shape)
+        cosines, sines = core.pointwise("cos", angles), core.pointwise("sin", angles)
+        return turn_pairs(self, input, cosines, sines, interleaved=interleaved)
 
     @operator(query=_MATRICES, key=_MATRICES, value=_MATRICES, mask=BOOLEAN, additive_mask=FLOATS)
     def scaled_dot_product_attention(
@@ -89,71 +84,94 @@ class TransformerBuilder(MLGraphBuilder):
             raise TypeError(f"key has vectors of {key.shape[-1]} elements, but query's have {width}")
         if value.shape[-2] != keys:
             raise TypeError(f"value has {value.shape[-2]} tokens, but key has {keys}")
-
-        heads, groups = _heads(query), max(_heads(key), _heads(value))
-        grouped = 1 < groups < heads and heads % groups == 0
-
-        def split(operand: MLOperand) -> MLOperand:
-            return _split_heads(operand, groups) if grouped else operand
-
-        def join(operand: MLOperand) -> MLOperand:
-            return core.reshape(operand, [*operand.shape[:-4], heads, *operand.shape[-2:]]) if grouped else operand
-
+        groups = max(_heads(key), _heads(value))
         for name, operand in [("key", key), ("value", value)]:
-            if grouped and _heads(operand) not in (1, groups):
+            if _heads(operand) not in (1, groups):
                 raise TypeError(f"{name} has {_heads(operand)} heads, but must have 1 or {groups}")
 
-        key = split(key)
-        columns = core.transpose(key, [*range(key.rank - 2), key.rank - 1, key.rank - 2])
-        scores = core.matmul(split(query), columns) * (width**-0.5 if scale is None else scale)
+        scores = score_keys(self, query, key, scale=scale)
         for name, given in [("mask", mask), ("additive_mask", additive_mask)]:
             if given is not None:
-                _check_broadcasts(given, name, list(join(scores).shape))
+                _check_broadcasts(given, name, list(scores.shape))
 
-        conditions = [] if mask is None else [split(mask)]
+        conditions = [] if mask is None else [mask]
         if causal:
             row, column = (core.iota([queries, keys], axis) for axis in (0, 1))
             conditions.append(column <= row + (keys - queries))
-        offsets = core.scalar(0, "float32") if additive_mask is None else split(additive_mask)
         if additive_mask is not None:
-            scores = scores + offsets
-        mixed = core.matmul(_softmax(_hide(scores, conditions)), split(value))
-        if mask is not None or additive_mask is not None or (causal and queries > keys):
-            # The masks alone tell which queries see nothing. A second reader of the scores would stop their fusion.
-            mixed = core.select(_is_all_hidden(_hide(offsets, conditions)), 0, mixed)
-        return join(mixed)
+            scores = scores + additive_mask
+            conditions.append(self.logical_not(core.equal(additive_mask, -inf)))
+        visible = reduce(self.logical_and, conditions) if conditions else None
+        may_see_nothing = mask is not None or additive_mask is not None or queries > keys
+        return mix_values(self, scores, value, visible=visible, may_see_nothing=may_see_nothing)
+
+
+# The steps of those operators, of which ONNX's many variants are made too. They take any builder.
+
+
+@operator(input=_MATRICES, cosines=FLOATS.ranks(1), sines=FLOATS.ranks(1))
+def turn_pairs(
+    _: MLGraphBuilder,
+    input: MLOperand,
+    cosines: MLOperand,
+    sines: MLOperand,
+    *,
+    interleaved: bool = False,
+    label: str = "",
+) -> MLOperand:
+    """Turn the first pairs of each vector, one for each angle along the last axis. The other elements stay."""
+    last, pairs = input.rank - 1, cosines.shape[-1]
+    partner, step = (1, 2) if interleaved else (pairs, 1)
+    x, y = (core.narrow(input, last, start, pairs, step) for start in (0, partner))
+    parts = [x * cosines - y * sines, x * sines + y * cosines]
+    if interleaved:
+        columns = [core.reshape(part, [part.size, 1]) for part in parts]
+        parts = [core.reshape(core.concat(columns, 1), [*input.shape[:last], 2 * pairs])]
+    if unturned := input.shape[last] - 2 * pairs:
+        parts.append(core.narrow(input, last, 2 * pairs, unturned))
+    return core.concat(parts, last)
+
+
+@operator(query=_MATRICES, key=_MATRICES)
+def score_keys(
+    _: MLGraphBuilder, query: MLOperand, key: MLOperand, *, scale: float | None = None, label: str = ""
+) -> MLOperand:
+    """Compute scale * query @ keyᵀ, with grouped heads."""
+    columns = core.transpose(key, [*range(key.rank - 2), key.rank - 1, key.rank - 2])
+    return _grouped_matmul(query, columns) * (query.shape[-1] ** -0.5 if scale is None else scale)
+
+
+@operator(scores=_MATRICES, value=_MATRICES, visible=BOOLEAN)
+def mix_values(
+    builder: MLGraphBuilder,
+    scores: MLOperand,
+    value: MLOperand,
+    *,
+    visible: MLOperand | None = None,
+    may_see_nothing: bool = False,
+    label: str = "",
+) -> MLOperand:
+    """Compute softmax(scores) @ value over the visible keys. If a query `may_see_nothing`, it then gives zeros."""
+    scores = scores if visible is None else core.select(visible, scores, -inf)
+    mixed = _grouped_matmul(builder.softmax(scores, scores.rank - 1), value)
+    if visible is None or not may_see_nothing:
+        return mixed
+    # The mask alone tells which queries see nothing. A second reader of the scores would stop their fusion.
+    return core.select(core.reduce("max", visible, [visible.rank - 1]) if visible.rank else visible, mixed, 0)
 
 
 def _heads(operand: MLOperand) -> int:
     return operand.shape[-3] if operand.rank > 2 else 1
 
 
-def _split_heads(operand: MLOperand, groups: int) -> MLOperand:
-    """View [..., heads, rows, columns] as [..., groups, heads in a group, rows, columns], for broadcasting."""
-    if operand.rank < 3:
-        return operand
-    *outer, heads, rows, columns = operand.shape
-    groups = min(groups, heads)
-    return core.reshape(operand, [*outer, groups, heads // groups, rows, columns])
-
-
-def _hide(scores: MLOperand, conditions: list[MLOperand]) -> MLOperand:
-    """Put -inf wherever one of the conditions is 0."""
-    for condition in conditions:
-        scores = core.select(condition, scores, -inf)
-    return scores
-
-
-def _is_all_hidden(scores: MLOperand) -> MLOperand:
-    """Tell which rows are all -inf."""
-    return core.equal(core.reduce("max", scores, [scores.rank - 1]) if scores.rank else scores, -inf)
-
-
-def _softmax(scores: MLOperand) -> MLOperand:
-    """Along the last axis, in the standard operator's own form, which is the one that the compiler fuses."""
-    last = [scores.rank - 1]
-    weights = core.exp(scores - core.reduce("max", scores, last))
-    return weights / core.reduce("add", weights, last)
+def _grouped_matmul(a: MLOperand, b: MLOperand) -> MLOperand:
+    """The heads of `a` that share a head of `b` are further rows of its product, so nothing of `b` is repeated."""
+    heads, groups = _heads(a), _heads(b)
+    if heads == groups or heads % groups:
+        return core.matmul(a, b)
+    *outer, _, rows, depth = a.shape
+    product = core.matmul(core.reshape(a, [*outer, groups, heads // groups * rows, depth]), b)
+    return core.reshape(product, [*product.shape[:-3], heads, rows, product.shape[-1]])
 
 
 def _check_broadcasts(operand: MLOperand, name: str, shape: list[int]) -> None:

@@ -10,8 +10,9 @@ from onnx import TensorProto
 
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
+from webnn_py.opsets.transformer import mix_values, score_keys, turn_pairs
 
-from ..tensor import Tensor, concat, stack
+from ..tensor import Tensor, concat
 from ..types import dtype_of
 from .declare import Flag, maps
 from .indexing import check_range
@@ -44,21 +45,24 @@ def attention(
     if mask and mask.dtype.kind in "iu":  # ONNX would add it to the scores, but such a mask is mostly meant as flags
         raise NotSupportedError(f"its mask is {mask.dtype}: cast it to bool if it holds flags, or else to a float")
     key, value = _after(past_key, _heads(key, kv_num_heads)), _after(past_value, _heads(value, kv_num_heads))
-    raw = _scores(_heads(query, q_num_heads), key, scale)
+    raw = _heads(query, q_num_heads).apply(score_keys, key, scale=scale)
     scores = capped = _capped(raw, softcap)
     lengths = lengths and lengths.cast("int32").along(0, 4)
     start = past_key.shape[2] if past_key else lengths - raw.shape[2] if lengths else 0
-    visible = _window(raw, start, left_window_size, 0 if is_causal else right_window_size)
+    conditions = _window(raw, start, left_window_size, 0 if is_causal else right_window_size)
     if lengths:
-        visible.append(raw.positions(3) < lengths)
+        conditions.append(raw.positions(3) < lengths)
     if mask:
         mask = mask.pad(-1, 0, key.shape[2] - mask.shape[-1], 0 if mask.dtype == bool else -inf)
         scores = scores if mask.dtype == bool else scores + mask.cast(scores.dtype)
-        visible.append(mask if mask.dtype == bool else ~mask.equal(-inf))
-    scores, weights = _softmax(scores, visible, may_see_nothing=bool(mask or lengths) or left_window_size >= 0)
-    mixed = _mixed(weights, value)
-    yield _merged(mixed) if query.rank == 3 else mixed
-    yield from (key, value, [raw, capped, scores, weights][qk_matmul_output_mode])
+        conditions.append(mask if mask.dtype == bool else ~mask.equal(-inf))
+    visible, may_see_nothing = _all(conditions), bool(mask or lengths) or left_window_size >= 0
+    mixed = scores.apply(mix_values, value, visible=visible, may_see_nothing=may_see_nothing)
+    yield from (_merged(mixed) if query.rank == 3 else mixed, key, value)
+    masked = visible.where(scores, -inf) if visible else scores
+    weights = masked.apply(Builder.softmax, 3)
+    weights = visible.reduce(Builder.reduce_max, [-1]).where(weights, 0) if visible else weights
+    yield [raw, capped, masked, weights][qk_matmul_output_mode]
 
 
 @maps("com.microsoft.MultiHeadAttention", widen=True, empty_from=1)
@@ -89,14 +93,14 @@ def multi_head_attention(
         if key.rank == 3:
             key, value = key + bias.narrow(0, width, width), value + bias.narrow(0, 2 * width, value.shape[2])
     key, value = _after(past_key, _heads(key, num_heads)), _after(past_value, _heads(value, num_heads))
-    scores = _scores(_heads(query, num_heads), key, scale or None)
+    scores = _heads(query, num_heads).apply(score_keys, key, scale=scale or None)
     scores = scores + score_bias if score_bias else scores
     scores = scores + _unpadded(scores, padding).where(scores.constant(0), mask_filter_value) if padding else scores
     start, causal = past_key.shape[2] if past_key else 0, unidirectional and query.shape[1] > 1  # one token sees all
     if causal and start + query.shape[1] != key.shape[2]:
         raise NotSupportedError("it is unidirectional, but its queries and keys are not of the same tokens")
-    visible = _window(scores, start, -1, 0 if causal else -1)
-    yield from (_merged(_mixed(_softmax(scores, visible)[1], value)), key, value)
+    visible = _all(_window(scores, start, -1, 0 if causal else -1))
+    yield from (_merged(scores.apply(mix_values, value, visible=visible)), key, value)
 
 
 @maps("com.microsoft.GroupQueryAttention", widen=True, empty_from=1)
@@ -159,14 +163,15 @@ def group_query_attention(
         angles = cosines.take(tokens, 0), sines.take(tokens, 0)
         query, key = (_rotated(x, *angles, rotary_interleaved) if x.size else x for x in (query, key))
     key, value = _cached(past_key, key, start, total_length), _cached(past_value, value, start, total_length)
-    scores = _capped(_scores(query, key, scale or None), softcap)
+    scores = _capped(query.apply(score_keys, key, scale=scale or None), softcap)
     scores = scores + score_bias.pad(-1, 0, key.shape[2] - score_bias.shape[-1]) if score_bias else scores
-    visible = [*_window(scores, start, local_window_size - 1, 0), scores.positions(3) < lengths]
-    scores, weights = _softmax(scores, visible, may_see_nothing=local_window_size > 0)
+    visible = reduce(and_, [*_window(scores, start, local_window_size - 1, 0), scores.positions(3) < lengths])
     if sinks or smooth_softmax == 1:  # one more key, with this score and no value
         sink = (sinks.along(1, 4) if sinks else scores.constant(0)).expand(*scores.shape[:3], 1)
-        weights = concat([scores, sink], 3).apply(Builder.softmax, 3).narrow(3, 0, key.shape[2])
-    yield from (_merged(_mixed(weights, value)), key, value)
+        mixed = concat([visible.where(scores, -inf), sink], 3).apply(mix_values, value.pad(2, 0, 1))
+    else:
+        mixed = scores.apply(mix_values, value, visible=visible, may_see_nothing=local_window_size > 0)
+    yield from (_merged(mixed), key, value)
 
 
 @maps("RotaryEmbedding", widen=True)
@@ -259,13 +264,6 @@ def _cached(past: Tensor | None, new: Tensor, start: Tensor, total_length: int) 
     return (slot < start + new.shape[2]).where(joined.apply(Builder.gather_elements, sources, axis=2), 0)
 
 
-def _scores(query: Tensor, key: Tensor, scale: float | None) -> Tensor:
-    """The heads that share a key head are further rows of its product, so no key is repeated."""
-    batch, heads, tokens, width = query.shape
-    scores = query.reshape(batch, key.shape[1], -1, width) @ key.transpose(0, 1, 3, 2)
-    return scores.reshape(batch, heads, tokens, key.shape[2]) * (width**-0.5 if scale is None else scale)
-
-
 def _unpadded(scores: Tensor, mask: Tensor) -> Tensor:
     """Tell which keys count, from a flag for each, or from where each sequence ends and perhaps starts."""
     batch, slot = scores.shape[0], scores.positions(3)
@@ -289,27 +287,11 @@ def _window(scores: Tensor, start: Tensor | int, behind: int, ahead: int) -> lis
     return [distance >= -behind] * (behind >= 0) + [distance <= ahead] * (ahead >= 0)
 
 
-def _softmax(scores: Tensor, conditions: list[Tensor], may_see_nothing: bool = False) -> tuple[Tensor, Tensor]:
-    """Return the masked scores, and the weights. A query that sees no key weighs them all by 0."""
-    if not conditions:
-        return scores, scores.apply(Builder.softmax, 3)
-    visible = reduce(and_, conditions)
-    scores = visible.where(scores, -inf)
-    weights = scores.apply(Builder.softmax, 3)
-    return scores, visible.reduce(Builder.reduce_max, [-1]).where(weights, 0) if may_see_nothing else weights
-
-
-def _mixed(weights: Tensor, value: Tensor) -> Tensor:
-    batch, heads, tokens, keys = weights.shape
-    return (weights.reshape(batch, value.shape[1], -1, keys) @ value).reshape(batch, heads, tokens, -1)
+def _all(conditions: list[Tensor]) -> Tensor | None:
+    return reduce(and_, conditions) if conditions else None
 
 
 def _rotated(x: Tensor, cosines: Tensor, sines: Tensor, interleaved: int) -> Tensor:
     """Turn the first pairs of each head by angles of [batch, token, pair]."""
-    pairs = cosines.shape[-1]
-    cosines, sines = (table.reshape(table.shape[0], 1, -1, pairs) for table in (cosines, sines))
-    partner, step = (1, 2) if interleaved else (pairs, 1)
-    real, imaginary = (x.narrow(3, first, pairs, step) for first in (0, partner))
-    turned = [real * cosines - imaginary * sines, real * sines + imaginary * cosines]
-    turned = [stack(turned, 4).reshape(*x.shape[:3], -1)] if interleaved else turned
-    return concat([*turned, x.narrow(3, 2 * pairs, x.shape[3] - 2 * pairs)], 3)
+    tables = (table.reshape(table.shape[0], 1, -1, table.shape[-1]) for table in (cosines, sines))
+    return x.apply(turn_pairs, *tables, interleaved=bool(interleaved))
