@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
-from examples.common import model_file
+from examples.common import Array, model_file
 from harness.models.language import MODEL
 
 QUESTION = "What is the capital of France?"
@@ -27,21 +27,23 @@ def text(tokens: Sequence[int]) -> str:
 def reference_tokens(path: Path, tokens: Sequence[int]) -> Iterator[int]:
     """Yield the likeliest next token, again and again until the turn ends, from onnxruntime's CPU provider."""
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    logits, cache = next_logits(session, tokens)
+    while (token := int(logits.argmax())) != END_OF_TURN:
+        yield token
+        logits, cache = next_logits(session, [token], cache)
+
+
+def next_logits(session: Any, tokens: Sequence[int], cache: Sequence[Array] = ()) -> tuple[Array, list[Array]]:
+    """Read tokens after those in the cache. Return the scores of the next one, and the new cache."""
     past = [edge for edge in session.get_inputs() if edge.name.startswith("past_key_values")]
     _, heads, _, head_size = past[0].shape
     float_type = np.float16 if past[0].type == "tensor(float16)" else np.float32
-    cache = [np.zeros((1, heads, 0, head_size), float_type) for _ in past]
-    length = 0
-    while True:
-        positions = length + np.arange(len(tokens))
-        length += len(tokens)
-        feeds = {"input_ids": [tokens], "position_ids": [positions], "attention_mask": np.ones((1, length))}
-        inputs = {name: np.array(values, np.int64) for name, values in feeds.items()}
-        logits, *cache = session.run(None, inputs | {edge.name: each for edge, each in zip(past, cache, strict=True)})
-        tokens = [int(logits[0, -1].argmax())]
-        if tokens == [END_OF_TURN]:
-            return
-        yield tokens[0]
+    cache = cache or [np.zeros((1, heads, 0, head_size), float_type) for _ in past]
+    positions = cache[0].shape[2] + np.arange(len(tokens))
+    feeds = {"input_ids": [tokens], "position_ids": [positions], "attention_mask": np.ones((1, positions[-1] + 1))}
+    inputs = {name: np.array(values, np.int64) for name, values in feeds.items()}
+    logits, *present = session.run(None, inputs | {edge.name: each for edge, each in zip(past, cache, strict=True)})
+    return logits[0, -1], present
 
 
 def _tokenizer() -> Any:

@@ -1,4 +1,4 @@
-"""SmolLM2-135M-Instruct, written from its safetensors as ONNX in the way that the hub's 4-bit exports are.
+"""A Llama checkpoint, such as SmolLM2-135M-Instruct, written as ONNX in the way that the hub's exports are.
 
 The inputs are `input_ids`, `attention_mask`, `position_ids` and `past_key_values.N.key` and `.value`. The outputs
 are `logits` and `present.N.key` and `.value`. The open dimensions are `batch_size`, `sequence_length`,
@@ -14,7 +14,11 @@ from typing import Any, Literal
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, load, numpy_helper
 
-from examples.common import Array, load_weights, model_file
+# The quantiser of the hub's exports. Its public wrapper imports onnx-ir and SymPy, which nothing else here needs.
+from onnxruntime.capi._pybind_state import quantize_matmul_4bits
+
+from examples.chat.network import Config
+from examples.common import Array, Weights, load_weights, model_file
 from harness.models.catalog import cached
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -31,7 +35,12 @@ def smollm2(precision: Precision = "q4f16", layers: int = LAYERS) -> Path:
     if not 1 <= layers <= LAYERS:
         raise ValueError(f"{MODEL} has 1 to {LAYERS} layers, not {layers}")
     float_type = {"q4": "float32", "q4f16": "float16"}[precision]
-    return cached(f"smollm2-{precision}-{layers}", lambda: _Writer(float_type).model(layers), [Path(__file__)])
+
+    def write() -> ModelProto:
+        config = json.loads(model_file(MODEL, "config.json").read_text()) | {"num_hidden_layers": layers}
+        return LlamaWriter(config, load_weights(MODEL, "Llama", _EMBEDDING), float_type, quantised=True).model()
+
+    return cached(f"smollm2-{precision}-{layers}", write, [Path(__file__)])
 
 
 def bytes_of_weights(model: Path) -> int:
@@ -40,25 +49,24 @@ def bytes_of_weights(model: Path) -> int:
 
 def _quantise(matrix: Array) -> tuple[Array, Array]:
     """Return each row's blocks as packed 4-bit levels around a zero point of 8, and their scales."""
-    blocks = matrix.astype(np.float32).reshape(len(matrix), -1, _BLOCK)
-    # The levels run from -8 to 7, so the weight of the largest magnitude gets -8, whatever its sign.
-    extremes = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=2, keepdims=True), axis=2)
-    scales = np.where(extremes == 0, 1, extremes / -8)
-    levels = np.clip(np.rint(blocks / scales) + 8, 0, 15).astype(np.uint8)
-    return levels[..., 0::2] | levels[..., 1::2] << 4, scales.ravel()
+    columns, depth = matrix.shape
+    blocks = columns, depth // _BLOCK
+    packed, scales = np.zeros((*blocks, _BLOCK // 2), np.uint8), np.zeros(blocks, np.float32)
+    values, unused_zero_points = np.ascontiguousarray(matrix.T, np.float32), np.zeros(blocks, np.uint8)
+    quantize_matmul_4bits(packed, values, scales, unused_zero_points, _BLOCK, columns, depth, True)
+    return packed, scales.ravel()
 
 
-class _Writer:
-    """Writes a Llama decoder. A value is its name in the graph."""
+class LlamaWriter:
+    """Writes a checkpoint, with its matrices in 4 bits if `quantised`. A value is its name in the graph."""
 
-    def __init__(self, float_type: str) -> None:
-        self._float_type = float_type
-        self._config = json.loads(model_file(MODEL, "config.json").read_text())
-        self._weights = load_weights(MODEL, "Llama", _EMBEDDING)
-        self._head_size = self._config["hidden_size"] // self._config["num_attention_heads"]
+    def __init__(self, config: Config, weights: Weights, float_type: str, *, quantised: bool) -> None:
+        self._config, self._weights, self._float_type, self._quantised = config, weights, float_type, quantised
+        self._head_size = config["hidden_size"] // config["num_attention_heads"]
         self._graph = GraphProto(name="smollm2")
 
-    def model(self, layers: int) -> ModelProto:
+    def model(self) -> ModelProto:
+        layers = self._config["num_hidden_layers"]
         self._graph.input.extend(
             helper.make_tensor_value_info(name, TensorProto.INT64, ["batch_size", length])
             for name, length in [
@@ -152,6 +160,8 @@ class _Writer:
         return self._product(name, x, self._weights[f"{name}.weight"])
 
     def _product(self, name: str, x: str, matrix: Array) -> str:
+        if not self._quantised:
+            return self._node("MatMul", name, x, self._floats(f"{name}.weight", matrix.T))
         packed, scales = _quantise(matrix)
         constants = self._constant(f"{name}.weight_Q4", packed), self._floats(f"{name}.weight_scales", scales)
         columns, depth = matrix.shape

@@ -1,20 +1,24 @@
-"""A stand-in for SmolLM2, with seeded weights and a token for each byte, and its decoder in plain NumPy."""
+"""A stand-in for SmolLM2, with seeded weights and a token for each byte, and the answers that it should give."""
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import ml_dtypes
 import numpy as np
+import onnxruntime
 from safetensors.numpy import save_file
 
 from examples.chat.quantization import BLOCK, quantize
 from examples.common import Array
+from harness.models.chat import next_logits
+from harness.models.language import LlamaWriter
 
 MARKS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 START, END = 1, 2
-_WIDTH, _HEADS, _KEY_HEADS, _LAYERS, _INNER, _THETA, _EPSILON = 64, 4, 2, 2, 96, 1000, 1e-5
+_WIDTH, _HEADS, _KEY_HEADS, _LAYERS, _INNER = 64, 4, 2, 2, 96
 _VOCABULARY = len(MARKS) + 256
 _CONFIG = {
     "model_type": "llama",
@@ -23,8 +27,9 @@ _CONFIG = {
     "num_attention_heads": _HEADS,
     "num_key_value_heads": _KEY_HEADS,
     "num_hidden_layers": _LAYERS,
-    "rms_norm_eps": _EPSILON,
-    "rope_theta": _THETA,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 1000,
+    "max_position_embeddings": 8192,
     "vocab_size": _VOCABULARY,
 }
 
@@ -62,32 +67,15 @@ def continuation(tokens: Sequence[int], count: int) -> list[int]:
 
 
 def logits(tokens: Sequence[int]) -> Array:
-    """Score the next token with the weights as quantised, in float64 and with no cache."""
-    weights = {name.removeprefix("model.").removesuffix(".weight"): _rounded(w) for name, w in _weights().items()}
-    count, width = len(tokens), _WIDTH // _HEADS
-    turns = np.exp(1j * np.arange(count)[:, np.newaxis] / _THETA ** (np.arange(0, width, 2) / width))
+    """Score the next token with the weights as quantised, on onnxruntime's own kernels and with no cache."""
+    return next_logits(_session(), tokens)[0]
 
-    def normalize(x: Array, name: str) -> Array:
-        return np.asarray(x / np.sqrt(np.mean(x**2, axis=-1, keepdims=True) + _EPSILON) * weights[name])
 
-    def heads(x: Array, name: str) -> Array:
-        split = (x @ weights[name].T).reshape(count, -1, width).swapaxes(0, 1)
-        return np.repeat(split, _HEADS // len(split), axis=0)
-
-    def turned(x: Array) -> Array:
-        return np.asarray((x[..., : width // 2] + 1j * x[..., width // 2 :]) * turns)
-
-    x = weights["embed_tokens"][list(tokens)]
-    for layer in (f"layers.{index}" for index in range(_LAYERS)):
-        y = normalize(x, f"{layer}.input_layernorm")
-        query, key, value = (heads(y, f"{layer}.self_attn.{part}_proj") for part in "qkv")
-        odds = np.exp((turned(query) @ turned(key).conj().mT).real / width**0.5) * np.tri(count)
-        mixed = (odds / odds.sum(axis=-1, keepdims=True) @ value).swapaxes(0, 1).reshape(x.shape)
-        x = x + mixed @ weights[f"{layer}.self_attn.o_proj"].T
-        y = normalize(x, f"{layer}.post_attention_layernorm")
-        gate, up = (y @ weights[f"{layer}.mlp.{part}_proj"].T for part in ("gate", "up"))
-        x = x + (gate / (1 + np.exp(-gate)) * up) @ weights[f"{layer}.mlp.down_proj"].T
-    return np.asarray(weights["embed_tokens"] @ normalize(x[-1], "norm"))
+@cache
+def _session() -> Any:
+    weights = {name: _rounded(weight) for name, weight in _weights().items()}
+    model = LlamaWriter(_CONFIG, weights, "float32", quantised=False).model()
+    return onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
 
 
 def _rounded(weight: Array) -> Array:

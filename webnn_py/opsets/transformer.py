@@ -55,7 +55,7 @@ class TransformerBuilder(MLGraphBuilder):
         frequencies = core.pointwise("pow", base, core.cast(core.iota([half]), "float32") / -half)
         angles = core.reshape(core.cast(positions, "float32"), [*positions.shape, 1]) * frequencies
         cosines, sines = core.pointwise("cos", angles), core.pointwise("sin", angles)
-        return turn_pairs(self, input, cosines, sines, interleaved=interleaved)
+        return turn_pairs(self, input, cosines, sines, interleaved)
 
     @operator(query=_MATRICES, key=_MATRICES, value=_MATRICES, mask=BOOLEAN, additive_mask=FLOATS)
     def scaled_dot_product_attention(
@@ -111,13 +111,7 @@ class TransformerBuilder(MLGraphBuilder):
 
 @operator(input=_MATRICES, cosines=FLOATS.ranks(1), sines=FLOATS.ranks(1))
 def turn_pairs(
-    _: MLGraphBuilder,
-    input: MLOperand,
-    cosines: MLOperand,
-    sines: MLOperand,
-    *,
-    interleaved: bool = False,
-    label: str = "",
+    _: MLGraphBuilder, input: MLOperand, cosines: MLOperand, sines: MLOperand, interleaved: bool, *, label: str = ""
 ) -> MLOperand:
     """Turn the first pairs of each vector, one for each angle along the last axis. The other elements stay."""
     last, pairs = input.rank - 1, cosines.shape[-1]

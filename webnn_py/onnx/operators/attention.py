@@ -294,4 +294,4 @@ def _all(conditions: list[Tensor]) -> Tensor | None:
 def _rotated(x: Tensor, cosines: Tensor, sines: Tensor, interleaved: int) -> Tensor:
     """Turn the first pairs of each head by angles of [batch, token, pair]."""
     tables = (table.reshape(table.shape[0], 1, -1, table.shape[-1]) for table in (cosines, sines))
-    return x.apply(turn_pairs, *tables, interleaved=bool(interleaved))
+    return x.apply(turn_pairs, *tables, bool(interleaved))
