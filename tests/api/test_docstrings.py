@@ -2,8 +2,6 @@
 
 import inspect
 
-import pytest
-
 import webnn_py as webnn
 
 METHODS = {
@@ -14,11 +12,13 @@ METHODS = {
 }
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_a_docstring_mentions_each_parameter_or_the_blocking_twin(name):
-    method = METHODS[name]
+def unexplained(method):
+    """Return the parameters that a docstring leaves out. An asynchronous method need only name its blocking twin."""
     wanted = list(inspect.signature(method).parameters)[1:]
-    if name.endswith("_async"):
+    if method.__name__.endswith("_async"):
         wanted = [method.__name__.removesuffix("_async")]
-    assert method.__doc__
-    assert [word for word in wanted if f"`{word}`" not in method.__doc__] == []
+    return [word for word in wanted if f"`{word}`" not in method.__doc__]
+
+
+def test_every_docstring_mentions_each_parameter():
+    assert [name for name, method in METHODS.items() if not method.__doc__ or unexplained(method)] == []

@@ -36,6 +36,7 @@ def assert_right(found):
     np.testing.assert_allclose(found, states.ravel(), atol=1e-3, rtol=0)
 
 
+@pytest.mark.complete  # It runs none of our code.
 def test_auto_works_without_the_polyfill(site, embed):
     site.open_without_polyfill()
     assert_right(embed(device="auto"))

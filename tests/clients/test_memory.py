@@ -10,6 +10,8 @@ from harness.models.operators import matmul
 from harness.models.page import load_model, on_webnn
 from tests.browser.inspected import collect_until
 
+pytestmark = pytest.mark.slow  # Each needs a page of its own.
+
 COUNT_GRAPHS = """() => {
   const { build } = MLGraphBuilder.prototype;
   globalThis.liveGraphs = 0;
@@ -41,7 +43,6 @@ SHARE_WEIGHTS = """async (deviceType) => {
 }"""
 
 
-@pytest.mark.slow
 def test_released_sessions_do_not_pile_up(site, device):
     site.open('<script src="/node_modules/onnxruntime-web/dist/ort.min.js"></script>')
     site.page.evaluate(COUNT_GRAPHS)

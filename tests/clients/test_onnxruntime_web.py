@@ -86,7 +86,15 @@ def test_the_quantised_minilm_runs_in_25_partitions(default_build, device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("build", ["ort.jspi.min.js", "ort.webgpu.min.js"])
+@pytest.mark.parametrize(
+    ("build", "device"),
+    [
+        ("ort.jspi.min.js", "cpu"),
+        ("ort.webgpu.min.js", "gpu"),
+        pytest.param("ort.jspi.min.js", "gpu", marks=pytest.mark.complete),
+        pytest.param("ort.webgpu.min.js", "cpu", marks=pytest.mark.complete),
+    ],
+)
 def test_the_other_builds(site, build, device):
     site.open(script_tag(build))
     found, expected = run(site, catalog.minilm(length=32), on_webnn(device), WASM)

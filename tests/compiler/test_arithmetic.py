@@ -28,7 +28,7 @@ NATIVE = {
 }
 
 
-@pytest.fixture(scope="module", params=[*NATIVE, "chromium"])
+@pytest.fixture(scope="module", params=[*NATIVE, pytest.param("chromium", marks=pytest.mark.slow)])
 def run(request):
     if request.param in NATIVE:
         yield lambda case: run_case(NATIVE[request.param](), case)

@@ -3,7 +3,7 @@ import pytest
 import webnn_py as webnn
 
 
-@pytest.fixture(params=[("gpu", "wgsl"), ("cpu", "numpy")], ids=["gpu", "cpu"])
+@pytest.fixture(params=[pytest.param(("gpu", "wgsl"), marks=pytest.mark.slow), ("cpu", "numpy")], ids=["gpu", "cpu"])
 def context(request):
     device_type, backend = request.param
     context = webnn.ml.create_context(device_type=device_type)

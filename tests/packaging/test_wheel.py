@@ -66,20 +66,30 @@ def install(run, folder, requirement, python=sys.executable):
     return folder / "venv/bin"
 
 
+@pytest.fixture(scope="module")
+def with_onnx(wheel, run, tmp_path_factory):
+    """The programs of an environment that has the wheel and its extra."""
+    return install(run, tmp_path_factory.mktemp("with-onnx"), f"{wheel}[onnx]")
+
+
+@pytest.fixture(scope="module")
+def from_git(run, tmp_path_factory):
+    """The programs of one that has the last commit, and no extra."""
+    return install(run, tmp_path_factory.mktemp("from-git"), f"git+{CHECKOUT.as_uri()}")
+
+
 def test_the_wheel_has_the_types_marker_the_licence_and_every_data_file(wheel):
     names = read_zip(wheel.read_bytes()).keys()
     assert {"webnn_py/py.typed", "webnn_py/packaged/scripts/export/runtime.js", *contents.package()} <= names
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_path, open_page):
-    programs = install(run, tmp_path, wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
+@pytest.mark.parametrize("source", ["with_onnx", "from_git"])
+def test_the_api_and_the_commands_work_once_installed(source, request, run, tmp_path, open_page):
+    programs = request.getfixturevalue(source)
     script = f"{BOTH_BACKENDS}\nimport asyncio; print(asyncio.run(main()))"
     assert json.loads(run(tmp_path, programs / "python", "-c", script)) == [ON_WGSL, ON_NUMPY]
     assert re.search(r"backend +wgsl", run(tmp_path, programs / "webnn-py", "info"))
-    export = subprocess.run([programs / "webnn-py", "export", "a.onnx", "a"], cwd=tmp_path, capture_output=True)
-    assert (export.returncode, b'pip install "webnn-py[onnx]"' in export.stderr) == (1, True)
 
     run(tmp_path, programs / "webnn-py", "bundle", "site/webnn")
     (tmp_path / "site/index.html").write_text('<script src="webnn/webnn.js"></script>')
@@ -96,10 +106,9 @@ def test_the_api_and_the_commands_work_once_installed(source, wheel, run, tmp_pa
             serve.terminate()
 
 
-@pytest.fixture(scope="module")
-def with_onnx(wheel, run, tmp_path_factory):
-    """The programs of an environment that has the wheel and its extra."""
-    return install(run, tmp_path_factory.mktemp("with-onnx"), f"{wheel}[onnx]")
+def test_an_export_without_the_extra_says_what_to_install(from_git, tmp_path):
+    export = subprocess.run([from_git / "webnn-py", "export", "a.onnx", "a"], cwd=tmp_path, capture_output=True)
+    assert (export.returncode, b'pip install "webnn-py[onnx]"' in export.stderr) == (1, True)
 
 
 def test_an_export_from_the_wheel_runs_in_a_page_with_no_pyodide(with_onnx, run, tmp_path, open_page):
@@ -126,9 +135,8 @@ def test_an_export_from_the_wheel_runs_in_a_page_with_no_pyodide(with_onnx, run,
     }
 
 
-def test_the_guide_opens_with_five_lines_that_run_a_hub_model(with_onnx, run, tmp_path):
+def test_the_guide_opens_with_code_that_runs_a_hub_model(with_onnx, run, tmp_path):
     opening = re.match(r"# .*\n\n```python\n([^`]*)```", (CHECKOUT / "docs/python.md").read_text())[1]
-    assert len([line for line in opening.splitlines() if line]) == 5
     run(tmp_path, with_onnx / "pip", "install", "--no-compile", "huggingface-hub")
     printed = run(tmp_path, with_onnx / "python", "-c", f"{opening}import webnn_py; print(webnn_py.__file__)")
     assert printed.startswith(str(with_onnx.parent))

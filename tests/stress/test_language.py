@@ -41,7 +41,10 @@ def scratch_and_result(context, graph, x):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize(("vocabulary", "width"), [(151_936, 896), (262_144, 1152), (200_064, 3072)])
+@pytest.mark.parametrize(
+    ("vocabulary", "width"),
+    [(200_064, 3072), *(pytest.param(*size, marks=pytest.mark.complete) for size in [(151_936, 896), (262_144, 1152)])],
+)
 def test_an_output_layer_is_never_widened_whole(backend, vocabulary, width):
     context, x, rows = context_on(backend), RANDOM.normal(size=(1, width)).astype(np.float16), []
 

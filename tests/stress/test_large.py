@@ -6,6 +6,7 @@ import pytest
 import webnn_py as webnn
 from tests.fuzz import oracle
 from tests.graphs import build, evaluate, gpu_context
+from tests.stress.backends import usually_on
 
 pytestmark = pytest.mark.slow
 COUNT = 10_000_019
@@ -68,6 +69,7 @@ def test_a_concat_of_8192(each_context):
     assert evaluate(each_context, graph, np.zeros(1, np.int32)).tolist() == list(range(8192))
 
 
+@usually_on("each_context", "wgsl")  # test_page.py has a chain on the others.
 def test_a_chain_of_100000_operators(each_context):
     def graph(b, x):
         one = b.constant("int32", 1)

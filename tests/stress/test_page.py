@@ -11,6 +11,7 @@ from harness.fixtures import watched_page
 from tests.browser.inspected import SET_UP, collect_until
 from tests.fuzz.oracle import FORMULAS
 from tests.graphs import BACKENDS
+from tests.stress.backends import usually_on
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +108,7 @@ def test_a_root_mean_square_is_right_at_any_magnitude(page):
     assert found == pytest.approx([1, -1, 1, 1])
 
 
+@usually_on("page", "wgsl")
 def test_an_lstm_of_2000_steps_builds_runs_and_is_freed(page):
     random, steps = np.random.default_rng(0), 2000
     arrays = [random.uniform(-0.5, 0.5, shape).astype(np.float32) for shape in [(steps, 1, 2), (1, 16, 2), (1, 16, 4)]]
@@ -127,6 +129,7 @@ def test_an_lstm_of_2000_steps_builds_runs_and_is_freed(page):
     page.assert_no_node_lives()
 
 
+@usually_on("page", "numpy", "wasm")
 def test_a_chain_of_50000_operators_builds_in_many_turns_runs_and_is_freed(page):
     found, turns = page("""
       let x = b.input("x", floats(3)), turns = 0;

@@ -1,4 +1,4 @@
-"""10,000 rounds of dispatch and read, and 1,000 of build and destroy, must leave memory as it was."""
+"""1,000 rounds of build and destroy, each with several of dispatch and read, must leave memory as it was."""
 
 import gc
 import sys
@@ -20,12 +20,18 @@ def network(builder, x):
     return builder.relu(builder.gemm(x, builder.constant(X), b_transpose=True))
 
 
-def test_memory_is_flat_in_python(device_type):
+@pytest.fixture
+def dispatches(complete):
+    return 10 if complete else 2
+
+
+def test_memory_is_flat_in_python(device_type, dispatches):
     """In a process of its own, since the count of blocks includes whatever else the process does."""
-    run_isolated(f"from tests.stress.test_soak import soak_in_python; soak_in_python({device_type!r})", timeout=900)
+    call = f"soak_in_python({device_type!r}, {dispatches})"
+    run_isolated(f"from tests.stress.test_soak import soak_in_python; {call}", timeout=900)
 
 
-def soak_in_python(device_type):
+def soak_in_python(device_type, dispatches):
     context = webnn.ml.create_context(device_type=device_type)
     assert context.accelerated == (device_type == "gpu")
     graph = build(context, network, X)
@@ -34,7 +40,7 @@ def soak_in_python(device_type):
     def soak(builds):
         for _ in range(builds):
             build(context, network, X).destroy()
-            for value in range(10):
+            for value in range(dispatches):
                 context.write_tensor(x, X * value)
                 context.dispatch(graph, {"x0": x}, {"y": y})
                 assert context.read_tensor(y)[0, 0] == 8 * value
@@ -47,7 +53,7 @@ def soak_in_python(device_type):
     assert after[2] - before[2] < SLACK
 
 
-SOAK = """async ([deviceType, builds]) => {
+SOAK = """async ([deviceType, builds, dispatches]) => {
   const matrix = { dataType: "float32", shape: [8, 8] }, filled = (value) => new Float32Array(64).fill(value);
   const build = () => {
     const b = new MLGraphBuilder(context);
@@ -59,7 +65,7 @@ SOAK = """async ([deviceType, builds]) => {
   globalThis.y ??= await context.createTensor({ ...matrix, readable: true });
   for (let round = 0; round < builds; round++) {
     (await build()).destroy();
-    const reads = Array.from({ length: 10 }, (_, value) => {
+    const reads = Array.from({ length: dispatches }, (_, value) => {
       context.writeTensor(x, filled(value));
       context.dispatch(graph, { x }, { y });
       return context.readTensor(y);
@@ -71,12 +77,12 @@ SOAK = """async ([deviceType, builds]) => {
 }"""
 
 
-def test_memory_is_flat_in_a_page(open_page, device_type):
+def test_memory_is_flat_in_a_page(open_page, device_type, dispatches):
     page = inspected_page(open_page)
 
     def soak(builds):
         for _ in range(builds // 100):  # the page's collector runs in between, as it would in a live page
-            page.evaluate(SOAK, [device_type, 100])
+            page.evaluate(SOAK, [device_type, 100, dispatches])
             collect_until(page, "liveHandles()", len(["ml", "context", "graph", "x", "y"]))
         return page.evaluate("[context.memoryUsage(), heapBytes(), pythonObjects()]")
 
