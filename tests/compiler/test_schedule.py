@@ -19,10 +19,14 @@ def new_builder():
     return webnn.MLGraphBuilder(webnn.ml.create_context(device_type="cpu"))
 
 
+def plan_of(outputs, *arguments):
+    return compile_plan({name: operand.node for name, operand in outputs.items()}, *arguments)
+
+
 def routine_of(function, *shapes, target=SOFTWARE):
     builder = new_builder()
     inputs = [builder.input(f"x{i}", data_type="float32", shape=shape) for i, shape in enumerate(shapes)]
-    return compile_plan({"y": function(builder, *inputs)}, target).run.routine
+    return plan_of({"y": function(builder, *inputs)}, target).run.routine
 
 
 def kernels(target, function, *shapes):
@@ -125,7 +129,7 @@ def test_int4_weights_stay_int4():
     ids=["minilm", "resnet18", "depthwise"],
 )
 def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_shaders):
-    routine = compile_plan(model().network(new_builder()), SOFTWARE._replace(max_storage_buffers=16)).run.routine
+    routine = plan_of(model().network(new_builder()), SOFTWARE._replace(max_storage_buffers=16)).run.routine
     assert len(routine.steps) <= most_kernels
     assert len(routine.kernels) <= most_shaders
 
@@ -146,7 +150,7 @@ def test_a_model_takes_few_kernels_and_little_memory(model, most_kernels, most_s
 
 def test_each_kernel_is_announced_once_so_that_a_device_can_start_on_it():
     expected = []
-    plan = compile_plan(catalog.depthwise().network(new_builder()), SOFTWARE, expected.append)
+    plan = plan_of(catalog.depthwise().network(new_builder()), SOFTWARE, expected.append)
     assert expected == [kernel for stage in plan.stages for kernel in stage.routine.kernels]
 
 
@@ -154,7 +158,7 @@ def test_float16_is_rounded_once_and_only_where_it_was_computed():
     builder = new_builder()
     cache, new = (builder.input(name, data_type="float16", shape=[2]) for name in ("cache", "new"))
     y = builder.where(builder.input("keep", data_type="uint8", shape=[2]), cache, builder.tanh(new))
-    (shader,) = compile_plan({"y": y}, SOFTWARE).run.routine.kernels
+    (shader,) = plan_of({"y": y}, SOFTWARE).run.routine.kernels
     main = shader.code.partition("\n}\n")[0]
     assert (main.count("float16_value_u32("), main.count("float16_bits(")) == (2, 2)
 
@@ -164,7 +168,7 @@ def test_a_kernel_lists_only_the_operators_that_it_computes(target):
     def listed(data_type, outputs):
         builder = new_builder()
         h, wide = (builder.input(name, data_type=data_type, shape=[rows, 64]) for name, rows in [("h", 1), ("w", 4)])
-        steps = compile_plan(dict(zip("ab", outputs(builder, h, wide), strict=True)), target).run.routine.steps
+        steps = plan_of(dict(zip("ab", outputs(builder, h, wide), strict=True)), target).run.routine.steps
         return {step.operators for step in steps}
 
     assert listed("float16", lambda b, h, _: [b.mul(h, h), b.reduce_sum(h)]) == {("mul",), ("reduceSum",)}

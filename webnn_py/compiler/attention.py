@@ -13,7 +13,7 @@ from .code import Value
 from .emitter import Emitter
 from .index import ZERO, Index, unflatten
 from .kernel import Attend
-from .limits import LONGEST_PRODUCT
+from .kernel_limits import LONGEST_PRODUCT
 
 _WIDEST_HEAD = 256
 

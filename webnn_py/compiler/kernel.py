@@ -9,7 +9,7 @@ from ..ir.graph import ordered
 from ..ir.node import Contract, Node, Reduce, Reshape, Scan, Scatter, View
 from ..ir.simplify import describe
 from ..ir.types import BITS, ceil_div
-from .limits import LONGEST_UNROLLED
+from .kernel_limits import LONGEST_UNROLLED
 
 Template = Literal["map", "row", "matmul", "attention", "scan", "scatter"]
 
@@ -73,7 +73,7 @@ class Body(NamedTuple):
         return self.template, describe(self.result), *rows
 
 
-class Kernel(NamedTuple):
+class ScheduledKernel(NamedTuple):
     body: Body
     buffers: list[Node]  # the graph's node for each Stored of the body. The result's is the last.
     starts: list[int]  # of the body's slices, in words
@@ -84,7 +84,9 @@ def unpacked_bytes(node: Node) -> int:
     return node.size * max(BITS[node.data_type] // 8, 4)
 
 
-def cut_out(root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int) -> list[Kernel]:
+def cut_out(
+    root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int
+) -> list[ScheduledKernel]:
     """Return the kernels that fill a node's buffer, given the nodes that have one. A scatter starts with a copy.
 
     A kernel is not said to compute an operator of which it has only `preludes`.
@@ -110,7 +112,7 @@ def cut_out(root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node],
         body = ordered([copies[content]]) if starts else [copies[node] for node in nodes]
         operators = _operators([*(node for node in nodes if node not in stored), root], preludes)
         kernel = Body(_template(body), body, result, list(starts))
-        kernels.append(Kernel(kernel, [*reads, root], list(starts.values()), operators))
+        kernels.append(ScheduledKernel(kernel, [*reads, root], list(starts.values()), operators))
     return kernels
 
 

@@ -7,7 +7,7 @@ from ..ir.movement import broadcast, iota, reshape, scalar, scatter, take
 from ..ir.node import Contract, Node, Scatter
 from ..ir.pointwise import select
 from . import attention
-from .limits import Limits
+from .kernel_limits import Limits
 from .stages import in_stages
 
 _NARROWEST_CACHE = 16  # elements in a row

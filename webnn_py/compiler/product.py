@@ -18,13 +18,18 @@ class Product:
         self.node = node
         self.left, self.right = node.sources
         self.batch, self.rows, self.columns, self.summed = roles(self.left.shape, self.right.shape, node.depth)
-        height, width = self.extent(self.rows), self.extent(self.columns)
-        # Columns should hold the result's last axis, so that stores are neighbours too, unless that is very short.
-        if height > width if min(height, width) < FEW else self.rows[-1] > self.columns[-1]:
+        if self._is_better_transposed():
             self.left, self.right, self.rows, self.columns = self.right, self.left, self.columns, self.rows
         self.stack, self.height, self.width, self.terms = map(
             self.extent, (self.batch, self.rows, self.columns, self.summed)
         )
+
+    def _is_better_transposed(self) -> bool:
+        """Columns should hold the result's last axis, so that stores are neighbours too, unless a side is short."""
+        height, width = self.extent(self.rows), self.extent(self.columns)
+        if min(height, width) < FEW:
+            return height > width
+        return self.rows[-1] > self.columns[-1]
 
     def sizes(self, axes: Sequence[int]) -> list[int]:
         return [max(self.left.shape[axis], self.right.shape[axis]) for axis in axes]

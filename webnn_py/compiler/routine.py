@@ -11,8 +11,8 @@ from ..ir.pacing import breathe
 from ..ir.pointwise import copy
 from ..ir.types import BITS, ceil_div
 from .buffers import Lifetime, assign_buffers
-from .kernel import Body, Kernel, unpacked_bytes
-from .limits import Limits
+from .kernel import Body, ScheduledKernel, unpacked_bytes
+from .kernel_limits import Limits
 from .plan import Expect
 from .schedule import schedule
 from .work import estimate
@@ -122,7 +122,7 @@ def _check_limits(buffers: list[list[Binding]], is_output: bool, limits: Limits)
         raise NotSupportedError(f"it needs {count} storage buffers, but this device's limit is {limits.bindings}")
 
 
-def _number_buffers(kernels: list[Kernel], external: list[Node]) -> tuple[dict[Node, int], list[int]]:
+def _number_buffers(kernels: list[ScheduledKernel], external: list[Node]) -> tuple[dict[Node, int], list[int]]:
     """Return the number of each node's buffer, and the sizes of the scratch ones."""
     first: dict[Node, int] = {}
     last: dict[Node, int] = {}

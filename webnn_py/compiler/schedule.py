@@ -7,7 +7,8 @@ A node gets a buffer when it is
 - needed to keep a kernel within the limits on bindings, on nodes and on instructions.
 """
 
-from math import inf, prod
+from collections.abc import Iterable
+from math import prod
 from typing import NamedTuple
 
 from ..ir.graph import Graph
@@ -31,8 +32,8 @@ from ..ir.pacing import paced
 from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, ceil_div, is_float
 from .attention import is_score_product
-from .kernel import Attend, Kernel, cut_out, unpacked_bytes
-from .limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
+from .kernel import Attend, ScheduledKernel, cut_out, unpacked_bytes
+from .kernel_limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
 from .work import instructions
 
 _IN_PLACE = (Pointwise, Reshape)  # these read the element at their own row-major position
@@ -43,7 +44,7 @@ _LARGE = 2**20  # elements
 _SIMPLE = frozenset({*COMPARISONS, "select", "add", "sub", "mul", "max", "min", "cast"})
 
 
-def schedule(graph: Graph, limits: Limits) -> list[Kernel]:
+def schedule(graph: Graph, limits: Limits) -> list[ScheduledKernel]:
     """List the kernels that compute a graph, in order."""
     decisions = _Decisions(graph)
     if limits.fuse:
@@ -96,18 +97,16 @@ class _Decisions:
         In `relu(matmul(x, w) + exp(b))`, the sum and the product are read in place by relu's kernel, and join it.
         `exp(b)` is read through a broadcast, once for each row, so it gets a buffer.
         """
-        cheap = self._cheap_to_repeat()
+        cheap = _cheap_to_repeat(self.nodes)
         sites: dict[Node, _Site | None] = {}  # None where a node is read more than once
         for node in paced(reversed(self.nodes)):
             seen = {_site_of_source(reader, sites[reader], node) for reader in self.readers[node]}
             site = seen.pop() if len(seen) == 1 else None
             combines = isinstance(node, (Reduce, Contract))
-            if (
-                node in self.stored
-                or isinstance(node, (Scan, Scatter))
-                or _has_loop(node)
-                or (not self._can_join(node, site) if combines else not (site or _is_free(node) or node in cheap))
-            ):
+            always_stored = node in self.stored or isinstance(node, (Scan, Scatter)) or _has_loop(node)
+            has_a_place = self._can_join(node, site) if combines else site is not None
+            may_repeat = node in cheap or _is_free(node)
+            if always_stored or not (has_a_place or may_repeat):
                 site = _Site(node)
                 self.stored.add(node)
             sites[node] = site
@@ -115,24 +114,6 @@ class _Decisions:
                 self._scored.add(site.kernel)
             elif site and combines:
                 self.guests.setdefault(site.kernel, []).append(node)
-
-    def _cheap_to_repeat(self) -> set[Node]:
-        """Find the short expressions of constants, the large but simple ones of small tensors, and updated caches."""
-        constant: dict[Node, int] = {}  # with their lengths
-        simple: dict[Node, int] = {}  # such as masks
-        patches: set[Node] = set()
-        for node in paced(self.nodes):
-            if _patches_narrow_tensor(node):
-                patches.update([node, *node.sources])
-            if not isinstance(node, Input) and all(source in constant for source in node.sources):
-                length: float = 1 + sum(constant[source] for source in node.sources)
-                if length <= _LONGEST_REPEATED and (_is_free(node) or isinstance(node, Pointwise)):
-                    constant[node] = int(length)
-            if node.size >= _LARGE and (_is_free(node) or node.op in _SIMPLE):
-                parts = (simple.get(source, 1 if source.size * 16 <= node.size else inf) for source in node.sources)
-                if (length := 1 + sum(parts)) <= _LONGEST_REPEATED:
-                    simple[node] = int(length)
-        return {*constant, *simple, *patches}
 
     def _can_join(self, node: Node, site: _Site | None) -> bool:
         """Tell whether a kernel can take in a reduction or a contraction: it has room for several, or for one."""
@@ -228,6 +209,36 @@ class _Decisions:
     def _bytes(self, node: Node) -> int:
         packed = isinstance(node, (Input, Constant)) or node in self.outputs
         return node.byte_length if packed else unpacked_bytes(node)
+
+
+def _cheap_to_repeat(nodes: list[Node]) -> set[Node]:
+    patches = (each for node in paced(nodes) if _patches_narrow_tensor(node) for each in (node, *node.sources))
+    return {*_short_constant_expressions(nodes), *_simple_spreads(nodes), *patches}
+
+
+def _short_constant_expressions(nodes: list[Node]) -> Iterable[Node]:
+    """Find what a few pointwise ops and views make of constants alone, such as dequantised weights."""
+    lengths: dict[Node, int] = {}
+    for node in paced(nodes):
+        of_constants = not isinstance(node, Input) and all(source in lengths for source in node.sources)
+        if of_constants and (isinstance(node, Pointwise) or _is_free(node)):
+            length = 1 + sum(lengths[source] for source in node.sources)
+            if length <= _LONGEST_REPEATED:
+                lengths[node] = length
+    return lengths
+
+
+def _simple_spreads(nodes: list[Node]) -> Iterable[Node]:
+    """Find the large tensors that a few simple ops make of far smaller ones, such as masks."""
+    lengths: dict[Node, int] = {}
+    for node in paced(nodes):
+        if node.size < _LARGE or not (node.op in _SIMPLE or _is_free(node)):
+            continue
+        of_small_tensors = all(source in lengths or source.size * 16 <= node.size for source in node.sources)
+        length = 1 + sum(lengths.get(source, 1) for source in node.sources)
+        if of_small_tensors and length <= _LONGEST_REPEATED:
+            lengths[node] = length
+    return lengths
 
 
 def _unrolled_terms(reduction: Node) -> int:

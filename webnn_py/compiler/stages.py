@@ -8,7 +8,7 @@ from ..ir.pointwise import term
 from ..ir.reductions import contract, neutral, reduce, scan
 from ..ir.types import ceil_div
 from .kernel import unpacked_bytes
-from .limits import LONGEST_LOOP, LONGEST_PRODUCT, LONGEST_UNROLLED, Limits
+from .kernel_limits import LONGEST_LOOP, LONGEST_PRODUCT, LONGEST_UNROLLED, Limits
 from .product import Product
 
 _WIDEST_CONCAT = 6  # Each element of a concat costs a load from every part.

@@ -21,7 +21,7 @@ from .values import Values
 _UFUNC_BUFFER = 1024
 
 
-class Step(NamedTuple):
+class NumpyStep(NamedTuple):
     """The calls that compute one node."""
 
     name: str
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 class NumpyRoutine(NamedTuple):
     """Its buffers are numbered in this order: the scratch ones, then the graph's constants, inputs and outputs."""
 
-    steps: list[Step]
+    steps: list[NumpyStep]
     scratch: list[int]
 
     def kernels(self) -> list[Kernel]:
@@ -62,7 +62,7 @@ class NumpyTarget:
             except NotSupportedError as error:
                 raise blamed(error, node.label) from None
             if calls := tape.calls[start:]:
-                steps.append(Step(node.op, node.label, calls))
+                steps.append(NumpyStep(node.op, node.label, calls))
         return NumpyRoutine(steps, tape.number_buffers())
 
 

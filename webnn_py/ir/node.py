@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from math import prod
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from .types import Array, DataType, Shape, byte_length
 
@@ -29,6 +28,8 @@ class Node:
     rank: int = field(init=False)
     size: int = field(init=False)
     label: str = field(init=False)  # the builder call that it belongs to, as in "[stem] conv2d"
+
+    apply: ClassVar[Callable[..., Node]]  # what the operators build with: `pointwise`, which its own module puts here
 
     def __post_init__(self) -> None:
         self.rank, self.size, self.label = len(self.shape), prod(self.shape), ""
@@ -61,46 +62,46 @@ class Node:
         return node
 
     def __neg__(self) -> Node:
-        return _pointwise()("neg", self)
+        return Node.apply("neg", self)
 
     def __abs__(self) -> Node:
-        return _pointwise()("abs", self)
+        return Node.apply("abs", self)
 
     def __add__(self, other: Value) -> Node:
-        return _pointwise()("add", self, other)
+        return Node.apply("add", self, other)
 
     def __radd__(self, other: Array | float) -> Node:
-        return _pointwise()("add", other, self)
+        return Node.apply("add", other, self)
 
     def __sub__(self, other: Value) -> Node:
-        return _pointwise()("sub", self, other)
+        return Node.apply("sub", self, other)
 
     def __rsub__(self, other: Array | float) -> Node:
-        return _pointwise()("sub", other, self)
+        return Node.apply("sub", other, self)
 
     def __mul__(self, other: Value) -> Node:
-        return _pointwise()("mul", self, other)
+        return Node.apply("mul", self, other)
 
     def __rmul__(self, other: Array | float) -> Node:
-        return _pointwise()("mul", other, self)
+        return Node.apply("mul", other, self)
 
     def __truediv__(self, other: Value) -> Node:
-        return _pointwise()("div", self, other)
+        return Node.apply("div", self, other)
 
     def __rtruediv__(self, other: Array | float) -> Node:
-        return _pointwise()("div", other, self)
+        return Node.apply("div", other, self)
 
     def __lt__(self, other: Value) -> Node:
-        return _pointwise()("less", self, other)
+        return Node.apply("less", self, other)
 
     def __le__(self, other: Value) -> Node:
-        return _pointwise()("less_equal", self, other)
+        return Node.apply("less_equal", self, other)
 
     def __gt__(self, other: Value) -> Node:
-        return _pointwise()("less", other, self)
+        return Node.apply("less", other, self)
 
     def __ge__(self, other: Value) -> Node:
-        return _pointwise()("less_equal", other, self)
+        return Node.apply("less_equal", other, self)
 
     if sys.platform == "emscripten":
 
@@ -115,13 +116,6 @@ class Node:
 
 
 _orphans: list[tuple[Node, ...]] = []
-
-
-@cache
-def _pointwise() -> Callable[..., Node]:
-    from .pointwise import pointwise  # which imports this module
-
-    return pointwise
 
 
 @dataclass(slots=True, eq=False, repr=False)

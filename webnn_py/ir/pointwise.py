@@ -66,6 +66,9 @@ def pointwise(op: str, *operands: Node | float) -> Node:
     return labelled_as(_node(op, sources[0].data_type, *sources), data_type)
 
 
+Node.apply = staticmethod(pointwise)
+
+
 def term(a: Node, b: Node) -> Node:
     """Multiply float32 for a sum of products. Unlike `mul`, this may flush subnormals and fuse with the addition."""
     return _node("term", "float32", a, b)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..compiler.code import Code, Value
-from ..compiler.listing import Listing, float_text
+from ..compiler.listing import Expression, Listing, call, float_text, numeral
 from ..ir.pacing import paced
 from .instructions import OPCODES, name_of, shape_of, signed, unsigned
 
@@ -162,18 +162,18 @@ def _vector(items: Sequence[bytes]) -> bytes:
 class WasmListing(Listing):
     """A function for people to read: structured statements, with each instruction as a call."""
 
-    def spelling(self, value: Value) -> str:
-        operands, detail = [f"{{{i}}}" for i in range(len(value.operands))], value.detail
+    def spell(self, value: Value, *operands: Expression) -> Expression:
+        detail = value.detail
         match value.op:
             case "literal":
-                return float_text(detail) if value.kind == "f32" else str(detail)
+                return numeral(float_text(detail) if value.kind == "f32" else str(detail))
             case "argument":
-                return str(detail)
+                return Expression(detail)
             case "parameter":
-                return f"parameters[{detail}]" if detail >= 0 else f"buffers[{detail}]"
+                return Expression(f"parameters[{detail}]" if detail >= 0 else f"buffers[{detail}]")
         name = value.op if value.op in ("select", "vector") else name_of(value)
         if isinstance(detail, bytes):
-            operands.append(f"lanes={[byte // 4 for byte in detail[::4]]}")
-        elif detail or value.op == "lane":
-            operands.append(f"{'lane' if value.op == 'lane' else 'offset'}={detail}")
-        return f"{name}({', '.join(operands)})"
+            return call(name, *operands, Expression(f"lanes={[byte // 4 for byte in detail[::4]]}"))
+        if detail or value.op == "lane":
+            return call(name, *operands, Expression(f"{'lane' if value.op == 'lane' else 'offset'}={detail}"))
+        return call(name, *operands)

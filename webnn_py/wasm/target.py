@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..compiler import routine
 from ..compiler.kernel import Body
-from ..compiler.limits import Limits
+from ..compiler.kernel_limits import Limits
 from ..compiler.plan import Expect
 from ..compiler.prepare import prepare
 from ..compiler.product import Product

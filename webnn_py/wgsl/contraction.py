@@ -2,7 +2,7 @@
 
 from math import prod
 
-from ..compiler.limits import LONGEST_PRODUCT, LONGEST_UNROLLED
+from ..compiler.kernel_limits import LONGEST_PRODUCT, LONGEST_UNROLLED
 from ..compiler.product import FEW, Product
 from ..compiler.stages import as_reduction, reuses_nothing, split_sum
 from ..ir.graph import Graph, ordered

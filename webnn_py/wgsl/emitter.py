@@ -125,7 +125,7 @@ class WgslEmitter(Emitter):
             f"{''.join(declarations + self._shared)}var<private> hidden_zero: u32;\n\n"
             f"@compute @workgroup_size({self.invocations})\n"
             "fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {\n"
-            f"  hidden_zero = {printer.spelling(self._hidden_zero)};\n{body}}}\n{functions_for(body)}"
+            f"  hidden_zero = {printer.spell(self._hidden_zero).text};\n{body}}}\n{functions_for(body)}"
         )
         return Written(Shader(text, tuple(kinds)), self.parameters, self.workgroups)
 

@@ -7,55 +7,23 @@ from typing import cast
 from .. import shipped
 from ..compiler.code import Code, Kind, Value
 from ..compiler.functions import FUNCTIONS
-from ..compiler.listing import Listing, float_text
+from ..compiler.listing import Expression, Listing, call, float_text, infix, member, numeral, prefix, subscript
 
 _CALL = re.compile(r"\b(\w+)\(")
 _DEFINITION = re.compile(r"^fn (\w+)\(.*?^}\n", re.MULTILINE | re.DOTALL)
 
-# In these, KIND is the first operand's kind, and TYPE the result's type.
-_SPELLINGS = {
-    **{
-        op: f"{{0}} {sign} {{1}}" for op, sign in [("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"), ("rem", "%")]
-    },
-    **{
-        op: f"{{0}} {sign} {{1}}"
-        for op, sign in [("and", "&"), ("or", "|"), ("xor", "^"), ("shl", "<<"), ("shr", ">>")]
-    },
-    **{op: f"{{0}} {sign} {{1}}" for op, sign in [("eq", "=="), ("lt", "<"), ("le", "<=")]},
-    "neg": "TYPE() - {0}",
-    "not": "~{0}",
-    "fma": "({0} * {1}) + {2}",
-    "select": "select({2}, {1}, {0})",
-    "bitcast": "bitcast<TYPE>({0})",
-    "convert": "TYPE({0})",
-    "vector": "vec4({0}, {1}, {2}, {3})",
-    "pick": "{0}[{1}]",
-    "join_words": "vec2({0}, {1})",
-    "high_word": "{0}.y",
-    "nearest": "f32_from_KIND({0})",
-    "scaled": "scaled({0}, i32({1}))",
-    "at_least": "max_f32({0}, {1})",
-    "at_most": "min_f32({0}, {1})",
-    "barrier": "workgroupBarrier()",
-    "return": "return",
-    "result": "return {0}",
+_SIGNS = {
+    **{"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%"},
+    **{"and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>"},
+    **{"eq": "==", "lt": "<", "le": "<="},
 }
-_FOR_BOOL = {"not": "!{0}", "xor": "{0} != {1}"}
-_FOR_FLOAT = {"neg": "-{0}"}
-_FOR_WIDE = {  # A 64-bit integer is vec2(low word, high word).
-    **{op: f"{op}_x64({{0}}, {{1}})" for op in ("add", "sub", "mul")},
-    "div": "div_KIND({0}, {1})",
-    "neg": "neg_x64({0})",
-    "abs": "abs_KIND({0})",
-    "max": "select({0}, {1}, lt_KIND({0}, {1}))",
-    "min": "select({0}, {1}, lt_KIND({1}, {0}))",
-    "eq": "all({0} == {1})",
-    "lt": "lt_KIND({0}, {1})",
-    "le": "!lt_KIND({1}, {0})",
-    "bitcast": "{0}",
-    "convert": "TYPE({0}.x)",
+_RENAMED = {
+    "vector": "vec4",
+    "join_words": "vec2",
+    "at_least": "max_f32",
+    "at_most": "min_f32",
+    "barrier": "workgroupBarrier",
 }
-_BY_KIND: dict[Kind, dict[str, str]] = {"bool": _FOR_BOOL, "f32": _FOR_FLOAT, "i64": _FOR_WIDE, "u64": _FOR_WIDE}
 
 
 def type_of(kind: Kind, lanes: int = 1) -> str:
@@ -63,30 +31,90 @@ def type_of(kind: Kind, lanes: int = 1) -> str:
 
 
 class Printer(Listing):
-    def spelling(self, value: Value) -> str:
-        op, detail = value.op, value.detail
-        kind = value.operands[0].kind if value.operands else value.kind
-        match op:
-            case "literal":
-                return _literal(detail, kind)
-            case "parameter":
-                return f"parameters[{detail // 4}].{'xyzw'[detail % 4]}"
-            case "builtin" | "argument":
-                return str(detail)
-            case "lane":
-                return f"{{0}}.{'xyzw'[detail]}"
-            case "element":
-                return f"{detail}[{{0}}]"
-            case "store":
-                return f"{detail}[{{0}}] = {{1}}"
-            case "convert" if value.kind.endswith("64"):
-                return f"widen_{kind}({{0}})"
-            case "truncate":
-                return f"{value.kind}_from_f32({{0}})"
-        if text := _BY_KIND.get(kind, {}).get(op) or _SPELLINGS.get(op):
-            return text.replace("KIND", kind).replace("TYPE", type_of(value.kind, value.lanes))
-        name = f"{op.removeprefix('exact_')}_{kind}" if op.startswith("exact_") or op in FUNCTIONS else op
-        return f"{name}({', '.join(f'{{{i}}}' for i in range(len(value.operands)))})"
+    def spell(self, value: Value, *operands: Expression) -> Expression:
+        if not operands:
+            return _without_operands(value)
+        op, kind = value.op, value.operands[0].kind
+        if kind.endswith("64") and (wide := _of_two_words(value, *operands)):
+            return wide
+        if op in _SIGNS:
+            return infix("!=" if (op, kind) == ("xor", "bool") else _SIGNS[op], *operands)
+        if op.startswith("exact_") or op in FUNCTIONS:
+            return call(f"{op.removeprefix('exact_')}_{kind}", *operands)
+        return _irregular(value, *operands) or call(_RENAMED.get(op, op), *operands)
+
+
+def _without_operands(value: Value) -> Expression:
+    match value.op:
+        case "literal":
+            return numeral(_literal(value.detail, value.kind))
+        case "parameter":
+            return Expression(f"parameters[{value.detail // 4}].{'xyzw'[value.detail % 4]}")
+        case "builtin" | "argument":
+            return Expression(value.detail)
+        case "return":
+            return Expression("return")
+    return call(_RENAMED[value.op])
+
+
+def _irregular(value: Value, x: Expression, *others: Expression) -> Expression | None:
+    """Spell an op that is neither a binary operator nor a plain call."""
+    kind, result = value.operands[0].kind, type_of(value.kind, value.lanes)
+    match value.op:
+        case "element":
+            return subscript(Expression(value.detail), x)
+        case "store":
+            return Expression(f"{subscript(Expression(value.detail), x).text} = {others[0].text}")
+        case "lane":
+            return member(x, "xyzw"[value.detail])
+        case "pick":
+            return subscript(x, others[0])
+        case "fma":
+            return infix("+", infix("*", x, others[0]), others[1])
+        case "select":
+            return call("select", others[1], others[0], x)
+        case "neg":
+            return prefix("-", x) if kind == "f32" else infix("-", call(result), x)
+        case "not":
+            return prefix("!" if kind == "bool" else "~", x)
+        case "bitcast":
+            return call(f"bitcast<{result}>", x)
+        case "convert":
+            return call(f"widen_{kind}" if value.kind.endswith("64") else result, x)
+        case "truncate":
+            return call(f"{value.kind}_from_f32", x)
+        case "nearest":
+            return call(f"f32_from_{kind}", x)
+        case "scaled":
+            return call("scaled", x, call("i32", others[0]))
+        case "result":
+            return Expression(f"return {x.closed}")
+    return None
+
+
+def _of_two_words(value: Value, x: Expression, *others: Expression) -> Expression | None:
+    """Spell an op on 64-bit integers, each vec2(low word, high word), unless that of a vector will do."""
+    op, kind = value.op, value.operands[0].kind
+    match op:
+        case "add" | "sub" | "mul" | "neg":
+            return call(f"{op}_x64", x, *others)
+        case "div" | "abs" | "lt":
+            return call(f"{op}_{kind}", x, *others)
+        case "max":
+            return call("select", x, *others, call(f"lt_{kind}", x, *others))
+        case "min":
+            return call("select", x, *others, call(f"lt_{kind}", *others, x))
+        case "le":
+            return prefix("!", call(f"lt_{kind}", *others, x))
+        case "eq":
+            return call("all", infix("==", x, *others))
+        case "bitcast":
+            return x
+        case "convert":
+            return call(type_of(value.kind), member(x, "x"))
+        case "high_word":
+            return member(x, "y")
+    return None
 
 
 def functions_for(body: str) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..compiler import routine
-from ..compiler.limits import Limits
+from ..compiler.kernel_limits import Limits
 from ..compiler.plan import Expect, Plan, Stage
 from ..compiler.prepare import prepare
 from ..compiler.stages import in_stages
