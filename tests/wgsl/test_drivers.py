@@ -8,8 +8,10 @@ import sys
 import numpy as np
 import pytest
 
+from tests.fuzz.oracle import FORMULAS
 from tests.graphs import evaluate, gpu_context
 from webnn_py.wgsl import target, templates
+from wpt.cases import ulp_distance
 
 RANDOM = np.random.default_rng(0)
 WHOLE = np.arange(1, 301, dtype="f")
@@ -98,9 +100,19 @@ def test_float16_needs_nothing_of_the_driver():
     """Without F16C, lavapipe has no shaderFloat16, as on a Raspberry Pi."""
     script = """
 import numpy as np
+from tests.fuzz.oracle import FORMULAS
 from tests.graphs import evaluate, gpu_context
 halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
 np.testing.assert_array_equal(evaluate(gpu_context(), lambda builder, x: builder.cast(x, "float32"), halves), halves)
 """
     environment = os.environ | {"GALLIUM_OVERRIDE_CPU_CAPS": "sse4.1"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=120)
+
+
+@pytest.mark.parametrize("op", ["log", "tanh", "erf", "gelu", "sigmoid", "softplus"])
+def test_functions_that_divide_stay_accurate(roughly, op):
+    x = RANDOM.uniform(1e-3 if op == "log" else -12, 12, 20_000).astype("f")
+    expected = FORMULAS[op](x.astype(float)).astype("f")
+    found = roughly(lambda builder, x: getattr(builder, op)(x), x)
+    assert ulp_distance(found, expected).max() <= 16
+    assert op not in ("tanh", "erf", "sigmoid") or abs(found).max() <= 1
