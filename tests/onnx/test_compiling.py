@@ -4,6 +4,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from tests.onnx.small_models import Fixed, assert_matches_onnxruntime, assert_same, integers, normal, one_node, parse
 from webnn_py.onnx import load
@@ -97,3 +98,39 @@ def test_threads_share_a_model(context):
     with ThreadPoolExecutor(4) as pool:
         for x, outputs in zip(batches, pool.map(lambda x: model.run({"x": x}), batches), strict=True):
             assert_same(outputs, {"y": x @ WEIGHT})
+
+
+def test_a_shape_may_depend_on_a_chain_of_any_length(context):
+    sums = "\n".join(f"s{n + 1} = Add(s{n}, zero)" for n in range(1200))
+    text = f"(float[6] x, int64[2] s0) => (float[?,?] y) <int64 zero = {{0}}> {{ {sums} y = Reshape(x, s1200) }}"
+    assert load(parse(text), context).run({"x": normal(6), "s0": [3, 2]})["y"].shape == (3, 2)
+
+
+@pytest.mark.parametrize("order", [(True, False), (False, True)])
+def test_one_branch_reads_a_table_as_data_and_the_other_as_a_shape(context, order):
+    text = """(bool flag, int64[1] at, int64[2000] x) => (int64[] y) {
+        y = If(flag) <
+            then_branch = data () => (int64[] sum) { sum = Add(x, table) },
+            else_branch = shape () => (int64[] rows) <int64[1] rest = {-1}> {
+                count = Gather(table, at)
+                to = Concat<axis=0>(count, rest)
+                rows = Reshape(x, to)
+            }>
+    }"""
+    model, x = load(parse(text, table=np.arange(2000)), context), np.arange(2000)
+    for flag in order:
+        wanted = 2 * x if flag else x.reshape(4, -1)
+        assert_same(model.run({"flag": flag, "at": [4], "x": x}), {"y": wanted})
+
+
+def test_one_branch_reads_a_weight_as_nibbles_and_the_other_as_bytes(context):
+    text = """(bool flag, float[1,64] x) => (float[] y) {
+        y = If(flag) <
+            then_branch = nibbles () => (float[] a) {
+                a = com.microsoft.MatMulNBits<K=64, N=64, block_size=64>(x, packed, scales)
+            },
+            else_branch = bytes () => (float[] b) { b = Cast<to=1>(packed) }>
+    }"""
+    model = parse(text, packed=integers(np.uint8, 64, 1, 32), scales=normal(64))
+    for order in [(True, False), (False, True)]:
+        assert_matches_onnxruntime(context, model, *({"flag": np.array(flag), "x": normal(1, 64)} for flag in order))

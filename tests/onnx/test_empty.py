@@ -35,6 +35,11 @@ def test_an_empty_result(context, op, inputs, options):
     assert_matches_onnxruntime(context, *one_node(op, *inputs, **options))
 
 
+def test_an_empty_batch_is_split_into_heads_of_a_number_that_is_left_open(context):
+    text = "(float[N,5,6] x) => (float[N,5,?,2] y) <int64[4] to = {0, 5, -1, 2}> { y = Reshape(x, to) }"
+    assert load(parse(text), context).run({"x": normal(0, 5, 6)})["y"].shape == (0, 5, 3, 2)
+
+
 def test_an_empty_batch_leaves_the_weights_for_the_next(context):
     model = parse(
         "(float[N,32] x) => (float[N,70] y) { y = com.microsoft.MatMulNBits<K=32, N=70, block_size=16>(x, w, s) }",

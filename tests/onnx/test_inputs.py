@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.onnx.small_models import normal, one_node, parse
+from tests.onnx.small_models import parse
 from webnn_py.onnx import load
 
 GOOD = {"ids": np.array([[2, 0]]), "keep": np.array([[True, False]])}
@@ -71,23 +71,3 @@ def test_a_bad_input_is_named_and_harms_nothing(model, inputs, message):
     with pytest.raises(TypeError, match=message):
         model.run(inputs)
     assert model.run(GOOD)["y"].tolist() == [[31, 1]]
-
-
-def test_an_index_out_of_range_is_not_clamped(model):
-    with pytest.raises(ValueError, match="'ids' holds the index 3, but what it indexes has 3 entries"):
-        model.run(GOOD | {"ids": [[0, 3]]})
-
-
-@pytest.mark.parametrize(
-    ("op", "inputs", "cause"),
-    [
-        ("GatherND", (normal(9, 4), np.int64([[8, 3], [0, 5]])), "index 5, but what it indexes has 4"),
-        ("ScatterND", (normal(9, 4), np.int64([[0, -5]]), normal(1)), "index -5, but what it indexes has 4"),
-        ("ReverseSequence", (normal(3, 2), np.int64([3, 4])), "length 4, but what it measures has 3"),
-        ("RNN", (normal(3, 1, 2), normal(1, 2, 2), normal(1, 2, 2), None, np.int32([-1])), "length -1"),
-    ],
-)
-def test_coordinates_and_lengths_are_held_to_their_axes(op, inputs, cause, context):
-    model, arrays = one_node(op, *inputs)
-    with pytest.raises(ValueError, match=f"input 'x.' holds the {cause}"):
-        load(model, context).run(arrays)

@@ -15,7 +15,7 @@ from webnn_py.onnx import load
 
 pytestmark = pytest.mark.slow
 
-PASSING = 1755
+PASSING = 1756
 
 # Each expects -3e-8 from a graph that takes the logarithm of the float32 sum 1 + 3e-8, which is 1.
 UNREACHABLE = [

@@ -56,7 +56,6 @@ def test_load_names_every_node_at_once_even_behind_another(context):
         "contributed": "attribute 'beta' is not supported",
         "extra": "input 1 ('h') is not supported",
         "wide": "WebNN has no type for float64",
-        "loop": "WebNN has no loops",
         "inner": "this operator is not supported",
     }
 
@@ -64,16 +63,16 @@ def test_load_names_every_node_at_once_even_behind_another(context):
 def test_a_run_names_every_node_that_its_shapes_rule_out(context):
     model = load(
         parse(
-            """(float[N] x) => (float[] a, float[] c) <int64[2] shape = {2, 2}, int64 index = {3}> {
+            """(float[N] x) => (float[] a, float[] c) <int64[2] shape = {2, 2}, float[4] four = {1, 1, 1, 1}> {
                 [square] a = Reshape(x, shape)
-                [fourth] b = Gather(x, index)
+                [fourth] b = Mul(x, four)
                 [behind] c = Neg(b)
             }"""
         ),
         context,
     )
     assert sorted(refusals(lambda: model.run({"x": [1, 2, 3]}))) == ["fourth", "square"]
-    assert model.run({"x": [1, 2, 3, 4]})["c"] == -4
+    assert model.run({"x": [1, 2, 3, 4]})["c"].tolist() == [-1, -2, -3, -4]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +134,12 @@ def test_lengths_that_do_not_fit_the_cache(context, last, total, options, reason
     model, feeds = one_node("com.microsoft.GroupQueryAttention", *inputs, num_heads=1, kv_num_heads=1, **options)
     with pytest.raises((NotSupportedError, ValueError), match=reason):
         load(model, context).run(feeds)
+
+
+def test_an_output_must_have_its_declared_type(context):
+    model = parse("(float16[2] x) => (float16[2] y) { y = Cast<to=1>(x) }")
+    with pytest.raises(NotSupportedError, match="output 'y': the model declares it as float16, but computes float32"):
+        load(model, context).run({"x": [1, 2]})
 
 
 def test_an_upgrade_that_would_change_a_result(context):

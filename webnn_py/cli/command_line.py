@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("export", help="compile an ONNX model into a folder that needs no Python")
     command.add_argument("model", metavar="MODEL.onnx", type=Path)
     command.add_argument("folder", metavar="DIR", type=Path)
-    purpose = "the size of a dimension that the inputs leave open; repeat it for each"
+    purpose = "the size of a dimension that the inputs leave open, by its name or as INPUT:AXIS; repeat it for each"
     command.add_argument("--dim", metavar="NAME=SIZE", type=_dimension, action="append", default=[], help=purpose)
 
     command = commands.add_parser("serve", help="host the demos and the polyfill")

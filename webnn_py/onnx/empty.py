@@ -8,6 +8,7 @@ import numpy as np
 from webnn_py import NotSupportedError
 
 from . import host
+from .checks import only_if
 from .graph import OnnxNode
 from .tensor import Tensor
 from .types import Array
@@ -28,7 +29,10 @@ def results(
         with suppress(ValueError):  # ONNX's reference often fails on an empty tensor
             return _evaluated(node, inputs, data)
     try:
-        once, twice = [translate([_grown(x, n * _STAND_IN) if x and x in data else x for x in inputs]) for n in (1, 2)]
+        with only_if(data[0].constant(False, bool)):
+            once, twice = [
+                translate([_grown(x, n * _STAND_IN) if x and x in data else x for x in inputs]) for n in (1, 2)
+            ]
     except (TypeError, ValueError) as error:
         raise NotSupportedError(f"an input is empty, and with a size of {_STAND_IN} in place of 0: {error}") from None
     return [_extrapolated(*pair) for pair in zip(once, twice, strict=True)]

@@ -1,6 +1,7 @@
 """The few operators that ONNX needs and WebNN lacks, written as those of an op set. They take any builder."""
 
 from collections.abc import Sequence
+from math import prod
 
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import MLOperand, core
@@ -63,3 +64,9 @@ def unfold(
     """View [batch, channel, *image] as [batch, channel, *positions of a window, *elements of the window]."""
     moves = [(0, 1), (1, 1), *enumerate(strides, 2), *enumerate(dilations, 2)]
     return core.view(core.pad(input, [0, 0, *before], [0, 0, *after], fill), [*input.shape[:2], *counts, *sizes], moves)
+
+
+@operator(input=ANY, positions=core.Operand(("int32",)), output=ANY, widen=False)
+def pick(_: Builder, input: MLOperand, positions: MLOperand, *, label: str = "") -> MLOperand:
+    """Gather by row-major position. One that is negative is clamped, which is less work than counting from the end."""
+    return core.take(core.reshape(input, [prod(input.shape)]), positions, 0)

@@ -1,20 +1,21 @@
 """What ONNX's own libraries do for a single node: evaluate it on the host, or expand it into simpler ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnx.inliner
-from onnx import GraphProto, NodeProto, ValueInfoProto, helper
+from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from webnn_py import NotSupportedError
 
 from .graph import OnnxGraph, OnnxNode, convert
+from .ranges import OutOfRangeError
 from .tensor import Tensor
-from .types import Array
+from .types import Array, DType, dtype_of
 
 # These keep the values of their first input, in another shape or type.
 RESHAPING = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
@@ -30,6 +31,7 @@ GENERATORS = frozenset({"BlackmanWindow", "ConstantOfShape", "HammingWindow", "H
 RANDOM = frozenset(
     {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
+_INDEXING = frozenset({"Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"})
 # The reference ignores an attribute or an input of each of these, or applies it wrongly.
 _MISEVALUATED = frozenset(
     {"Attention", "AveragePool", "BatchNormalization", "ConvTranspose", "GRU", "LSTM", "MaxPool", "RNN", "Resize"}
@@ -59,7 +61,20 @@ def evaluate(node: OnnxNode, inputs: Sequence[Array | None]) -> list[Array]:
             dtype = feeds["input0"].dtype if node.op.startswith("Reduce") else None  # NumPy widens sums of integers
             return [np.asarray(output, dtype) for output in _evaluators[node].run(None, feeds)]
     except Exception as error:  # it has no error class of its own
+        if node.op in _INDEXING and isinstance(error, IndexError):
+            raise OutOfRangeError(f"node {node.name!r}: {error}") from None
         raise ValueError(f"it cannot be evaluated: {error.__cause__ or error}") from error
+
+
+def _filled(shape: Array, value: Array | None = None) -> Array:
+    return np.broadcast_to(np.float32(0) if value is None else value.reshape(()), shape.tolist())
+
+
+def _reshape(x: Array, shape: Array, allowzero: int = 0) -> Array:
+    sizes = [x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(shape.ravel().tolist())]
+    if 0 in sizes and -1 in sizes:  # Any size would fit. As in onnxruntime, it is that of a batch that is not empty.
+        sizes[sizes.index(-1)] = prod(filter(None, x.shape)) // -prod(filter(None, sizes))
+    return x.reshape(sizes)
 
 
 def _flatten(x: Array, axis: int = 1) -> Array:
@@ -86,13 +101,31 @@ def sliced(size: int, start: int, end: int, step: int) -> range:
     return range(size)[max(start, -size) : end : step]
 
 
-# The reference cannot flatten an empty batch, slices as Python does, and takes axes one at a time before opset 13.
+# The reference stores every copy of a constant, cannot flatten or reshape an empty batch, slices as Python does, and
+# takes axes one at a time before opset 13.
 _CORRECTED: dict[str, Callable[..., Array]] = {
+    "ConstantOfShape": _filled,
     "Flatten": _flatten,
+    "Reshape": _reshape,
     "Slice": _slice,
     "Squeeze": _squeeze,
     "Unsqueeze": _unsqueeze,
 }
+
+
+def infer(
+    node: OnnxNode, inputs: Sequence[Tensor | None], values: Mapping[int, Array]
+) -> list[tuple[DType, list[int]]]:
+    """Foresee the type and shape of each result, given the `values` of some inputs. An unknown size is 0."""
+    assert node.schema is not None
+    types = {value.name: value.type for value in _typed(inputs)}
+    data = {f"input{index}": numpy_helper.from_array(array) for index, array in values.items()}
+    try:
+        results = onnx.shape_inference.infer_node_outputs(node.schema, _alone(node, []).node[0], types, data)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return []  # The mapping may be more lenient, and otherwise words the fault.
+    tensors = [result.tensor_type for result in results.values() if result.tensor_type.elem_type]
+    return [(dtype_of(tensor.elem_type), [size.dim_value for size in tensor.shape.dim]) for tensor in tensors]
 
 
 def can_expand(node: OnnxNode) -> bool:
@@ -100,7 +133,7 @@ def can_expand(node: OnnxNode) -> bool:
 
 
 def has_definition(schema: Any) -> bool:
-    """Tell whether ONNX defines an operator in simpler ones, of which none is random or a loop."""
+    """Tell whether ONNX defines an operator in simpler ones, of which none is random or maps a sequence."""
     return (schema.has_function or schema.has_context_dependent_function) and schema.name not in {
         *RANDOM,
         "SequenceMap",
@@ -109,13 +142,8 @@ def has_definition(schema: Any) -> bool:
 
 def expand(node: OnnxNode, inputs: Sequence[Tensor | None]) -> OnnxGraph:
     """Return the graph by which ONNX defines an operator. Its inputs are those that the node is given."""
-    typed = [
-        helper.make_tensor_value_info(f"input{index}", helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape)
-        for index, tensor in enumerate(inputs)
-        if tensor is not None
-    ]
     opsets = [helper.make_opsetid(*opset) for opset in node.opsets.items()]
-    model = helper.make_model(_alone(node, typed), opset_imports=opsets)
+    model = helper.make_model(_alone(node, _typed(inputs)), opset_imports=opsets)
     try:
         model = onnx.inliner.inline_selected_functions(
             model, [(node.proto.domain, node.proto.op_type)], inline_schema_functions=True
@@ -125,6 +153,14 @@ def expand(node: OnnxNode, inputs: Sequence[Tensor | None]) -> OnnxGraph:
     if any(inner.op_type == node.proto.op_type for inner in model.graph.node):
         raise NotSupportedError("ONNX does not define it in simpler operators for these inputs")
     return convert(model.graph, {opset.domain: opset.version for opset in model.opset_import})
+
+
+def _typed(inputs: Sequence[Tensor | None]) -> list[ValueInfoProto]:
+    return [
+        helper.make_tensor_value_info(f"input{index}", helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape)
+        for index, tensor in enumerate(inputs)
+        if tensor is not None
+    ]
 
 
 def _alone(node: OnnxNode, inputs: list[ValueInfoProto]) -> GraphProto:

@@ -9,6 +9,7 @@ from webnn_py import MLContext, MLGraph, MLGraphBuilder, MLTensor, NotSupportedE
 from . import feeds, support
 from .files import Source
 from .graph import OnnxGraph, Port, read
+from .ranges import OutOfRangeError
 from .translation import translate
 from .types import Array, stored
 from .weights import SharedWeights
@@ -111,15 +112,17 @@ class _Compiled:
     def run(self, arrays: dict[str, Array]) -> dict[str, Array]:
         if self.graph:
             self._context.dispatch(self.graph, self._write(arrays), self._outputs)
+        for name, messages in self._translation.errors.items():
+            if number := int(self._read(name)):
+                raise OutOfRangeError(messages[number - 1])
         return {name: self._read(name).astype(dtype, copy=False) for name, dtype in self._translation.dtypes.items()}
 
     def profile(self, arrays: dict[str, Array]) -> list[float]:
         return self._context.profile(self.graph, self._write(arrays), self._outputs) if self.graph else []
 
     def _write(self, arrays: dict[str, Array]) -> dict[str, MLTensor]:
-        for name, limits in self._translation.limits.items():
-            for limit in sorted(limits):
-                limit.check(f"input {name!r}", arrays[name])
+        for name, allowed, node in self._translation.input_checks:
+            allowed.check(f"node {node!r}: input {name!r}", arrays[name])
         for name, tensor in self._inputs.items():
             self._context.write_tensor(tensor, stored(arrays[name]))
         return self._inputs

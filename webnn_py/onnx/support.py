@@ -19,7 +19,6 @@ SMALL_INPUT = 64  # elements: a shape may depend on the values of an input up to
 
 _SHAPED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 _REASONS = {
-    "Loop": "WebNN has no loops",
     **dict.fromkeys(_SHAPED_BY_DATA, "the shape of its result depends on computed data"),
     **dict.fromkeys(host.RANDOM, "WebNN has no random numbers"),
 }
@@ -78,7 +77,8 @@ def _refusals(graph: OnnxGraph, needs: MutableMapping[str, Dependence]) -> Itera
             result = Dependence.COMPUTATION
         needs.update(dict.fromkeys(filter(None, node.outputs), result))
         for subgraph in node.subgraphs:
-            yield from _refusals(subgraph, ChainMap(dict.fromkeys(subgraph.inputs, result), needs))
+            arguments = dict(zip(subgraph.inputs, given, strict=False))  # as they are in a body's first step
+            yield from _refusals(subgraph, ChainMap(arguments, needs))
 
 
 def _dependence(node: OnnxNode, given: list[Dependence]) -> Dependence:

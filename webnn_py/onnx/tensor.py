@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import log, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,11 +15,19 @@ from webnn_py import MLGraphBuilder as Builder
 from webnn_py import MLOperand, NotSupportedError
 
 from . import extras
-from .limits import Limit
+from .ranges import Range
 from .types import UINT4, Array, DType, storage, stored
 from .weights import SMALL, Placement, Weight
 
 COMPUTED = "depends on computed data, but must be known before the graph is built"
+
+
+class Check(NamedTuple):
+    """A range that a run must hold some values to."""
+
+    values: Tensor
+    allowed: Range
+    reached: Tensor | None  # the condition on which it counts, if any
 
 
 @dataclass
@@ -29,19 +37,30 @@ class Destination:
     builder: Builder
     place: Placement
     label: str = ""  # of the node at hand
-    limits: dict[str, set[Limit]] = field(default_factory=dict)  # for the inputs that hold indices or lengths
+    reached: Tensor | None = None  # whether a run reaches that node, if that depends on data
+    checks: dict[Check, str] = field(default_factory=dict)  # each with the label of the first node that needs it
+    _weights: dict[Weight, Tensor] = field(default_factory=dict)  # so that the steps of a loop share them
 
     def constant(self, array: Array) -> Tensor:
         emit = partial(self._emit, array)
         return Tensor(self, array.dtype, array.shape, emit, lambda: array, fixed=True, at_hand=True)
 
     def weight(self, weight: Weight) -> Tensor:
-        emit, small = partial(self.place, self.builder, weight, False), prod(weight.shape) <= SMALL
-        return Tensor(self, weight.dtype, weight.shape, emit, weight.read, fixed=True, at_hand=small, weight=weight)
+        if weight not in self._weights:
+            emit, small = partial(self.place, self.builder, weight, False), prod(weight.shape) <= SMALL
+            self._weights[weight] = Tensor(
+                self, weight.dtype, weight.shape, emit, weight.read, fixed=True, at_hand=small, weight=weight
+            )
+        return self._weights[weight]
+
+    def close(self) -> None:
+        """Let go of the tensors, which refer back to this, so that their weights need not wait for a collection."""
+        self.checks.clear()
+        self._weights.clear()
 
     def _emit(self, array: Array) -> MLOperand:
         """Store only one slice along an axis that merely repeats it, as those of masks and of zeros do."""
-        values = stored(array)
+        values = stored(array[tuple(slice(None if stride else 1) for stride in array.strides)] if array.ndim else array)
         for axis in range(array.ndim if array.size > 1 and not array.dtype.name.endswith("int4") else 0):
             first = values.take([0], axis)
             if (values.view(f"u{values.itemsize}") == first.view(f"u{values.itemsize}")).all():
@@ -64,6 +83,8 @@ class Tensor:
     is_leaf: bool = True  # whether the operand is an input or a constant, rather than an operator's result
     weight: Weight | None = None
     origin: str | None = None  # the input whose values these are
+    sources: Sequence[Tensor] = field(default=(), repr=False)  # whose values `evaluate` reads
+    _values: Array | None = None
 
     __array_ufunc__ = None  # so that an array on the left leaves the arithmetic to this class
 
@@ -79,12 +100,19 @@ class Tensor:
     def operand(self) -> MLOperand:
         return self.emit()
 
-    @cached_property
+    @property
     def known(self) -> Array:
         """The values. If they come from an input, the graph is then valid only while that input stays the same."""
-        if self.evaluate is None:
-            raise NotSupportedError(f"an input {COMPUTED}")
-        return self.evaluate()
+        pending = [self]  # in place of recursion, since the chain of sources may be of any length
+        while self._values is None:
+            x = pending[-1]
+            if x.evaluate is None:
+                raise NotSupportedError(f"an input {COMPUTED}")
+            if unknown := [source for source in x.sources if source._values is None]:
+                pending.append(unknown[0])
+            else:
+                pending.pop()._values = x.evaluate()
+        return self._values
 
     def axis(self, axis: int) -> int:
         """Count an axis from the front."""

@@ -1,7 +1,8 @@
 """Write a graph to a builder, for inputs of fixed shapes. Shape arithmetic stays on the host."""
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import closing, suppress
 from functools import cache, partial
 from math import prod
 from typing import Any, NamedTuple
@@ -10,11 +11,13 @@ import numpy as np
 
 from webnn_py import MLGraphBuilder, MLOperand, NotSupportedError
 
-from . import empty, host
+from . import checks, empty, host
 from .graph import OnnxGraph, OnnxNode
-from .limits import Limit
 from .operators import find_mapping
 from .operators.declare import Mapping as NodeMapping
+from .operators.declare import Subgraph
+from .ranges import OutOfRangeError, Range
+from .sizes import GROWING, check_size
 from .support import SMALL_INPUT, check_node, refusal, why_unmapped
 from .tensor import Destination, Tensor
 from .types import STORAGE, Array, DType, dtype_of, storage
@@ -33,7 +36,8 @@ class Translation(NamedTuple):
     dtypes: dict[str, DType]  # of all outputs, in order; an operand's own type may only be its storage
     known: dict[str, Array]  # the outputs that the host worked out, which have no operand
     assumed: dict[str, Array]  # the inputs whose values shaped the graph
-    limits: dict[str, set[Limit]]  # for the inputs that hold indices or lengths
+    input_checks: list[tuple[str, Range, str]]  # for the caller to make: an input, its range, and the node that asks
+    errors: dict[str, list[str]]  # for the output, if any, that is not the model's but reports the other checks
 
 
 def translate(
@@ -43,8 +47,18 @@ def translate(
     values: Mapping[str, Array] | None = None,
     place: Placement = copied,
 ) -> Translation:
-    """Translate for inputs of these shapes, without running anything. A shape may depend on the small `values`."""
-    translator = _Translator(Destination(builder, place))
+    """Translate for inputs of these shapes, without running anything. A shape may depend on the small `values`.
+
+    A caller that has `values` also checks those that are indices, which spares the device.
+    """
+    with closing(Destination(builder, place)) as target:
+        return _translate(graph, target, shapes, values)
+
+
+def _translate(
+    graph: OnnxGraph, target: Destination, shapes: Mapping[str, Shape], values: Mapping[str, Array] | None
+) -> Translation:
+    translator = _Translator(target)
     inputs = {}
     for name, shape in shapes.items():
         dtype = graph.inputs[name].dtype
@@ -52,14 +66,30 @@ def translate(
         inputs[name] = translator.input(name, dtype, shape, (values or {}).get(name))
     results = translator.run(graph, inputs)
     outputs = dict(zip((name for name, _ in graph.outputs), results, strict=True))
-    translator.refusals += [f"output {name!r}: it is a sequence" for name in outputs if isinstance(outputs[name], list)]
+    translator.refusals += _output_refusals(graph, outputs)
     if translator.refusals:
         given = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
         raise refusal(f"the model on {given or 'no inputs'}", translator.refusals)
     known = {name: x.known for name, x in outputs.items() if x.fixed and (not x.size or x.dtype.name not in STORAGE)}
     operands = {name: _output(x, name) for name, x in outputs.items() if name not in known}
     dtypes = {name: x.dtype for name, x in outputs.items()}
-    return Translation(translator.inputs, operands, dtypes, known, translator.assumed, translator.target.limits)
+    input_checks, errors = [] if values is None else checks.take_input_checks(target), {}
+    if target.checks:
+        name = "index check"
+        while name in outputs or name in graph.inputs:
+            name += "'"
+        number, errors[name] = checks.verdict(target)
+        operands[name] = number.operand
+    return Translation(translator.inputs, operands, dtypes, known, translator.assumed, input_checks, errors)
+
+
+def _output_refusals(graph: OnnxGraph, outputs: Mapping[str, Value]) -> Iterator[str]:
+    for name, port in graph.outputs:
+        x = outputs[name]
+        if isinstance(x, list):
+            yield f"output {name!r}: it is a sequence"
+        elif x is not _REFUSED and port.dtype is not None and x.dtype != port.dtype:
+            yield f"output {name!r}: the model declares it as {port.dtype}, but computes {x.dtype}"
 
 
 def _output(x: Tensor, name: str) -> MLOperand:
@@ -100,6 +130,8 @@ class _Translator:
                 try:
                     results = self._node(node, [scope[name] if name else None for name in node.inputs], scope)
                 except (NotSupportedError, TypeError, ValueError, IndexError, ArithmeticError) as error:
+                    if isinstance(error, OutOfRangeError) and self.target.reached is None:
+                        raise
                     self.refusals.append(f"node {node}: {str(error).removeprefix(f'[{node.name}] ')}")
             scope.update(zip(names, results, strict=True))
         return [scope[name] for name, _ in graph.outputs]
@@ -110,6 +142,8 @@ class _Translator:
         mapping, given = find_mapping(node), [x for x in inputs if x is not None]
         if not all(isinstance(x, Tensor) for x in given) and not (mapping and mapping.structural):
             raise NotSupportedError("it takes a sequence")
+        if node.op in GROWING:
+            _check_growth(node, mapping, inputs)
         if mapping and mapping.structural:
             return self._mapped(node, mapping, inputs, scope)
         fixed = all(x.fixed for x in given) and host.can_evaluate(node)
@@ -117,7 +151,8 @@ class _Translator:
         host_only = any(dtype.name not in STORAGE for dtype in dtypes) or not (mapping or host.can_expand(node))
         arithmetic = node.op in host.SHAPE_ARITHMETIC and all(x.at_hand and x.size <= SMALL for x in given)
         if node.op in host.GENERATORS or (fixed and (host_only or arithmetic)):
-            return [self.target.constant(array) for array in _evaluate(node, inputs)]
+            with suppress(OutOfRangeError):  # which is for the mapping's own check to report
+                return [self.target.constant(array) for array in _evaluate(node, inputs)]
         if not mapping:
             if not host.can_expand(node):
                 raise NotSupportedError(why_unmapped(node))
@@ -130,7 +165,7 @@ class _Translator:
 
     def _mapped(self, node: OnnxNode, mapping: NodeMapping, inputs: list[Value], scope: Scope) -> list[Value]:
         attributes = {
-            name: partial(self._call, value, scope) if isinstance(value, OnnxGraph) else value
+            name: Subgraph(value, partial(self._call, value, scope)) if isinstance(value, OnnxGraph) else value
             for name, value in node.attributes.items()
         }
         mapping.check(node)
@@ -154,6 +189,12 @@ class _Translator:
         return self._call(body, {}, *(x for x in inputs if x is not None))
 
 
+def _check_growth(node: OnnxNode, mapping: NodeMapping | None, inputs: list[Value]) -> None:
+    values = {i: x.known for i, x in enumerate(inputs) if x is not None and (not mapping or mapping.reads_on_host(i))}
+    for dtype, shape in host.infer(node, inputs, values):
+        check_size(dtype, shape)
+
+
 def _evaluate(node: OnnxNode, inputs: list[Value]) -> list[Array]:
     return host.evaluate(node, [None if x is None else x.known for x in inputs])
 
@@ -167,8 +208,10 @@ def _traceable(node: OnnxNode, inputs: list[Value], data: list[Tensor], results:
     def traced(index: int, result: Tensor) -> Tensor:
         if result.fixed or result.evaluate or result.origin:  # a constant, or one of the inputs as it came
             return result
-        result.evaluate, result.fixed = (lambda: evaluate()[index]) if fixed or small else None, fixed
-        result.origin = data[0].origin if node.op in host.RESHAPING and result.dtype.kind == "i" else None
+        if fixed or small:
+            result.evaluate, result.fixed, result.sources = lambda: evaluate()[index], fixed, data
+        if node.op in host.RESHAPING and data[0].dtype.kind == "i" and result.dtype in ("int32", "int64"):
+            result.origin = data[0].origin
         return result
 
     return [traced(index, result) for index, result in enumerate(results)]

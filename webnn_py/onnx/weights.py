@@ -1,12 +1,14 @@
 """A model's constants, and the two ways in which they reach a builder: copied into it, or shared through a context."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from webnn_py import MLContext, MLGraphBuilder, MLOperand, MLTensor, NotSupportedError
+from webnn_py import MLContext, MLGraphBuilder, MLOperand, MLTensor
 
+from . import extras
 from .types import Array, storage, stored
 
 SMALL = 1024  # elements: a constant up to this size stays on the host too, where shape arithmetic may read it
@@ -17,7 +19,7 @@ class Weight:
 
     def __init__(self, array: Array) -> None:
         self.dtype, self.shape = array.dtype, array.shape
-        self._array: Array | None = array
+        self._array: Array | Callable[[Weight], Array] = array  # or, once it is released, the way to get it back
         self._needed_on_host = array.size <= SMALL
 
     def read(self) -> Array:
@@ -32,14 +34,14 @@ class Weight:
             return packed, {"data_type": "uint4", "shape": [*self.shape[:-1], 2 * self.shape[-1]]}
         return stored(self._values()), {"data_type": storage(self.dtype), "shape": self.shape}
 
-    def release(self) -> None:
-        """Drop the host's copy, unless the host computes with it."""
+    def release(self, recover: "Callable[[Weight], Array]") -> None:
+        """Drop the host's copy, unless the host computes with it. Other inputs may yet take a branch that does."""
         if not self._needed_on_host:
-            self._array = None
+            self._array = recover
 
     def _values(self) -> Array:
-        if self._array is None:
-            raise NotSupportedError("these inputs need a weight that is now only on the device: load the model anew")
+        if callable(self._array):
+            self._array = self._array(self)
         return self._array
 
 
@@ -70,8 +72,17 @@ class SharedWeights:
 
     def release_host_copies(self) -> None:
         for weight in self._tensors:
-            weight.release()
+            weight.release(self._download)
 
     def release_tensors(self) -> None:
         """Once the last graph is built, free the weights of which it keeps only a repacked copy."""
         self._tensors.clear()
+
+    def _download(self, weight: Weight) -> Array:
+        """A constant tensor cannot be read, but a graph can copy it."""
+        as_nibbles, tensor = next(iter(self._tensors[weight].items()))
+        builder = MLGraphBuilder(self._context)
+        constant = builder.constant(tensor)
+        copy = extras.widen_nibbles(builder, constant) if "int4" in tensor.data_type else builder.identity(constant)
+        values: Array = self._context.compute(builder.build({"copy": copy}), {})["copy"]
+        return (values[..., ::2] + 16 * values[..., 1::2] if as_nibbles else values).astype(weight.dtype)

@@ -76,8 +76,16 @@ def manifest(weights: Json, plans: Iterable[Json]) -> Json:
     return {"version": VERSION, "weights": weights, "plans": list(plans)}
 
 
-def write_plan(plan: Plan[Any], places: Mapping[int, Place], unused_inputs: Collection[str]) -> bytes:
-    """`places` has each constant that the plan does not derive, by its number. Equal ones may be in one place."""
+def write_plan(
+    plan: Plan[Any],
+    places: Mapping[int, Place],
+    unused_inputs: Collection[str],
+    errors: Mapping[str, Sequence[str]] | None = None,
+) -> bytes:
+    """`places` has each constant that the plan does not derive, by its number. Equal ones may be in one place.
+
+    `errors` has the messages of each output that reports a failed run.
+    """
     derived = [result.number for _, results in plan.setup for result in results]
     stored = {number: places[number] for stage in plan.stages for number in {*stage.constants}.difference(derived)}
     weights = {place: index for index, place in enumerate(sorted({*stored.values()}))}
@@ -87,10 +95,14 @@ def write_plan(plan: Plan[Any], places: Mapping[int, Place], unused_inputs: Coll
     def write_stage(stage: Stage[Any]) -> Json:
         return {"constants": [renumbered[number] for number in stage.constants], **_write_routine(stage.routine)}
 
+    outputs = _write_ports(plan.outputs)
+    for port in outputs:
+        if errors and port["name"] in errors:
+            port["errors"] = list(errors[port["name"]])
     document = {
         "inputs": _write_ports(plan.inputs),
         "unusedInputs": sorted(unused_inputs),
-        "outputs": _write_ports(plan.outputs),
+        "outputs": outputs,
         "weights": [{"offset": place.offset, "size": place.size} for place in weights],
         "setup": [{"results": [each.size for each in results], **write_stage(stage)} for stage, results in plan.setup],
         "run": write_stage(plan.run),

@@ -36,6 +36,7 @@ export class ExportedGraph {
   #session;
   #program;
   #inputs;
+  #written;
   #outputs;
   #unusedInputs;
   #takesGpuBuffers;
@@ -60,12 +61,13 @@ export class ExportedGraph {
     this.#session = session;
     this.#program = program;
     this.#inputs = bind(plan.inputs, "input");
-    this.#outputs = bind(plan.outputs, "output");
+    this.#written = bind(plan.outputs, "output");
+    this.#outputs = this.#written.filter(({ errors }) => !errors);
     this.#unusedInputs = plan.unusedInputs;
     this.#takesGpuBuffers = takesGpuBuffers;
     this.backendInfo = Object.freeze(backendInfo);
     this.inputs = descriptors(plan.inputs);
-    this.outputs = descriptors(plan.outputs);
+    this.outputs = descriptors(this.#outputs);
   }
 
   /**
@@ -97,18 +99,30 @@ export class ExportedGraph {
       player.write(tensor, source);
       return tensor;
     });
-    const tensors = [...read, ...this.#outputs.map(({ name, tensor }) => kept.get(name) ?? tensor)];
+    const tensors = [...read, ...this.#written.map(({ name, tensor }) => kept.get(name) ?? tensor)];
     const refusal = this.#takesGpuBuffers
       ? player.attempt?.(this.#program, tensors)
       : player.run(this.#program, tensors);
     const results = this.#outputs.map(async (port) => [port.name, kept.get(port.name) ?? (await this.#read(port))]);
-    const [error, ...pairs] = await this.#session.unlessEnded(Promise.all([refusal, ...results]));
+    const faults = this.#written.flatMap((port) => (port.errors ? this.#fault(port) : []));
+    const all = Promise.all([refusal, Promise.all(faults), Promise.all(results)]);
+    const [error, messages, pairs] = await this.#session.unlessEnded(all);
     if (error) throw new DOMException(`WebGPU refused the run: ${error}`, "OperationError");
+    if (messages.some(Boolean)) throw new RangeError(messages.find(Boolean));
     return Object.fromEntries(pairs);
   }
 
   destroy() {
     this.#session.end(new DOMException("the graph is destroyed", "InvalidStateError"));
+  }
+
+  /**
+   * Resolves to the message of the error that a run reports in this output, if it reports one.
+   * @param {Bound} port
+   */
+  async #fault(port) {
+    const [number] = await this.#read(port);
+    return number ? (port.errors?.[number - 1] ?? `${port.title} is ${number}`) : undefined;
   }
 
   /** @param {Bound} port */

@@ -23,6 +23,8 @@ export interface Port {
   name: string;
   dataType: string;
   shape: number[];
+  /** Makes an output the graph's own. A run that leaves it at n, other than 0, fails with the nth of these. */
+  errors?: string[];
 }
 
 export type Stage = { constants: number[]; scratch: number[]; parameters: string; steps: Step[] } & (

@@ -12,10 +12,10 @@ from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 from webnn_py.opsets.transformer import mix_values, score_keys, turn_pairs
 
+from ..checks import check_range
 from ..tensor import Tensor, concat
 from ..types import dtype_of
 from .declare import Flag, maps
-from .indexing import check_range
 from .normalization import rms_normalization
 
 

@@ -1,19 +1,22 @@
-"""Control flow and sequences, all resolved while the graph is built."""
+"""Control flow and sequences, as straight code: a loop is unrolled, and a branch is taken at build or selected."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from webnn_py import NotSupportedError
 
-from ..tensor import Tensor, concat, stack
+from ..checks import only_if
+from ..ranges import Range
+from ..tensor import COMPUTED, Tensor, concat, stack
 from ..types import Array
-from .declare import Flag, Ints, maps
+from .declare import Flag, Ints, Subgraph, maps
 from .shapes import split
 
-Subgraph = Callable[..., list[Any]]
 Tensors = list[Tensor]
+
+_MOST_STEPS = 10_000  # of a Loop, whose count may stand for no limit at all
 
 
 @maps("Identity", structural=True)
@@ -33,8 +36,64 @@ def dropout(
 
 
 @maps("If", structural=True)
-def branch(condition: int, /, *, then_branch: Subgraph, else_branch: Subgraph) -> Iterator[Any]:
-    yield from then_branch() if condition else else_branch()
+def branch(condition: Tensor, /, *, then_branch: Subgraph, else_branch: Subgraph) -> Iterator[Any]:
+    """Where the host cannot know the condition, compute both branches."""
+    if condition.evaluate:
+        yield from then_branch() if condition.known.item() else else_branch()
+        return
+    condition = condition.reshape()
+    with only_if(condition):
+        if_true = then_branch()
+    with only_if(~condition):
+        if_false = else_branch()
+    yield from (_selected(condition, *pair) for pair in zip(if_true, if_false, strict=True))
+
+
+def _selected(condition: Tensor, first: Tensor | Tensors, second: Any) -> Tensor | Tensors:
+    if _described(first) != _described(second):
+        raise NotSupportedError(
+            f"its condition depends on computed data, but one branch gives {_described(first)}"
+            f" and the other {_described(second)}"
+        )
+    if isinstance(first, Tensor):
+        return condition.where(first, second) if first.size else first
+    return [condition.where(x, y) if x.size else x for x, y in zip(first, second, strict=True)]
+
+
+def _described(x: Tensor | Tensors) -> str:
+    return f"{x.dtype} {list(x.shape)}" if isinstance(x, Tensor) else f"({', '.join(map(_described, x))})"
+
+
+@maps("Loop", structural=True, data_inputs=0)
+def loop(
+    count: Tensor | None = None, condition: Tensor | None = None, /, *initial: Tensor | Tensors, body: Subgraph
+) -> Iterator[Any]:
+    """Unroll the body. The host must know the count, and at each step the condition."""
+    some = count or condition
+    if some is None:
+        raise NotSupportedError("it has neither a count nor a condition, so it never ends")
+    going, states = condition or some.constant(True, bool), list(initial)
+    history: list[Tensors] = []
+    while (not count or len(history) < _on_host(count, "count")) and (not condition or _on_host(going, "condition")):
+        if len(history) == _MOST_STEPS:
+            raise NotSupportedError(f"it takes over {_MOST_STEPS} steps, and WebNN has no loops")
+        going, *results = body(some.constant(len(history), "int64"), going, *states)
+        states = results[: len(states)]
+        history.append(results[len(states) :])
+    yield from states
+    if history:
+        yield from (stack(steps, 0) for steps in zip(*history, strict=True))
+        return
+    for name, (dtype, shape) in body.declared.outputs[1 + len(states) :]:
+        if dtype is None:
+            raise NotSupportedError(f"it takes no steps, and its body declares no type for {name!r}")
+        yield some.constant(np.empty([0, *(size if isinstance(size, int) else 0 for size in shape or ())]), dtype)
+
+
+def _on_host(x: Tensor, role: str) -> int:
+    if not x.evaluate:
+        raise NotSupportedError(f"its {role} {COMPUTED}")
+    return int(x.known.item())
 
 
 @maps("Scan", structural=True)
@@ -79,11 +138,15 @@ def construct(*items: Tensor) -> Tensors:
 
 @maps("SequenceInsert", structural=True)
 def insert(items: Tensors, item: Tensor, position: int | None = None, /) -> Tensors:
-    return [*items, item] if position is None else [*items[:position], item, *items[position:]]
+    if position is None or position == len(items):
+        return [*items, item]
+    _check_position(items, position)
+    return [*items[:position], item, *items[position:]]
 
 
 @maps("SequenceErase", structural=True)
 def erase(items: Tensors, position: int = -1, /) -> Tensors:
+    _check_position(items, position)
     kept = list(items)
     del kept[position]
     return kept
@@ -91,6 +154,7 @@ def erase(items: Tensors, position: int = -1, /) -> Tensors:
 
 @maps("SequenceAt", structural=True)
 def item_at(items: Tensors, position: int, /) -> Tensor:
+    _check_position(items, position)
     return items[position]
 
 
@@ -112,3 +176,8 @@ def split_to_sequence(x: Tensor, sizes: Array | None = None, /, *, axis: int = 0
 @maps("ConcatFromSequence", structural=True)
 def concat_from_sequence(items: Tensors, /, *, axis: int, new_axis: Flag = 0) -> Tensor:
     return stack(items, axis) if new_axis else concat(items, axis)
+
+
+def _check_position(items: Tensors, position: int) -> None:
+    subject = f"node {items[0].target.label!r}: its position" if items else "the position in an empty sequence"
+    Range((len(items),), "index").check(subject, np.array(position))

@@ -9,6 +9,7 @@ with anything else is refused, and the linter refuses a parameter that is not us
     Tensor                    an operand
     Ints, int, float, Array   an attribute, or an input whose values the host must know
     Literal[...]              an attribute with one of these values
+    Subgraph                  an attribute that is a branch or a body
     None                      an input that must be left out
 
 A mapping returns its output, or yields its outputs in turn, and is only run as far as the node names them.
@@ -25,7 +26,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 from webnn_py import NotSupportedError
 
-from ..graph import OnnxNode
+from ..graph import OnnxGraph, OnnxNode
 from ..tensor import Tensor
 from ..types import Array
 
@@ -40,6 +41,17 @@ _FROM_ARRAY: dict[Any, Callable[[Array], Any]] = {
     float: lambda array: float(array.item()),
     Array: lambda array: array,
 }
+
+
+@dataclass
+class Subgraph:
+    """Each call translates it anew, for these inputs, and returns its outputs."""
+
+    declared: OnnxGraph
+    translate: Callable[..., list[Any]]
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        return self.translate(*inputs)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Gathers and scatters."""
 
-from math import inf, prod
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
-from ..limits import Limit
+from ..checks import check_range
+from ..sizes import check_size
 from ..tensor import Tensor
 from ..types import is_float
 from .declare import Ints, maps
+from .sorting import sort
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 
@@ -76,6 +78,8 @@ def update_cache(
     axis: int = -2,
     mode: Literal["linear", "circular"] = "linear",
 ) -> Tensor:
+    if mode == "linear":
+        check_range(starts or cache.constant(0, "int32"), cache.shape[axis] - update.shape[axis], kind="start")
     positions = update.positions(axis)
     positions = positions if starts is None else positions + starts.cast("int32").along(0, cache.rank)
     positions = positions % cache.shape[axis] if mode == "circular" else positions
@@ -104,6 +108,7 @@ def max_unpool(
 
 @maps("OneHot")
 def one_hot(indices: Tensor, depth: int, values: Tensor, /, *, axis: int = -1) -> Tensor:
+    check_size(np.dtype("int64"), [depth])
     wanted = indices.cast("int64").reshape(*indices.shape, 1)
     classes = indices.constant(np.arange(depth), "int64")
     off, on = (value.reshape() for value in values.chunks(2, 0))
@@ -112,19 +117,10 @@ def one_hot(indices: Tensor, depth: int, values: Tensor, /, *, axis: int = -1) -
 
 @maps("ReverseSequence")
 def reverse_sequence(x: Tensor, lengths: Tensor, /, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
-    check_range(lengths, x.shape[time_axis], of_lengths=True)
+    check_range(lengths, x.shape[time_axis], kind="length")
     time, ends = x.positions(time_axis), lengths.cast("int32").along(batch_axis, x.rank)
     sources = (time < ends).where(ends - 1 - time, time)
     return x.apply(Builder.gather_elements, sources.expand(*x.shape), axis=time_axis)
-
-
-def check_range(values: Tensor, *sizes: int, of_lengths: bool = False) -> None:
-    """Check constant indices now, and an input at each run. Coordinates have a size each."""
-    limit = Limit(sizes, of_lengths)
-    if values.origin:
-        values.target.limits.setdefault(values.origin, set()).add(limit)
-    elif values.at_hand:
-        limit.check("a constant", values.known)
 
 
 def _from_the_front(indices: Tensor, sizes: int | Ints) -> Tensor:
@@ -144,24 +140,29 @@ def _scatter_rows(x: Tensor, rows: Tensor, updates: Tensor, reduction: Reduction
     matrix = x.reshape(-1, updates.shape[1])
     if reduction == "none":
         return matrix.apply(Builder.scatter_nd, rows, updates).reshape(*x.shape)
-    # WebNN only overwrites. So every update to a row is given the combination of them all.
-    combined = _combined(matrix.apply(Builder.gather_nd, rows), rows.reshape(-1, 1, 1).equal(rows), updates, reduction)
-    return matrix.apply(Builder.scatter_nd, rows, combined).reshape(*x.shape)
+    # WebNN only overwrites. So the last update to a row is given the combination of them all, and the others go to a
+    # spare row.
+    rows, order = sort(rows.reshape(-1), rows.size)
+    rows = rows.reshape(-1, 1)
+    combined = _combined(matrix.apply(Builder.gather_nd, rows), rows, updates.take(order, 0), reduction)
+    spare = matrix.shape[0]
+    targets = rows.equal(rows.pad(0, -1, 1, -1)).where(spare, rows)
+    return matrix.pad(0, 0, 1).apply(Builder.scatter_nd, targets, combined).narrow(0, 0, spare).reshape(*x.shape)
 
 
-def _combined(original: Tensor, same_row: Tensor, updates: Tensor, reduction: Reduction) -> Tensor:
+def _combined(original: Tensor, rows: Tensor, updates: Tensor, reduction: Reduction) -> Tensor:
+    """Combine each update with those before it for its row. The rows are sorted, and each step looks twice as far."""
     dtype = original.dtype
-    if dtype.itemsize == 1:  # WebNN sums no bytes
-        return _combined(original.cast("int32"), same_row, updates.cast("int32"), reduction).cast(dtype)
+    if dtype.itemsize == 1:  # bools and bytes are combined as numbers, and converted once
+        return _combined(original.cast("int32"), rows, updates.cast("int32"), reduction).cast(dtype)
     if reduction == "mean":
         if not is_float(dtype):
             raise NotSupportedError("the sum for a mean of integers may overflow")
-        return _combined(original, same_row, updates, "add") / (same_row.cast(dtype).sum(1) + 1)
-    low, high = (-inf, inf) if is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    neutral, reduce, combine = {
-        "add": (0, Builder.reduce_sum, Builder.add),
-        "mul": (1, Builder.reduce_product, Builder.mul),
-        "max": (low, Builder.reduce_max, Builder.max),
-        "min": (high, Builder.reduce_min, Builder.min),
-    }[reduction]
-    return original.apply(combine, same_row.where(updates, neutral).reduce(reduce, [1], keep=False))
+        ones = original.constant(1).expand(*rows.shape)
+        return _combined(original, rows, updates, "add") / _combined(ones, rows, ones, "add")
+    combine = {"add": Builder.add, "mul": Builder.mul, "max": Builder.max, "min": Builder.min}[reduction]
+    for step in range((rows.size - 1).bit_length()):
+        distance = 1 << step
+        same_row = rows.equal(rows.pad(0, distance, -distance, -1))
+        updates = same_row.where(updates.pad(0, distance, -distance).apply(combine, updates), updates)
+    return original.apply(combine, updates)

@@ -10,6 +10,7 @@ from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
 from .. import extras
+from ..checks import check_range
 from ..tensor import Tensor
 from ..types import Array, dtype_of
 from .convolution import as_product, kernel_of
@@ -236,9 +237,8 @@ def gather_block_quantized(
         if table.axis(quantize_axis) != table.rank - 1 or steps.shape[-1] != scales.shape[-1] * block_size:
             raise NotSupportedError("packed bytes must be quantised in whole blocks along their last axis")
         values = _dequantized_rows(steps, scales, zeros and _unpacked(zeros, bits), 2 ** (bits - 1))
-    size, picked = values.shape[gather_axis], values.take(indices, gather_axis)
-    inside = (indices >= -size) & (indices < size)
-    return inside.reshape(*indices.shape, *[1] * (table.rank - 1 - table.axis(gather_axis))).where(picked, 0)
+    check_range(indices, values.shape[gather_axis])
+    return values.take(indices, gather_axis)
 
 
 def _laid_out(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:

@@ -6,11 +6,12 @@ from typing import Literal
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
+from ..checks import check_range
 from ..tensor import Tensor, concat, stack
 from .activations import Activation, named
 from .declare import Flag, Floats, maps
 from .fusions import quantize_and_matmul
-from .indexing import check_range, reverse_sequence
+from .indexing import reverse_sequence
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Step = Callable[..., list[Tensor]]  # the input's share of the gates and the states, to the next states
@@ -218,7 +219,7 @@ def _unrolled(
     if directions != 1 + (direction == "bidirectional"):
         raise ValueError(f"it is {direction}, but has weights for {directions} directions")
     if lengths:
-        check_range(lengths, steps, of_lengths=True)
+        check_range(lengths, steps, kind="length")
     zeros = projected.constant(0).expand(directions, batch, width // gates)
     states = [zeros if state is None else state.move_axis(layout, 0) for state in initial]
     projected, history = _in_running_order(projected, lengths, direction), []

@@ -9,8 +9,9 @@ from webnn_py import MLGraphBuilder as Builder
 from ..tensor import Tensor, concat
 from ..types import is_float
 from .declare import Flag, Ints, maps
+from .sorting import sort
 
-_FEW = 64  # up to this k, TopK makes passes over its input; beyond, it compares all pairs of elements
+_FEW = 16  # up to this k, TopK makes a pass over its input for each result; beyond, it sorts
 
 
 def _reduction(method: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -78,7 +79,7 @@ def top_k(x: Tensor, k: int, /, *, axis: int = -1, largest: Flag = 1, sorted: Fl
         return
     keys = x.move_axis(axis, -1)
     keys = keys.test(Builder.is_nan).where(inf, keys) if is_float(x.dtype) else keys
-    order = _best_in_turn(keys, k, largest) if k <= _FEW else _ranked(keys, largest).narrow(-1, 0, k)
+    order = _best_in_turn(keys, k, largest) if k <= _FEW else sort(keys, k, bool(largest))[1]
     order = order.move_axis(-1, axis)
     yield x.apply(Builder.gather_elements, order, axis=x.axis(axis))
     yield order.cast("int64")
@@ -94,12 +95,3 @@ def _best_in_turn(keys: Tensor, k: int, largest: int) -> Tensor:
         found.append((left & keys.equal(best)).apply(Builder.arg_max, keys.rank - 1, keep_dimensions=True))
         left = left & ~positions.equal(found[-1])
     return concat(found, -1)
-
-
-def _ranked(keys: Tensor, largest: int) -> Tensor:
-    """Sort by counting, for each element, those that come before it."""
-    own, other = keys.reshape(*keys.shape, 1), keys.resplit(-1, 1, keys.shape[-1])
-    earlier = other.positions(-1) < own.positions(-2)
-    ranks = ((other > own if largest else other < own) | (other.equal(own) & earlier)).cast("int32").sum(-1)
-    positions = keys.positions(-1).expand(*keys.shape)
-    return positions.apply(Builder.scatter_elements, ranks, positions, axis=keys.rank - 1)
