@@ -16,6 +16,7 @@ from .graph import OnnxGraph, OnnxNode, convert
 from .ranges import OutOfRangeError
 from .tensor import Tensor
 from .types import Array, DType, dtype_of
+from .upgrade import in_words
 
 # These keep the values of their first input, in another shape or type.
 RESHAPING = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
@@ -144,12 +145,10 @@ def expand(node: OnnxNode, inputs: Sequence[Tensor | None]) -> OnnxGraph:
     """Return the graph by which ONNX defines an operator. Its inputs are those that the node is given."""
     opsets = [helper.make_opsetid(*opset) for opset in node.opsets.items()]
     model = helper.make_model(_alone(node, _typed(inputs)), opset_imports=opsets)
-    try:
+    with in_words("ONNX cannot expand it into simpler operators"):
         model = onnx.inliner.inline_selected_functions(
             model, [(node.proto.domain, node.proto.op_type)], inline_schema_functions=True
         )
-    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        raise ValueError(str(error)) from None
     if any(inner.op_type == node.proto.op_type for inner in model.graph.node):
         raise NotSupportedError("ONNX does not define it in simpler operators for these inputs")
     return convert(model.graph, {opset.domain: opset.version for opset in model.opset_import})
