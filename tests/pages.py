@@ -6,6 +6,8 @@ from harness.fixtures import watched_page
 from webnn_py.cli.server import StaticServer
 from wpt.cases_in_page import PageContext
 
+ISOLATION = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
+
 
 @contextmanager
 def page_on(backend, chromium, server):
@@ -25,5 +27,4 @@ def page_context_on(backend, chromium, server):
 def isolated_site(bundle, folder):
     """A server that can stand in for the fixture `server`, and makes its pages cross-origin isolated."""
     (folder / "polyfill.html").write_text('<!doctype html><script src="/webnn/webnn.js"></script>')
-    headers = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
-    return StaticServer({"/": folder, "/webnn/": bundle}, headers=headers)
+    return StaticServer({"/": folder, "/webnn/": bundle}, headers=ISOLATION)

@@ -26,10 +26,11 @@ def check_folder(folder: Path) -> None:
         raise NotADirectoryError(f"{folder} is a file, not a folder")
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], record_name: str = RECORD) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes], record_name: str = RECORD, index: str = "") -> None:
     """Make `folder` hold `files` in place of those in its record. On a conflict or a full disk, change nothing.
 
-    The files appear in their order, and only once all of them are on the disk.
+    The files appear in their order, and only once all of them are on the disk. `index` is the one that names
+    the others, if there is one. Those that the last index named stay, for the browsers that have it in their caches.
     """
     record = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     with _turn(folder), _staging(folder, record_name) as staging:
@@ -40,13 +41,16 @@ def write_folder(folder: Path, files: Mapping[str, bytes], record_name: str = RE
                 f"refusing to overwrite files in {folder} that webnn-py did not write, or that were edited: "
                 f"{', '.join(conflicts)}. Remove them, or choose another folder"
             )
+        if index in ours:
+            last = (folder / index).read_bytes()
+            record = {name: ours[name] for name in ours if index not in changed or name.encode() in last} | record
         for number, name in enumerate(changed):
             (staging / str(number)).write_bytes(files[name])
         _write_record(staging / record_name, record, staging)
         for number, name in enumerate(changed):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / str(number)).replace(folder / name)
-        for name in ours.keys() - files.keys():
+        for name in ours.keys() - record.keys():
             (folder / name).unlink()
         (staging / record_name).replace(folder / record_name)
 

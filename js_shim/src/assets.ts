@@ -1,9 +1,18 @@
 // Downloads the bundle's files and checks them against its manifest, so that a bad deployment is reported
 // by name rather than as a crash or a hang inside the interpreter.
+//
+// After a redeploy, a browser may hold the old shim, the old manifest or any of the old files. Each file's address
+// has its hash, a manifest that leads to a failure is fetched again, and a shim gives way to the folder's own.
 
 import type { LockfileInfo } from "pyodide";
 import { version } from "../package.json";
-import { outsideBrowser } from "./realm";
+import { checkScriptType, download, folderUrl, importModule, stalled, WrongMediaType } from "./download.js";
+import { messageOf } from "./errors";
+import type { Polyfill } from "./options";
+import { inServiceWorker } from "./realm";
+
+/** From tools/build.mjs. */
+declare const SHIM_ID: string;
 
 export interface Progress {
   file: string;
@@ -21,6 +30,7 @@ export interface AssetOptions {
 
 export interface Manifest {
   version: string;
+  shim: string;
   pyodide: string;
   interpreter: LockfileInfo;
   files: Record<string, { size: number; sha256: string }>;
@@ -28,141 +38,137 @@ export interface Manifest {
 
 type Bytes = Uint8Array<ArrayBuffer>;
 
-const STALL_SECONDS = 60;
+/** The folder holds another build than this shim's. */
+export class Superseded extends Error {
+  constructor(readonly assets: Assets) {
+    super(`${assets.folder} now holds another build of webnn-py, version ${assets.manifest.version}`);
+  }
+}
 
-/**
- * Browsers remember a failed import and may cache a bad file, so requests after a failure carry a new query.
- * It is random because workers and earlier visits share the cache.
- */
-let retryQuery = "";
+/** A realm remembers a failed import, so the next needs a new address. */
+let failedImports = 0;
 
-/** One attempt at loading from the assets folder. */
+/** Does some work with the bundle. If that fails, and the manifest proves to be out of date, it does it again. */
+export async function withAssets<Result>(
+  options: AssetOptions,
+  work: (assets: Assets) => Promise<Result>,
+): Promise<Result> {
+  const folder = folderUrl(options.assets);
+  const manifest = await readManifest(folder);
+  const outdated = new AbortController();
+  try {
+    return await work(new Assets(folder, manifest, options, outdated.signal));
+  } catch (error) {
+    const newest = stalled(error) ? manifest : await readManifest(folder, "reload").catch(() => manifest);
+    if (JSON.stringify(newest) === JSON.stringify(manifest)) throw error;
+    outdated.abort();
+    return work(new Assets(folder, newest, options));
+  }
+}
+
+/** The files that one manifest lists. */
 export class Assets {
-  readonly manifest: Promise<Manifest>;
-  readonly #options: AssetOptions;
-  readonly #query = retryQuery;
+  constructor(
+    readonly folder: URL,
+    readonly manifest: Manifest,
+    private readonly options: AssetOptions,
+    private readonly signal?: AbortSignal,
+  ) {}
 
-  constructor(options: AssetOptions) {
-    this.#options = options;
-    this.manifest = this.#naming("manifest.json", async (url) => parseManifest(await download(url)));
+  /** Python and the worker speak only to the shim that they were built with. */
+  requireOwnShim(): void {
+    if (this.manifest.shim !== SHIM_ID || this.manifest.version !== version) throw new Superseded(this);
   }
 
-  url(file: string): URL {
-    const folder = new URL(this.#options.assets);
-    folder.pathname = folder.pathname.replace(/\/?$/, "/");
-    return new URL(file + this.#query, folder);
+  /** Imports the folder's own shim. */
+  async shim(): Promise<Polyfill> {
+    const { manifest } = this;
+    const importable = "webnn.mjs" in manifest.files && !inServiceWorker();
+    const text = importable ? new TextDecoder().decode(await this.bytes("webnn.mjs")) : "";
+    // One that is not the manifest's either would give way to itself, for ever.
+    if ([manifest.shim, manifest.version].every((mark) => text.includes(`"${mark}"`))) return this.module("webnn.mjs");
+    throw failure(new URL("manifest.json", this.folder), `it belongs to another build, of version ${manifest.version}`);
   }
 
-  /** Resolves to a file's checked contents. `onResponse` may start on them while they arrive. */
-  async bytes(file: string, onResponse?: (response: Response) => void): Promise<Bytes> {
-    const report = (loaded: number) =>
-      this.manifest.then(
-        ({ files }) => this.#progress({ file, loaded, total: files[file]?.size ?? loaded }),
-        () => {},
-      );
-    report(0);
-    const contents = this.#naming(file, (url) => download(url, report, onResponse));
-    contents.catch(() => {}); // If the manifest is bad too, that is the error to report.
-    const [{ files }, bytes] = [await this.manifest, await contents];
-    await this.#naming(file, () => verify(bytes, files[file]));
-    return bytes;
+  /** Resolves to a file's checked contents. */
+  bytes(file: string): Promise<Bytes> {
+    return this.#download(file, (bytes) => bytes);
   }
 
-  /** Checks a module, then imports it, normally from the HTTP cache. */
-  async module<Exports>(file: string): Promise<Exports> {
-    if (this.#options.modules?.[file]) return this.#options.modules[file] as Exports;
-    await this.bytes(file);
-    return this.#naming(file, (url) => importModule(url.href));
+  /** Resolves to a module's address, once it is checked. The browser then normally has it in its cache. */
+  async script(file: string): Promise<URL> {
+    await this.#download(file, (_, response) => checkScriptType(response));
+    return this.#url(file);
+  }
+
+  /** Checks a module, then imports it, inside `around`. */
+  async module<Exports>(file: string, around = (load: () => Promise<Exports>) => load()): Promise<Exports> {
+    if (this.options.modules?.[file]) return this.options.modules[file] as Exports;
+    const url = await this.script(file);
+    if (failedImports) url.searchParams.set("retry", String(failedImports));
+    return around(() => importModule(url.href)).catch((cause) => {
+      failedImports++;
+      throw failure(url, cause);
+    });
   }
 
   /** Compiles WebAssembly as it arrives, which also lets the browser cache the machine code. */
-  async wasm(file: string): Promise<WebAssembly.Module> {
+  wasm(file: string): Promise<WebAssembly.Module> {
     let streamed: Promise<WebAssembly.Module | undefined> | undefined;
-    const bytes = await this.bytes(file, (response) => {
+    const start = (response: Response) => {
       // Streaming is refused when the server does not know the media type.
       streamed = WebAssembly.compileStreaming(response.clone()).catch(() => undefined);
+    };
+    return this.#download(file, async (bytes) => (await streamed) ?? WebAssembly.compile(bytes), start);
+  }
+
+  #url(file: string): URL {
+    const url = new URL(file, this.folder);
+    const sha256 = this.manifest.files[file]?.sha256;
+    if (sha256 && url.protocol.startsWith("http")) url.searchParams.set("v", sha256.slice(0, 12));
+    return url;
+  }
+
+  async #download<Result>(
+    file: string,
+    read: (bytes: Bytes, response: Response) => Result | Promise<Result>,
+    onResponse?: (response: Response) => void,
+  ): Promise<Result> {
+    const [url, expected] = [this.#url(file), this.manifest.files[file]];
+    if (!expected) throw failure(url, "manifest.json does not list it");
+    const onBytes = (loaded: number) =>
+      queueMicrotask(() => this.options.onProgress?.({ file, loaded, total: expected.size })); // which may throw
+    const checked = (bytes: Bytes, response: Response) => verify(bytes, expected).then(() => read(bytes, response));
+    onBytes(0);
+    return download(url, checked, { signal: this.signal, onResponse, onBytes }).catch((cause) => {
+      throw failure(url, cause);
     });
-    return this.#naming(file, async () => (await streamed) ?? WebAssembly.compile(bytes));
-  }
-
-  #progress(progress: Progress): void {
-    this.#options.onProgress?.(progress);
-  }
-
-  async #naming<Result>(file: string, action: (url: URL) => Promise<Result>): Promise<Result> {
-    const url = this.url(file);
-    try {
-      return await action(url);
-    } catch (cause) {
-      retryQuery = `?retry=${Math.random().toString(36).slice(2)}`;
-      throw new Error(
-        `webnn-py could not load ${file} from ${url}: ${cause instanceof Error ? cause.message : cause}. ` +
-          `Set the "assets" option to a complete folder from \`webnn-py bundle\`, version ${version}.`,
-        { cause },
-      );
-    }
   }
 }
 
-/** Imports at run time, out of sight of the application's bundler. */
-function importModule<Exports>(specifier: string): Promise<Exports> {
-  return import(/* @vite-ignore */ /* webpackIgnore: true */ specifier);
-}
-
-async function download(
-  url: URL,
-  onBytes?: (loaded: number) => void,
-  onResponse?: (response: Response) => void,
-): Promise<Bytes> {
-  if (url.protocol === "file:" && outsideBrowser()) {
-    const { readFile } = await importModule<{ readFile(url: URL): Promise<Bytes> }>("node:fs/promises");
-    const bytes = new Uint8Array(await readFile(url));
-    onBytes?.(bytes.length);
-    return bytes;
-  }
-  const stalled = new AbortController();
-  const watch = () =>
-    setTimeout(() => stalled.abort(new Error(`nothing arrived for ${STALL_SECONDS} s`)), STALL_SECONDS * 1000);
-  let timer = watch();
-  try {
-    const response = await fetch(url, { signal: stalled.signal });
-    if (!response.ok || !response.body) throw new Error(`the server answered ${response.status}`);
-    onResponse?.(response);
-    const reader = response.body.getReader();
-    const chunks: Bytes[] = [];
-    let loaded = 0;
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-      clearTimeout(timer);
-      timer = watch();
-      chunks.push(chunk.value);
-      loaded += chunk.value.length;
-      onBytes?.(loaded);
-    }
-    return concatenate(chunks, loaded);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-function concatenate(chunks: Bytes[], length: number): Bytes {
-  const bytes = new Uint8Array(length);
-  let offset = 0;
-  for (const chunk of chunks) {
-    bytes.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return bytes;
+function readManifest(folder: URL, cache?: RequestCache): Promise<Manifest> {
+  const url = new URL("manifest.json", folder);
+  return download(url, parseManifest, { cache }).catch((cause) => {
+    throw failure(url, cause);
+  });
 }
 
 function parseManifest(bytes: Bytes): Manifest {
   const manifest = JSON.parse(new TextDecoder().decode(bytes));
   if (!manifest?.files || !manifest.interpreter) throw new Error("it is not a bundle's manifest");
-  if (manifest.version !== version) throw new Error(`it belongs to version ${manifest.version}`);
   return manifest;
 }
 
-async function verify(bytes: Bytes, expected: Manifest["files"][string] | undefined): Promise<void> {
-  if (!expected) throw new Error("manifest.json does not list it");
+function failure(url: URL, cause: unknown): Error {
+  const remedy =
+    cause instanceof WrongMediaType
+      ? "Have the host send .mjs files as that."
+      : `Set the "assets" option to a complete folder from \`webnn-py bundle\`, version ${version}.`;
+  const file = url.pathname.split("/").at(-1);
+  return new Error(`webnn-py could not load ${file} from ${url}: ${messageOf(cause)}. ${remedy}`, { cause });
+}
+
+async function verify(bytes: Bytes, expected: Manifest["files"][string]): Promise<void> {
   if (bytes.length !== expected.size) {
     throw new Error(`it has ${bytes.length} bytes, not ${expected.size}: it is cut short or of another version`);
   }

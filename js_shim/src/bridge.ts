@@ -11,7 +11,7 @@ import { addPressure } from "./pressure";
 export interface Host {
   /** The exports of scripts.js. */
   scripts: object;
-  workerUrl(): string;
+  workerUrl(): Promise<string>;
   /** Resolves to a message if it fails. */
   loadNumpy(): Promise<unknown>;
   warn(message: string): void;

@@ -1,4 +1,6 @@
 // The folder that this module was loaded from.
 
-// Not `new URL(".", import.meta.url)`, which bundlers take for a file to copy.
-export const home = () => new URL(import.meta.url.replace(/[^/]*([?#].*)?$/, ""));
+import { folderUrl } from "./download.js";
+
+// Not `new URL(".", import.meta.url)`, which bundlers take for a file to copy. Some leave import.meta empty.
+export const home = () => folderUrl(import.meta.url?.replace(/[^/]*([?#].*)?$/, "") ?? ".");

@@ -1,11 +1,12 @@
 // One realm's runtime: starts Python at first use, and again if it has died.
 
 import type { PyodideInterface } from "pyodide";
+import { Superseded } from "./assets";
 import { Bridge } from "./bridge";
 import { messageOf } from "./errors";
 import { type Connection, Interfaces } from "./interfaces";
-import { type LoadOptions, loadNumpy, loadPython, prefetchNumpy } from "./loader";
-import type { InstallOptions } from "./options";
+import { type LoadOptions, loadNumpy, loadPython, loadWorker, prefetchNumpy } from "./loader";
+import type { InstallOptions, Polyfill } from "./options";
 import { checkPermission } from "./realm";
 import * as scripts from "./scripts.js";
 
@@ -18,19 +19,23 @@ export class Runtime implements Connection {
   readonly interfaces: Interfaces = new Interfaces(this);
   readonly #dead = new WeakSet<object>();
   #starting?: Promise<Bridge>;
+  superseded = false;
 
-  constructor(public settings: Settings) {}
+  constructor(
+    public settings: Settings,
+    private readonly handOver: (successor: Polyfill) => void,
+  ) {}
 
   get started(): boolean {
     return this.#starting !== undefined;
   }
 
-  /** Starts Python, once. After a failure, a later call tries again. */
+  /** Starts Python, once. After a failure, a later call tries again. `Superseded` sends the caller elsewhere. */
   open(request?: unknown): Promise<Bridge> {
     checkPermission();
     if (!this.started && this.#expectsCpu(request)) this.warmCpu();
     this.#starting ??= this.#start().catch((error) => {
-      this.#starting = undefined;
+      if (!this.superseded) this.#starting = undefined;
       throw error;
     });
     return this.#starting;
@@ -38,7 +43,9 @@ export class Runtime implements Connection {
 
   /** Gets the CPU backend on its way while Python starts. */
   async warmCpu(): Promise<unknown> {
-    return this.settings.backend === "numpy" ? prefetchNumpy(this.settings) : scripts.openWasm(this.#workerUrl());
+    if (this.settings.backend === "numpy") return prefetchNumpy(this.settings);
+    // A failure is met again, and reported, when Python asks for the player.
+    return loadWorker(this.settings).then(scripts.openWasm, () => {});
   }
 
   /** Only a guess, to overlap two start-ups. Python makes the choice. */
@@ -50,8 +57,13 @@ export class Runtime implements Connection {
     return accelerated === false || backend !== "wgsl" || !globalThis.navigator?.gpu;
   }
 
-  #workerUrl(): string {
-    return new URL("webnn-worker.mjs", this.settings.assets).href;
+  /** The folder's Python needs the folder's shim, as when a browser has kept this one through a redeploy. */
+  async #yieldTo(error: unknown): Promise<never> {
+    if (error instanceof Superseded) {
+      this.handOver(await error.assets.shim());
+      this.superseded = true;
+    }
+    throw error;
   }
 
   async #start(): Promise<Bridge> {
@@ -59,10 +71,10 @@ export class Runtime implements Connection {
     const python = await loadPython({
       ...this.settings,
       pyodide: pyodide && !this.#dead.has(pyodide) ? pyodide : undefined,
-    });
+    }).catch((error) => this.#yieldTo(error));
     const host = {
       scripts: { ...scripts },
-      workerUrl: () => this.#workerUrl(),
+      workerUrl: () => loadWorker(this.settings),
       loadNumpy: () => loadNumpy(python, this.settings).catch(messageOf),
       warn: (message: string) => console.warn(message),
     };

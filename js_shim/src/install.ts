@@ -1,9 +1,11 @@
 // The shim's public functions.
 
 import type { PyodideInterface } from "pyodide";
+import { Superseded } from "./assets";
+import { folderUrl } from "./download.js";
 import { expose, nativeML, replaceIfBroken } from "./globals";
 import { Runtime, type Settings } from "./host";
-import type { InstallOptions, PreloadOptions } from "./options";
+import type { InstallOptions, Polyfill, PreloadOptions } from "./options";
 import { wrapWorkers } from "./workers";
 
 /** For each option, what it must be and the test of that. */
@@ -22,6 +24,8 @@ const RULES: Record<keyof InstallOptions, [string, (value: unknown) => boolean]>
 };
 /** Python reads these when it starts. */
 const FIXED = ["backend", "pyodide", "opSets"] as const;
+const KEY = Symbol.for("webnn-py");
+const realm = globalThis as unknown as Record<symbol, Installation | undefined>;
 
 class Installation {
   readonly #runtime: Runtime;
@@ -29,7 +33,7 @@ class Installation {
   #decided?: Promise<void>;
 
   constructor(home: URL) {
-    this.#runtime = new Runtime({ assets: home });
+    this.#runtime = new Runtime({ assets: home }, (successor) => this.#handOver(successor));
   }
 
   install(options: InstallOptions): void {
@@ -44,7 +48,7 @@ class Installation {
     }
     if (given.workers && !this.#options.workers) wrapWorkers(() => this.#forWorkers());
     this.#options = { ...this.#options, ...given, workers: given.workers || this.#options.workers };
-    const assets = given.assets === undefined ? this.#runtime.settings.assets : folder(given.assets);
+    const assets = given.assets === undefined ? this.#runtime.settings.assets : folderUrl(given.assets);
     const pyodide = this.#options.pyodide as PyodideInterface;
     this.#runtime.settings = { ...this.#runtime.settings, ...this.#options, assets, pyodide };
 
@@ -61,7 +65,19 @@ class Installation {
   async preload({ cpu }: PreloadOptions): Promise<void> {
     await this.#decided;
     if (nativeML() !== this.#runtime.interfaces.ml) return;
-    await Promise.all([cpu && this.#runtime.warmCpu(), this.#runtime.open()]);
+    try {
+      await Promise.all([cpu && this.#runtime.warmCpu(), this.#runtime.open()]);
+    } catch (error) {
+      if (!(error instanceof Superseded)) throw error;
+      await realm[KEY]?.preload({ cpu });
+    }
+  }
+
+  /** The two shims may be of any versions, so this asks nothing of the other but its public `install`. */
+  #handOver(successor: Polyfill): void {
+    delete realm[KEY];
+    // The Worker constructor is wrapped already, if it is to be.
+    successor.install({ ...this.#options, assets: this.#runtime.settings.assets, force: true, workers: false });
   }
 
   #forWorkers(): Settings & InstallOptions {
@@ -82,19 +98,8 @@ function check(options: InstallOptions): void {
   }
 }
 
-/** A relative address starts from the page, the worker's script or, in Node, the working directory. */
-function folder(assets: string | URL): URL {
-  const { process } = globalThis as { process?: { cwd(): string } };
-  const base = globalThis.document?.baseURI ?? globalThis.location?.href ?? `file://${process?.cwd()}/`;
-  const url = new URL(assets, base);
-  if (!url.pathname.endsWith("/")) url.pathname += "/";
-  return url;
-}
-
 /** Returns the realm's one installation, which may have been made by another copy of this script. */
 export function installation(home: () => URL): Installation {
-  const realm = globalThis as unknown as Record<symbol, Installation | undefined>;
-  const key = Symbol.for("webnn-py");
-  realm[key] ??= new Installation(home());
-  return realm[key];
+  realm[KEY] ??= new Installation(home());
+  return realm[KEY];
 }

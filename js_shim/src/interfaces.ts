@@ -1,5 +1,6 @@
 // Builds ML, MLContext and the rest from the IDL table. Each member converts its arguments and calls Python.
 
+import { Superseded } from "./assets";
 import type { Bridge } from "./bridge";
 import { type Converted, convertArguments, convertUntyped, requiredCount } from "./convert";
 import { ConversionError } from "./errors";
@@ -9,6 +10,8 @@ import { type Internals, internals, internalsOf } from "./objects";
 /** Only `createContext` has to wait for Python: every other object comes from it. */
 export interface Connection {
   open(request: unknown): Promise<Bridge>;
+  /** Whether another shim has taken this one's place in the realm. */
+  readonly superseded: boolean;
 }
 
 type Constructor = { prototype: object };
@@ -43,9 +46,13 @@ export class Interfaces {
 
   #defineInterface(name: string, { attributes, operations }: Interface): void {
     const overloads = operations.find(([key]) => key === "constructor")?.[1].overloads;
+    const connection = this.#connection;
     const made = class {
       constructor(...given: unknown[]) {
         if (!overloads) throw new TypeError(`${name} has no constructor`);
+        // In `new MLGraphBuilder(await navigator.ml.createContext())`, the class is looked up before that happens.
+        // biome-ignore lint/correctness/noConstructorReturn: only the other shim's class takes its contexts
+        if (connection.superseded) return Reflect.construct(Reflect.get(globalThis, name), given) as object;
         const values = converted(name, given, () => convertArguments(overloads, given));
         internalsOf(given[0], "MLContext")?.bridge?.call(0, "constructor", values, this);
       }
@@ -90,8 +97,12 @@ export class Interfaces {
         const call = () => {
           const { bridge, handle } = receiver(this, owner, name);
           const values = converted(name, given, () => convert(given));
-          if (!bridge) return connection.open(values[0]).then((opened) => opened.begin(handle, name, values));
-          return bridge[promise ? "begin" : "call"](handle, name, values);
+          if (bridge) return bridge[promise ? "begin" : "call"](handle, name, values);
+          return connection.open(values[0]).then(
+            (opened) => opened.begin(handle, name, values),
+            (error) =>
+              error instanceof Superseded ? Reflect.get(navigator, "ml")[name](...given) : Promise.reject(error),
+          );
         };
         return promise ? rejecting(call) : call();
       },

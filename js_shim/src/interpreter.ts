@@ -9,16 +9,20 @@ import { nodeProcess, outsideBrowser } from "./realm";
 
 type CreateModule = NonNullable<Pyodide.PyodideConfig["createPyodideModule"]>;
 type Settings = Parameters<CreateModule>[0];
+type Parts = Awaited<ReturnType<typeof downloadInterpreter>>;
 
-export async function startInterpreter(assets: Assets): Promise<Pyodide.PyodideInterface> {
-  const [wasm, stdlib, { default: createModule }, { loadPyodide }, manifest] = await Promise.all([
+export async function downloadInterpreter(assets: Assets) {
+  const [wasm, stdlib, { default: createModule }, { loadPyodide }] = await Promise.all([
     assets.wasm("pyodide.asm.wasm"),
     assets.bytes("python_stdlib.zip"),
     assets.module<{ default: CreateModule }>("pyodide.asm.mjs"),
-    asInBrowser(() => importEntryPoint(assets)),
-    assets.manifest,
+    assets.module<typeof Pyodide>("pyodide.mjs", (load) => asInBrowser(() => asInModuleWorker(load))),
   ]);
-  const folder = new URL(".", assets.url("pyodide.mjs"));
+  return { wasm, stdlib, createModule, loadPyodide, folder: assets.folder, info: assets.manifest.interpreter };
+}
+
+export async function startInterpreter(parts: Parts): Promise<Pyodide.PyodideInterface> {
+  const { wasm, stdlib, createModule, loadPyodide, folder, info } = parts;
   const inNode = folder.protocol === "file:" && outsideBrowser();
   // Node 20 has no navigator, so one gets made to hold `ml` or `gpu`. Python needs it to have a userAgent.
   if (globalThis.navigator && !navigator.userAgent) Object.assign(navigator, { userAgent: "Node.js" });
@@ -27,7 +31,7 @@ export async function startInterpreter(assets: Assets): Promise<Pyodide.PyodideI
     loadPyodide({
       indexURL: inNode ? decodeURIComponent(folder.pathname).replace(/^\/(?=[A-Za-z]:)/, "") : folder.href,
       packageBaseUrl: folder.href,
-      lockFileContents: { info: manifest.interpreter, packages: {} },
+      lockFileContents: { info, packages: {} },
       createPyodideModule(settings) {
         restoreFetch();
         Object.assign(settings, { instantiateWasm: instantiator(wasm, reject) });
@@ -52,14 +56,14 @@ async function asInBrowser<Result>(load: () => Promise<Result>): Promise<Result>
 }
 
 /** Pyodide runs well in a classic worker, but throws on import if `importScripts` accepts an empty script. */
-async function importEntryPoint(assets: Assets): Promise<typeof Pyodide> {
+async function asInModuleWorker<Result>(load: () => Promise<Result>): Promise<Result> {
   const { importScripts } = globalThis as { importScripts?: (...urls: unknown[]) => void };
-  if (!importScripts) return assets.module("pyodide.mjs");
+  if (!importScripts) return load();
   const restore = replaceGlobal("importScripts", (...urls: unknown[]) => {
     if (urls[0] === "data:text/javascript,") throw new TypeError("not a classic worker");
     importScripts(...urls);
   });
-  return assets.module<typeof Pyodide>("pyodide.mjs").finally(restore);
+  return load().finally(restore);
 }
 
 /** Answers Pyodide's two requests from memory. It makes both before any other task can run. */

@@ -1,8 +1,8 @@
 // Gets an interpreter that can import webnn_py, and later, only if it is wanted, NumPy.
 
 import type { PyodideInterface } from "pyodide";
-import { type AssetOptions, Assets, type Manifest } from "./assets";
-import { startInterpreter } from "./interpreter";
+import { type AssetOptions, type Assets, type Manifest, withAssets } from "./assets";
+import { downloadInterpreter, startInterpreter } from "./interpreter";
 import { inServiceWorker } from "./realm";
 
 export interface LoadOptions extends AssetOptions {
@@ -29,17 +29,25 @@ export async function loadPython(options: LoadOptions): Promise<PyodideInterface
       "NotSupportedError",
     );
   }
-  const assets = new Assets(options);
-  const [python, archive] = await Promise.all([
-    options.pyodide ?? startInterpreter(assets),
-    download(assets, "webnn_py.zip"),
-  ]);
+  const [interpreter, archive] = await withAssets(options, (assets) => {
+    assets.requireOwnShim();
+    return Promise.all([options.pyodide ?? downloadInterpreter(assets), download(assets, "webnn_py.zip")]);
+  });
+  const python = "runPython" in interpreter ? interpreter : await startInterpreter(interpreter);
   if (canImport(python, "webnn_py")) return python;
   checkVersion(python, archive);
   // Importing from the archive is quicker than unpacking it.
   python.FS.writeFile(PACKAGE_PATH, archive.bytes);
   python.runPython(`__import__('sys').path.append('${PACKAGE_PATH}')`);
   return python;
+}
+
+/** Resolves to the address of the CPU backend's worker, once that is checked. */
+export function loadWorker(options: AssetOptions): Promise<string> {
+  return withAssets(options, async (assets) => {
+    assets.requireOwnShim();
+    return (await assets.script("webnn-worker.mjs")).href;
+  });
 }
 
 /** Makes `numpy` importable. An interpreter that has its own keeps it. */
@@ -59,7 +67,7 @@ function downloadNumpy(options: LoadOptions): Promise<Archive> {
   const key = options.assets.href;
   let archive = numpyDownloads.get(key);
   if (!archive) {
-    archive = downloadBundledNumpy(new Assets(options));
+    archive = withAssets(options, downloadBundledNumpy);
     archive.catch(() => numpyDownloads.delete(key));
     numpyDownloads.set(key, archive);
   }
@@ -67,14 +75,14 @@ function downloadNumpy(options: LoadOptions): Promise<Archive> {
 }
 
 async function downloadBundledNumpy(assets: Assets): Promise<Archive> {
-  if ((await assets.manifest).files["numpy.zip"]) return download(assets, "numpy.zip");
+  if (assets.manifest.files["numpy.zip"]) return download(assets, "numpy.zip");
   throw new Error(
     "This context needs the NumPy backend, but the bundle has none: `webnn-py bundle` could not download NumPy.",
   );
 }
 
 async function download(assets: Assets, file: string): Promise<Archive> {
-  return { bytes: await assets.bytes(file), manifest: await assets.manifest };
+  return { bytes: await assets.bytes(file), manifest: assets.manifest };
 }
 
 function checkVersion(python: PyodideInterface, { manifest }: Archive): void {

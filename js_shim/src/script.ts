@@ -11,10 +11,9 @@ function home(): URL {
   return new URL(".", own ?? globalThis.document?.baseURI ?? location.href);
 }
 
-const installed = installation(home);
 const { assets, backend, force, workers } = tag?.dataset ?? {};
 const flag = (value?: string) => (value === undefined ? undefined : value !== "false");
-installed.install({
+installation(home).install({
   assets,
   backend: backend as InstallOptions["backend"],
   force: flag(force),
@@ -22,7 +21,7 @@ installed.install({
 });
 
 const webnnPy: Polyfill = {
-  install: (options = {}) => installed.install(options),
-  preload: (options = {}) => installed.preload(options),
+  install: (options = {}) => installation(home).install(options),
+  preload: (options = {}) => installation(home).preload(options),
 };
 Object.assign(globalThis, { webnnPy });

@@ -1,5 +1,6 @@
 // Builds all the JavaScript that ships into dist/.
 
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -20,6 +21,7 @@ const ENTRIES = [
   { source: "scripts.js", output: "scripts.mjs", format: "esm" },
   // An export's index.mjs is its manifest followed by this.
   { source: "export/loader.js", output: "export/runtime.js", format: "iife", globalName: "runtime" },
+  { source: "download.js", output: "demos/download.js", format: "esm" },
 ];
 
 /** Pyodide's scripts are beside the shim's in a bundle. */
@@ -29,19 +31,27 @@ const neighbours = {
     onResolve({ filter: /^pyodide\// }, ({ path }) => ({ path: `./${basename(path)}`, external: true })),
 };
 
-async function bundle({ source, output, ...options }) {
+async function bundle({ source, output, ...options }, shimId = "") {
   const { outputFiles } = await build({
     absWorkingDir: root,
     entryPoints: [join("src", source)],
     ...options,
     bundle: true,
     target: "es2022",
+    define: { SHIM_ID: JSON.stringify(shimId) },
     plugins: [neighbours],
     write: false,
   });
-  write(join(root, "dist", output), outputFiles[0].contents);
+  return outputFiles[0].contents;
 }
 
-await Promise.all(ENTRIES.map(bundle));
+// A version does not tell two builds of a checkout apart. This does, in the shim and in its bundle's manifest.
+const hash = createHash("sha256");
+for (const entry of ENTRIES.filter(({ output }) => output.startsWith("polyfill/webnn")))
+  hash.update(await bundle(entry));
+const shimId = hash.digest("hex").slice(0, 16);
+write(join(root, "dist/shim-id.txt"), shimId);
+
+await Promise.all(ENTRIES.map(async (entry) => write(join(root, "dist", entry.output), await bundle(entry, shimId))));
 write(join(root, "dist/export/public.d.mts"), readFileSync(join(root, "src/export/public.d.mts")));
 write(join(root, "dist/polyfill/webnn.d.mts"), declarations); // last, since built.py takes its time for the build's

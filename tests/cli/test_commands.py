@@ -29,7 +29,11 @@ def test_archives_hold_bytecode_and_no_commands_or_tests(bundle):
 
 
 def test_the_gpu_path_downloads_less_than_onnxruntime_webs_does(bundle):
-    files = json.loads((bundle / "manifest.json").read_text())["files"].keys() - {"numpy.zip"}
+    files = json.loads((bundle / "manifest.json").read_text())["files"].keys() - {
+        "numpy.zip",
+        "webnn.mjs",
+        "webnn-worker.mjs",
+    }
     sizes = [len(gzip.compress((bundle / name).read_bytes(), 6)) for name in [*files, "webnn.js"]]
     assert sum(sizes) < 7.1e6
 

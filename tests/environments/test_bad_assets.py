@@ -49,8 +49,7 @@ def copy(bundle, tmp_path):
 
 @pytest.fixture
 def page(host, open_page, copy):
-    """A page whose server lets the browser cache a bad file for good."""
-    site = host({"index.html": '<script src="/webnn/webnn.js"></script>'}, headers={"Cache-Control": "max-age=9999"})
+    site = host({"index.html": '<script src="/webnn/webnn.js"></script>'})
     site.mount("/webnn/", copy)
     return open_page(site.url)
 
@@ -104,6 +103,16 @@ def test_a_wrong_folder_is_put_right_by_the_option_that_the_message_names(page):
     assert probe(page, "cpu") == [ON_WASM]
 
 
+def test_a_host_that_sends_modules_as_octet_streams_is_told_so(host, open_page):
+    site = host({"index.html": '<script src="/webnn/webnn.js"></script>'})
+    page = open_page(site.url)
+    site.headers["Content-Type"] = "application/octet-stream"
+    message = page.evaluate(ATTEMPT, "gpu")
+    assert ".mjs from http" in message
+    assert "the media type application/octet-stream, but a module needs text/javascript" in message
+    assert "assets" not in message
+
+
 def test_a_server_that_stops_answering_does_not_hang_the_page(page):
     page.clock.install()
     page.route("**/manifest.json", lambda route: None)
@@ -111,4 +120,4 @@ def test_a_server_that_stops_answering_does_not_hang_the_page(page):
     page.clock.fast_forward(61_000)
     message = page.evaluate("outcome")
     assert_names(message, "manifest.json")
-    assert "nothing arrived for 60 s" in message
+    assert "nothing arrived for 60 seconds" in message

@@ -20,7 +20,7 @@ def test_a_window_needs_no_isolation_fetches_only_what_it_uses_and_only_from_the
     site = host({"index.html": '<script src="a/b c/webnn.js"></script>'}, bundle_at="/a/b c/")
     page = open_page()
     requests = []
-    page.context.on("request", lambda request: requests.append(request.url.removeprefix(site.url)))
+    page.context.on("request", lambda request: requests.append(request.url.removeprefix(site.url).partition("?")[0]))
     page.goto(site.url)
     assert page.evaluate("[crossOriginIsolated, typeof MLGraphBuilder]") == [False, "function"]
     assert requests == ["/", "/a/b%20c/webnn.js"]

@@ -68,7 +68,11 @@ def test_backend_overrules_the_device_type_and_progress_covers_every_download(bl
       return last;
     }""")
     files = json.loads((bundle / "manifest.json").read_text())["files"]
-    assert last == {name: [file["size"], file["size"]] for name, file in files.items()}
+    assert last == {
+        name: [file["size"], file["size"]]
+        for name, file in files.items()
+        if not name.endswith(("webnn.mjs", "worker.mjs"))
+    }
     assert probe(blank, "gpu") == [ON_NUMPY]
     with pytest.raises(Error, match="backend must be set before the first createContext"):
         blank.evaluate(INSTALL, {"backend": "wgsl"})

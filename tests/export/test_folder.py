@@ -94,14 +94,15 @@ def test_it_uses_the_builder_up_unless_it_fails(tmp_path):
         builder.build(outputs)
 
 
-def test_a_new_export_replaces_the_old_and_leaves_a_bundle_and_the_users_files(tmp_path):
+def test_a_new_export_keeps_the_last_ones_files_a_bundle_and_the_users_files(tmp_path):
     others = {"webnn.js": b"a bundle", "index.html": b"mine"}
     write_folder(tmp_path / "site", {"webnn.js": others["webnn.js"]})
     (tmp_path / "site/index.html").write_bytes(others["index.html"])
-    export_network(tmp_path / "site")
-    export_network(tmp_path / "site", scale=2)
-    export_network(tmp_path / "fresh", scale=2)
-    assert read_folder(tmp_path / "site") == read_folder(tmp_path / "fresh") | others
+    for scale in (1, 2, 3, 3):
+        export_network(tmp_path / "site", scale=scale)
+    export_network(tmp_path / "last", scale=2)
+    export_network(tmp_path / "fresh", scale=3)
+    assert read_folder(tmp_path / "site") == read_folder(tmp_path / "last") | read_folder(tmp_path / "fresh") | others
 
 
 def test_the_users_own_index_is_not_overwritten(tmp_path):

@@ -316,7 +316,7 @@ def test_a_large_weight_of_an_odd_size_arrives_whole(plain_page, new_folder, dev
     assert run(plain_page, script, device_type, folder.name) == [size, -1]
 
 
-def test_the_weights_and_the_plan_are_fetched_while_the_worker_starts(chromium, site):
+def test_the_weights_the_plan_and_the_worker_are_fetched_side_by_side(chromium, site):
     script = """
       const [urls, original] = [[], fetch];
       globalThis.fetch = (url, options) => urls.push(url.pathname) && original(url, options);
@@ -325,7 +325,11 @@ def test_the_weights_and_the_plan_are_fetched_while_the_worker_starts(chromium, 
       return atOnce;
     """
     with watched_page(chromium, site.url) as page:
-        assert [url.partition("-")[0] for url in run(page, script)] == ["/model/weights", "/model/wasm"]
+        assert [url.partition("-")[0] for url in run(page, script)] == [
+            "/model/weights",
+            "/model/wasm",
+            "/model/worker",
+        ]
 
 
 def test_each_shader_is_compiled_once_and_before_any_weight_is_read(plain_page, model):

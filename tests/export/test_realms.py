@@ -87,6 +87,7 @@ def test_the_types_know_the_graphs_names(model, tmp_path):
       pictures.run({ pixels: new ImageData(1, 1).data });
       declare const buffer: GPUBuffer;
       const graph = await load({ deviceType: "gpu", onProgress: ({ loaded, total }) => loaded / total });
+      load({ baseUrl: new URL("model/", location.href) });
       const x = new Float32Array(graph.inputs.x.shape.length);
       const y: Float32Array = (await graph.run({ x, spare: 1 })).y;
       const kept: GPUBuffer = (await graph.run({ x: buffer }, { y: buffer })).y;

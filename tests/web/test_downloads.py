@@ -103,7 +103,7 @@ def stall(demo, hub, weights):
 def test_a_cut_or_wrong_body_is_explained_and_not_cached_and_retry_then_works(demo, hub, weights):
     for body, kind, cause in [
         (weights[:20_000], "application/octet-stream", "it has 20000 bytes"),
-        (b"<html>Sign in</html>", "text/html", "a web page came in its place"),
+        (b"<html>Sign in</html>", "text/html", "it is an HTML page"),
         (weights[:-4] + b"flaw", "application/octet-stream", "its SHA-256 is not that of the published file"),
     ]:
         answer(hub, body, kind=kind)
@@ -163,8 +163,8 @@ def test_stop_is_in_reach_on_a_phone_and_hangs_up_and_the_newest_action_wins(dem
 def test_a_missing_or_damaged_model_in_the_sites_folder_is_explained(demo, weights):
     page = demo.page
     page.route("**/site.json", lambda route: route.fulfill(json={"models": True}), times=3)
-    answers = [{"status": 404}, {"body": "words"}, {"body": weights[:20_000]}]
-    page.route("**/models/**", lambda route: route.fulfill(**answers.pop(0)), times=3)
+    answers = [each for each in [{"status": 404}, {"body": "words"}, {"body": weights[:20_000]}] for _ in range(2)]
+    page.route("**/models/**", lambda route: route.fulfill(**answers.pop(0)), times=6)
     for explanation in ["Could not download model.safetensors", "not in the safetensors format", "cut short"]:
         load_again(demo)
         assert explanation in demo.outcome()

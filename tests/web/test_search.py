@@ -92,7 +92,7 @@ def test_retry_mends_each_library_that_failed_to_load_and_back_ranks_the_text_on
 
     def prepare(page):
         for name in libraries:
-            page.route(f"**/{name}", lambda route: route.fulfill(status=503), times=1)
+            page.route(f"**/{name}", lambda route: route.fulfill(status=503), times=2)
 
     demo = visit("search/?backend=cpu", prepare=prepare)
     for name in libraries:

@@ -36,12 +36,12 @@ def report_folder(tmp_path_factory):
 def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(visit, site):
     def prepare(page):
         page.route("**/webnn.js*", lambda route: route.fulfill(body="", content_type="text/javascript"), times=2)
-        page.route("**/webnn_py.zip", lambda route: route.fulfill(body="damaged"), times=1)
+        page.route("**/webnn_py.zip*", lambda route: route.fulfill(body="damaged"), times=2)
 
     demo = visit("?backend=gpu", prepare=prepare)
     assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
     assert "webnn.js is missing" in demo.text("#detail")
-    late = HeldRequest(demo.page, "**/python_stdlib.zip")
+    late = HeldRequest(demo.page, "**/python_stdlib.zip*")
     demo.press("Retry")
     assert demo.outcome() == "WebNN could not start. Check your connection, then retry."
     late.release()  # Its progress is reported after the failure.
@@ -91,7 +91,8 @@ def test_without_a_report_the_page_gives_commands_that_need_no_activated_environ
 
 def test_a_report_that_fails_to_load_is_retried_and_a_filtered_one_says_so(visit, report_folder):
     whole = (report_folder / "report.html").read_text()
-    answers = [{"status": 404}, {"body": "<html>Sign in</html>"}, {"body": whole[:-99]}, {"body": whole}]
+    failures = [{"status": 404}, {"body": "<html>Sign in</html>"}, {"body": whole[:-99]}]
+    answers = [*(failure for failure in failures for _ in range(2)), {"body": whole}]
 
     def prepare(page):
         page.route("**/site.json", lambda route: route.fulfill(json={"report": True}))
@@ -145,6 +146,21 @@ def test_retry_mends_a_damaged_module_that_the_browser_has_cached(display, site,
         server.mount(path, site / path)
         with page.expect_event("load"):
             demo.press("Retry")
+        demo.finish()
+        assert demo.text("article h1") == "webnn-py"
+
+
+def test_a_cached_fallback_page_and_a_cached_cut_are_replaced_unasked(display, site, tmp_path):
+    bad = {"text/README.md": "<!doctype html>", "vendor/marked.esm.js": "const cut = ("}
+    with StaticServer({"/": site}, headers={"Cache-Control": "max-age=9999"}) as server, display.new_page() as page:
+        page.goto(f"{server.url}/credits.txt")
+        for number, (path, text) in enumerate(bad.items()):
+            (tmp_path / str(number)).write_text(text)
+            server.mount(path, tmp_path / str(number))
+            assert page.evaluate("async (path) => (await fetch(path)).text()", path) == text
+            server.mount(path, site / path)
+        demo = Visit(page)
+        page.goto(f"{server.url}/manual/")
         demo.finish()
         assert demo.text("article h1") == "webnn-py"
 

@@ -49,8 +49,8 @@ async function load(context, signal) {
 function show(source, { asked }) {
   const name = source instanceof File ? source.name : source;
   demo.run(async ({ classes, classify }, signal) => {
-    const file = source instanceof File ? source : await siteFile(`vendor/${name}`, signal);
-    const picture = await decodePicture(file, name);
+    const decode = (/** @type {Blob} */ file) => decodePicture(file, name);
+    const picture = await (source instanceof File ? decode(source) : siteFile(`vendor/${name}`, signal, decode));
     drawSquare(painter(preview), picture);
     preview.ariaLabel = name;
     ranking.replaceChildren();

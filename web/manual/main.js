@@ -2,7 +2,7 @@
 
 import "../shared/navigation.js";
 import { find } from "../shared/dom.js";
-import { importLibrary, siteFile, siteUrl } from "../shared/files.js";
+import { importLibrary, readText, siteFile, siteUrl } from "../shared/files.js";
 import { Problem } from "../shared/problem.js";
 import { run } from "../shared/tasks.js";
 
@@ -34,7 +34,7 @@ function anchorOf(heading) {
 run(async (signal) => {
   if (page && !/^[\w-]+$/.test(page)) throw new Problem(`The manual has no page named ${page}.`, { retry: false });
   const { marked } = await importLibrary("marked.esm.js", signal);
-  const markdown = await (await siteFile(path, signal)).text();
+  const markdown = await siteFile(path, signal, readText);
   // Pictures in a parsed document are not fetched until their addresses are right.
   const { body } = new DOMParser().parseFromString(marked.parse(markdown), "text/html");
   for (const picture of body.querySelectorAll("img")) {

@@ -1,6 +1,6 @@
 // MiniLM on onnxruntime-web's WebNN provider: from a text to a unit vector.
 
-import { importLibrary, libraryUrl, readJson, siteFile } from "../shared/files.js";
+import { importLibrary, loadLibrary, readJson, siteFile } from "../shared/files.js";
 import { modelFile } from "../shared/models.js";
 import { announce, breathe } from "../shared/tasks.js";
 
@@ -124,8 +124,12 @@ async function loadRuntime(signal) {
   ort.env.wasm.numThreads = 1;
   // Left to itself it would fetch these too, but with no progress to show and no second try.
   const engine = "ort-wasm-simd-threaded.asyncify";
-  ort.env.wasm.wasmPaths = { mjs: await libraryUrl(`${engine}.mjs`, signal) };
-  ort.env.wasm.wasmBinary = await (await siteFile(`vendor/${engine}.wasm`, signal)).arrayBuffer();
+  ort.env.wasm.wasmPaths = { mjs: (await loadLibrary(`${engine}.mjs`, signal)).url };
+  ort.env.wasm.wasmBinary = await siteFile(`vendor/${engine}.wasm`, signal, async (file) => {
+    const binary = await file.arrayBuffer();
+    if (!WebAssembly.validate(binary)) throw new Error("it is not valid WebAssembly");
+    return binary;
+  });
   return ort;
 }
 

@@ -1,5 +1,6 @@
 // Downloads, and the site's own files.
 
+import { download as downloadBytes } from "../vendor/download.js";
 import { damaged, messageOf, Problem } from "./problem.js";
 import { showDownload } from "./status.js";
 
@@ -8,70 +9,67 @@ export const STALL_SECONDS = 30;
 /** @param {string} path from the top of the site */
 export const siteUrl = (path) => new URL(`../${path}`, import.meta.url).href;
 
-/** @type {(path: string, signal: AbortSignal) => Promise<Blob>} */
-export const siteFile = (path, signal) => download(siteUrl(path), signal);
+/**
+ * Resolves to what `read` makes of one of the site's files. If that throws, the file is fetched again, past the cache.
+ * @template T
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @param {(file: Blob, cache: RequestCache) => T | Promise<T>} read
+ */
+export const siteFile = (path, signal, read) => download(siteUrl(path), signal, read);
 
 /** @type {(signal: AbortSignal) => Promise<{models: boolean, report: boolean}>} what the host offers besides pages */
-export const siteSettings = async (signal) => readJson(await siteFile("site.json", signal));
+export const siteSettings = (signal) => siteFile("site.json", signal, readJson);
+
+/** @param {Blob} file */
+export const readText = (file) => file.text();
 
 /** @param {Blob} file */
 export const readJson = async (file) => JSON.parse(await file.text());
 
 /**
- * Downloads a library, and gives it an address of its own: a browser never tries a failed import's address again.
+ * Downloads and imports a library, at an address of its own: a browser never tries a failed import's address again.
  * @param {string} name in vendor/
  * @param {AbortSignal} signal
+ * @returns {Promise<{url: string, module: any}>}
  */
-export async function libraryUrl(name, signal) {
-  return URL.createObjectURL(new Blob([await siteFile(`vendor/${name}`, signal)], { type: "text/javascript" }));
-}
-
-/**
- * @param {string} name in vendor/
- * @param {AbortSignal} signal
- */
-export async function importLibrary(name, signal) {
-  const url = await libraryUrl(name, signal);
-  return import(url).catch((cause) => {
-    throw damaged(name, cause);
+export function loadLibrary(name, signal) {
+  return siteFile(`vendor/${name}`, signal, async (file) => {
+    const url = URL.createObjectURL(new Blob([file], { type: "text/javascript" }));
+    return { url, module: await import(url) };
   });
 }
 
+/** @type {(name: string, signal: AbortSignal) => Promise<any>} */
+export const importLibrary = async (name, signal) => (await loadLibrary(name, signal)).module;
+
 /**
- * Fetches the whole of a file, showing progress.
+ * Fetches the whole of a file, showing progress, and resolves to what `read` makes of it.
+ * @template T
  * @param {string} url
  * @param {AbortSignal} signal
+ * @param {(file: Blob, cache: RequestCache) => T | Promise<T>} read
  * @param {{size?: number, cache?: RequestCache}} options `size` is for the progress bar
  */
-export async function download(url, signal, { size, cache } = {}) {
+export async function download(url, signal, read, { size, cache } = {}) {
   const name = url.slice(url.lastIndexOf("/") + 1);
-  const stalled = new AbortController();
-  const watch = () =>
-    setTimeout(() => stalled.abort(new Error(`nothing arrived for ${STALL_SECONDS} seconds`)), 1000 * STALL_SECONDS);
-  let timer = watch();
+  /** @type {(loaded: number, response: Response) => void} */
+  const onBytes = (loaded, { headers }) => showDownload(name, loaded, size ?? Number(headers.get("Content-Length")));
+  /** @type {(bytes: Uint8Array<ArrayBuffer>, response: Response, cache: RequestCache) => Promise<T>} */
+  async function readOrBlame(bytes, _, cache) {
+    try {
+      return await read(new Blob([bytes]), cache);
+    } catch (error) {
+      throw error instanceof Problem ? error : damaged(name, error);
+    }
+  }
   showDownload(name, 0, 0);
   try {
-    const response = await fetch(url, { cache, signal: AbortSignal.any([signal, stalled.signal]) });
-    if (!response.ok || !response.body) throw new Error(`the server answered ${response.status}`);
-    if (response.headers.get("Content-Type")?.startsWith("text/html") && !name.endsWith(".html")) {
-      throw new Error("a web page came in its place, perhaps a network's sign-in page");
-    }
-    const reader = response.body.getReader();
-    const chunks = [];
-    let loaded = 0;
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-      clearTimeout(timer);
-      timer = watch();
-      chunks.push(chunk.value);
-      loaded += chunk.value.length;
-      showDownload(name, loaded, size ?? Number(response.headers.get("Content-Length")));
-    }
-    return new Blob(chunks);
+    return await downloadBytes(new URL(url), readOrBlame, { signal, cache, stallSeconds: STALL_SECONDS, onBytes });
   } catch (error) {
     signal.throwIfAborted();
-    const cause = `${url}: ${messageOf(stalled.signal.reason ?? error)}.`;
+    if (error instanceof Problem) throw error;
+    const cause = `${url}: ${messageOf(error)}.`;
     throw new Problem(`Could not download ${name}. Check your connection, then retry.`, { cause });
-  } finally {
-    clearTimeout(timer);
   }
 }

@@ -15,10 +15,9 @@ import { showProgress } from "./status.js";
  * @param {AbortSignal} signal
  */
 export async function modelFile({ name, revision, files }, file, signal) {
-  // A folder's files may change, so they are left to the HTTP cache, which revalidates.
-  if ((await siteSettings(signal)).models) return siteFile(`models/${name}/${file}`, signal);
-  const url = `https://huggingface.co/${name}/resolve/${revision}/${file}`;
   const pin = /** @type {Pin} */ (files[file]);
+  if ((await siteSettings(signal)).models) return folderFile(`models/${name}/${file}`, pin, signal);
+  const url = `https://huggingface.co/${name}/resolve/${revision}/${file}`;
   // Where storage is forbidden, full or damaged, the only cost is another download.
   const ignore = () => undefined;
   const cache = await globalThis.caches?.open("webnn-py models").catch(ignore);
@@ -28,12 +27,24 @@ export async function modelFile({ name, revision, files }, file, signal) {
   await cache?.delete(url).catch(ignore);
 
   // The HTTP cache would keep a bad answer, and a second copy of a good one.
-  const fetched = await download(url, signal, { size: pin.size, cache: "no-store" });
+  const fetched = await download(url, signal, (whole) => whole, { size: pin.size, cache: "no-store" });
   showProgress(`Checking ${file}`);
   const flaw = await flawIn(fetched, pin);
   if (flaw) throw damaged(file, `${url}: ${flaw}.`);
   await cache?.put(url, new Response(fetched)).catch(ignore);
   return fetched;
+}
+
+/**
+ * A folder's files may change, so they are left to the HTTP cache, and need not be the published ones. One that is
+ * shorter may have been cut, though, so it is taken only from the host itself.
+ * @type {(path: string, pin: Pin, signal: AbortSignal) => Promise<Blob>}
+ */
+function folderFile(path, { size }, signal) {
+  return siteFile(path, signal, (file, cache) => {
+    if (file.size < size && cache !== "reload") throw new Error("it may be cut short");
+    return file;
+  });
 }
 
 /** @type {(cache: Cache, url: string, pin: Pin) => Promise<Blob | undefined>} */

@@ -18,7 +18,7 @@ const DEVIATION = [0.229, 0.224, 0.225];
 /** @param {AbortSignal} signal */
 export async function loadResnet(signal) {
   /** @type {string[]} */
-  const classes = await readJson(await siteFile("vendor/imagenet.json", signal));
+  const classes = await siteFile("vendor/imagenet.json", signal, readJson);
   const file = await modelFile(MODEL, "model.safetensors", signal);
   return { classes, weights: readSafetensors(await file.arrayBuffer()) };
 }

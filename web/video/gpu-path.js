@@ -83,8 +83,13 @@ export async function gpuPath(context, device, network, canvas, signal) {
  */
 async function createPipelines(device, side, format, signal) {
   /** @param {string} name */
-  const shader = async (name) =>
-    device.createShaderModule({ code: await (await siteFile(`video/${name}`, signal)).text() });
+  const shader = (name) =>
+    siteFile(`video/${name}`, signal, async (file) => {
+      const module = device.createShaderModule({ code: await file.text() });
+      const flaw = (await module.getCompilationInfo()).messages.find(({ type }) => type === "error");
+      if (flaw) throw new Error(flaw.message);
+      return module;
+    });
   const [before, after] = await Promise.all([shader("shrink.wgsl"), shader("compose.wgsl")]);
   const caption = { caption_width: CAPTION.width, caption_height: CAPTION.height, caption_margin: CAPTION.margin };
   return {

@@ -24,7 +24,7 @@ const FIRST_FRAME_MS = 20_000; // how long a playing video may go without a pict
 export async function openSlideshow(signal) {
   const names = ["cat.png", "coffee.png", "tripod.png"];
   const photographs = await Promise.all(
-    names.map(async (name) => decodePicture(await siteFile(`vendor/${name}`, signal), name)),
+    names.map((name) => siteFile(`vendor/${name}`, signal, (file) => decodePicture(file, name))),
   );
   const length = photographs.length * SLIDE;
   const context = painter(element("canvas", { width: SLIDE, height: SLIDE }));

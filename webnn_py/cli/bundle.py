@@ -4,6 +4,7 @@ import json
 from importlib.metadata import version
 from pathlib import Path
 
+from webnn_py import built
 from webnn_py.cli import contents, downloads, static
 from webnn_py.cli.bytecode import compiled_zip, compiler
 from webnn_py.cli.demos import site_files
@@ -11,6 +12,7 @@ from webnn_py.cli.files import Files, digest, read_folder, read_zip, under
 from webnn_py.folders import check_folder, write_folder
 
 _INTERPRETER = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm")
+_FETCHED_BY_SHIM = ("webnn-worker.mjs", "webnn.mjs")  # The second is for a shim of another build to give way to.
 
 
 def bundle(folder: Path, *, demos: bool = False) -> Files:
@@ -30,6 +32,7 @@ def _polyfill() -> Files:
     # From here on, the Pyodide that compiles starts from bytecode too.
     pyodide["python_stdlib.zip"] = compiled_zip("stdlib", contents.standard_library(stdlib), pyodide)
     assets = {name: pyodide[name] for name in (*_INTERPRETER, "python_stdlib.zip")}
+    assets |= {name: shim[name] for name in _FETCHED_BY_SHIM}
     assets["webnn_py.zip"] = compiled_zip("webnn_py", contents.package(), pyodide)
     if wheel:
         assets["numpy.zip"] = compiled_zip("numpy", contents.numpy(wheel, stdlib), pyodide)
@@ -41,6 +44,7 @@ def _manifest(assets: Files, pyodide: Files) -> bytes:
     """Describe the assets, so that the shim can tell a damaged or stray one before running it."""
     manifest = {
         "version": version("webnn-py"),
+        "shim": built.text("shim-id.txt"),
         "pyodide": downloads.PYODIDE_VERSION,
         "numpy": downloads.NUMPY_VERSION if "numpy.zip" in assets else None,
         "compiler": compiler(),

@@ -4,6 +4,7 @@ import json
 from functools import partial
 from pathlib import Path
 
+from webnn_py import built
 from webnn_py.cli.downloads import Pin, fetch, npm_files, npm_pack, pip_download
 from webnn_py.cli.files import Files, read_folder, read_zip, under
 from webnn_py.cli.static import demos_folder, manual_files
@@ -80,12 +81,13 @@ def supporting_files() -> Files:
 
 
 def _vendor_files() -> Files:
-    """Return the libraries, class names and photographs that the pages use. web/credits.txt names them."""
+    """Return the pages' libraries, class names and photographs. web/credits.txt names those of others."""
     onnxruntime, tokenizers, ace, acorn, marked = map(npm_files, (_ONNXRUNTIME, _TOKENIZERS, _ACE, _ACORN, _MARKED))
     timm, scikit_image = read_zip(fetch(_TIMM)), read_zip(fetch(_SCIKIT_IMAGE))
     return {
         **{name: onnxruntime[f"dist/{name}"] for name in _ONNXRUNTIME_FILES},
         **{name: scikit_image[f"skimage/data/{source}"] for name, source in _PHOTOGRAPHS.items()},
+        "download.js": built.text("demos/download.js").encode(),
         "tokenizers.min.mjs": tokenizers["dist/tokenizers.min.mjs"],
         "tokenizers-license.txt": tokenizers["LICENSE"],
         "ace.js": b"\n".join(ace[f"src-min-noconflict/{name}"] for name in _ACE_FILES),

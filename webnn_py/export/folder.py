@@ -34,7 +34,7 @@ def export(
     files[worker_name] = worker
     files["index.d.mts"] = scripts.declarations(plans[0].inputs, set(input_names), plans[0].outputs)
     files["index.mjs"] = scripts.index(manifest, worker_name)  # last, since it is the switch to the new files
-    write_folder(folder, files, _RECORD)
+    write_folder(folder, files, _RECORD, index="index.mjs")
 
 
 def _weights(outputs: Mapping[str, Node], read: Callable[[int], bytes]) -> tuple[bytes, dict[int, format.Place]]:

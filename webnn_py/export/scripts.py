@@ -11,19 +11,23 @@ _NOTICE = "// Written by webnn-py, under the Apache License 2.0. Edit nothing he
 
 
 def index(manifest: Json, worker_name: str) -> bytes:
-    """Each URL is spelled out, which is how a bundler such as Vite finds the files."""
+    """Each URL is spelled out, which is how a bundler such as Vite finds the files.
+
+    They are made only when asked for, since a bundler that empties import.meta makes them throw.
+    """
     names = [worker_name, manifest["weights"]["file"], *(plan["file"] for plan in manifest["plans"])]
     urls = "".join(f"  {json.dumps(name)}: new URL({json.dumps(f'./{name}')}, import.meta.url),\n" for name in names)
     return (
-        f"{_NOTICE}\nconst MANIFEST = {json.dumps(manifest, indent=2)};\n\nconst URLS = {{\n{urls}}};\n\n"
+        f"{_NOTICE}\nconst MANIFEST = {json.dumps(manifest, indent=2)};\n\nconst urls = () => ({{\n{urls}}});\n\n"
         "export const load = (options) =>\n"
-        f"  runtime.loadExport(MANIFEST, URLS, URLS[{json.dumps(worker_name)}], options);\n\n"
+        f"  runtime.loadExport({{ manifest: MANIFEST, worker: {json.dumps(worker_name)}, urls }}, options);\n\n"
         f"{built.text('export/runtime.js')}"
     ).encode()
 
 
 def worker() -> bytes:
-    return f"{_NOTICE}\n{built.text('polyfill/webnn-worker.mjs')}".encode()
+    """By its last line, folder.js knows that it came whole."""
+    return f'{_NOTICE}\n{built.text("polyfill/webnn-worker.mjs")}export const end = "The worker ends here.";\n'.encode()
 
 
 def declarations(

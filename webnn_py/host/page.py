@@ -3,7 +3,6 @@
 import asyncio
 from base64 import b64encode
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 import pyodide_js
@@ -27,13 +26,13 @@ def _built_url(name: str) -> str:
 
 
 _scripts: Any = None
-_worker_url: Callable[[], str] = partial(_built_url, "polyfill/webnn-worker.mjs")
+_find_worker: Any = None
 
 
-def use_scripts(module: Any, worker_url: Callable[[], str] | None = None) -> None:
+def use_scripts(module: Any, find_worker: Any = None) -> None:
     """Take the exports of scripts.js. The shim has its own copies, which spares a page the evaluation below."""
-    global _scripts, _worker_url
-    _scripts, _worker_url = module, worker_url or _worker_url
+    global _scripts, _find_worker
+    _scripts, _find_worker = module, find_worker
     module.capMemory(pyodide_js._module.memory, HEAP_BYTES)
 
 
@@ -48,8 +47,9 @@ async def scripts() -> Any:
     return _scripts
 
 
-def worker_url() -> str:
-    return _worker_url()
+def worker_script() -> Any:
+    """Return what spawn.js calls a Script: the shim's function that finds the worker, or else the wheel's own."""
+    return _find_worker or _built_url("polyfill/webnn-worker.mjs")
 
 
 def from_js(thenable: Any) -> Promise[Any]:

@@ -23,7 +23,7 @@ async def shared() -> "WasmPlayer | str":
     """Return the player that all CPU contexts share, or say why there is none."""
     global _player
     if _player is None or _player.loss:
-        opened = await page.from_js((await page.scripts()).openWasm(page.worker_url()))
+        opened = await page.from_js((await page.scripts()).openWasm(page.worker_script()))
         if isinstance(opened, str):
             return opened
         if _player is None or _player.loss:  # or else another call got here first

@@ -8,7 +8,7 @@ import { choosePlan } from "../stored/reader.js";
 /**
  * @typedef {import("../stored/format.d.ts").Manifest} Manifest
  * @typedef {import("../stored/format.d.ts").Plan} Plan
- * @typedef {{manifest: Manifest, worker: URL, fetchPlan(entry: import("../stored/format.d.ts").PlanEntry): Promise<Plan>}} Folder
+ * @typedef {{manifest: Manifest, worker(): Promise<string>, fetchPlan(entry: import("../stored/format.d.ts").PlanEntry): Promise<Plan>}} Folder
  * @typedef {object} Chosen
  * @property {import("../players/player.d.ts").Player<any>} player
  * @property {Promise<Plan>} plan
@@ -101,7 +101,7 @@ function onGpu({ manifest, fetchPlan }, device, reason) {
  */
 async function onCpu({ manifest, worker, fetchPlan }, reason) {
   const plan = fetchPlan(choosePlan(manifest, "wasm", { relaxedSimd: Number(hasRelaxedSimd()) }));
-  const { player, threads, adapter } = await openOwnWasm(worker.href).catch((error) => {
+  const { player, threads, adapter } = await openOwnWasm(worker).catch((error) => {
     throw new DOMException(`${reason}, and ${error.message}`, error.name);
   });
   const close = () => player.close();

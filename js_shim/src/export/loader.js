@@ -1,40 +1,51 @@
 // An export's `load()`: fetches one plan and the weights, and sets them up on a player.
 
-import { CheckedReader } from "../stored/reader.js";
+import { retried, stalled } from "../download.js";
 import { chooseDevice } from "./device.js";
+import { concernsFiles, Folder } from "./folder.js";
 import { byteLength, ExportedGraph } from "./graph.js";
 import { Session } from "./session.js";
 
 /**
  * @typedef {import("../stored/format.d.ts").Plan} Plan
- * @typedef {import("../stored/format.d.ts").FileEntry} FileEntry
  * @typedef {import("./public.d.mts").LoadOptions} LoadOptions
  */
 
 /**
- * @param {import("../stored/format.d.ts").Manifest} manifest
- * @param {Record<string, URL>} urls of the manifest's files
- * @param {URL} worker
- * @param {LoadOptions | null} [options]
+ * @param {import("./folder.js").Contents} contents
+ * @param {LoadOptions} options
  */
-export async function loadExport(manifest, urls, worker, options) {
-  options ??= {};
+export async function loadExport(contents, options = {}) {
   if (Object(options) !== options) throw new TypeError("load takes an object of options");
   if ("createComputePipeline" in options) throw new TypeError("pass a GPUDevice as load({ device })");
   const { signal, onProgress } = options;
   if (signal && !signal.throwIfAborted) throw new TypeError("signal must be an AbortSignal, such as controller.signal");
   if (onProgress && typeof onProgress !== "function") throw new TypeError("onProgress must be a function");
+  const folder = new Folder(contents, options.baseUrl);
+  // The weights are on the device before they prove to be bad, so a second attempt at them starts from nothing.
+  return retried((cache) => loadOnce(folder, options, cache), concernsFiles).catch(async (error) => {
+    if (concernsFiles(error) && !stalled(error)) await folder.refreshIndex().catch(() => {});
+    throw error;
+  });
+}
+
+/**
+ * @param {Folder} folder
+ * @param {LoadOptions} options
+ * @param {RequestCache} cache for the weights
+ */
+async function loadOnce(folder, options, cache) {
+  const { signal, onProgress } = options;
   signal?.throwIfAborted();
   const session = new Session();
   const abort = () => session.end(signal?.reason);
   signal?.addEventListener("abort", abort);
-  /** @param {FileEntry} entry @param {LoadOptions["onProgress"]} [follow] */
-  const read = async (entry, follow) =>
-    new CheckedReader(entry, await download(/** @type {URL} */ (urls[entry.file]), session.signal), follow);
-  /** @param {FileEntry} entry @returns {Promise<Plan>} */
-  const fetchPlan = (entry) => early(read(entry).then(async (file) => JSON.parse(await file.text())));
+  const { manifest } = folder;
+  /** @param {import("../stored/format.d.ts").PlanEntry} entry */
+  const fetchPlan = (entry) => early(folder.plan(entry, session.signal));
+  const worker = () => folder.worker();
   try {
-    const weights = early(read(manifest.weights, onProgress));
+    const weights = early(folder.stream(manifest.weights, { signal: session.signal, cache, onProgress }));
     const chosen = await session.unlessEnded(
       chooseDevice({ manifest, worker, fetchPlan }, options).then(session.adopt),
     );
@@ -63,31 +74,10 @@ function early(work) {
 }
 
 /**
- * @param {URL} url
- * @param {AbortSignal} signal
- * @returns {Promise<ReadableStream<import("../players/player.d.ts").Bytes>>}
- */
-async function download(url, signal) {
-  try {
-    // Node's fetch has no file: URLs. This way to its modules is no import, so bundlers and service workers allow it.
-    const files = url.protocol === "file:" && Reflect.get(globalThis, "process")?.getBuiltinModule?.("node:fs");
-    if (files) return (await files.openAsBlob(url)).stream();
-    const response = await fetch(url, { signal });
-    if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    return response.body ?? new Blob().stream();
-  } catch (error) {
-    throw new DOMException(
-      `could not load ${url.href.slice(0, 200)}: ${/** @type {Error} */ (error).message}`,
-      "NetworkError",
-    );
-  }
-}
-
-/**
  * Runs each set-up stage once its weights have come, and frees what no later stage takes. Resolves to the run stage.
  * @param {Session} session
  * @param {Plan} plan
- * @param {CheckedReader} weights
+ * @param {import("../stored/reader.js").CheckedReader} weights
  */
 async function setUp(session, plan, weights) {
   const lastUse = new Map([...plan.setup, plan.run].flatMap((stage) => stage.constants.map((each) => [each, stage])));

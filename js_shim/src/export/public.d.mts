@@ -16,6 +16,8 @@ export interface LoadOptions {
   accelerated?: boolean;
   /** The application's own device. `run` then also takes GPUBuffers. */
   device?: GPUDevice;
+  /** The address of the export's folder, if its files are not beside index.mjs. */
+  baseUrl?: string | URL;
   /** Follows the bytes of the weights. */
   onProgress?: (progress: { loaded: number; total: number }) => void;
   signal?: AbortSignal;

@@ -1,22 +1,21 @@
 // Opens the WebAssembly player: in a worker for a Window, whose thread must stay free, and inline anywhere else.
 
+import { helpersFrom, spawn, startEitherWay } from "./spawn.js";
 import { WasmPlayer } from "./wasm-player.js";
 
 /**
  * @typedef {import("./player.d.ts").Bytes} Bytes
  * @typedef {import("./player.d.ts").Player<Bytes>} Player
+ * @typedef {import("./spawn.js").Script} Script
  * @typedef {{player: Player, threads: number, relaxed: boolean, adapter: string}} Opened
  */
-
-// As it was before `install({ workers: true })` wrapped it.
-const Thread = globalThis.Worker;
 
 /** @type {Promise<Opened | string> | undefined} */
 let opening;
 
 /**
  * Resolves to the realm's player, or to why there can be none. After a failure, the next call makes another.
- * @param {string} script the URL of wasm-worker.js
+ * @param {Script} script
  */
 export function openWasm(script) {
   const forget = () => {
@@ -37,21 +36,21 @@ export function openWasm(script) {
 
 /**
  * Resolves to a new player, for the caller to close, or rejects with NotSupportedError or UnknownError.
- * @param {string} script
+ * @param {Script} script
  * @returns {Promise<Opened>}
  */
 export async function openOwnWasm(script) {
   const hasSimd = validates([0xfd, 0x62]); // i8x16.popcnt
   if (!hasSimd) throw new DOMException("this engine has no WebAssembly SIMD", "NotSupportedError");
-  const player = "document" in globalThis ? await forWindow(script) : inline(Thread && (() => spawn(script)));
+  const player = "document" in globalThis ? await forWindow(script) : inline(await helpersFrom(script));
   const [{ threads }, relaxed] = [player, hasRelaxedSimd()];
   const where = `${threads} thread${threads > 1 ? "s" : ""}${player instanceof RemotePlayer ? ", in a worker" : ""}`;
   return { player, threads, relaxed, adapter: `WebAssembly ${relaxed ? "relaxed " : ""}SIMD on ${where}` };
 }
 
-/** @param {string} script */
+/** @param {Script} script */
 async function forWindow(script) {
-  const start = async () => new RemotePlayer(script).started;
+  const start = () => startEitherWay(script, async (url) => new RemotePlayer(url).started);
   try {
     return await start();
   } catch (reason) {
@@ -85,16 +84,6 @@ function validates(opcode) {
   const body = [0, 0x20, 0, ...opcode, 0x0b];
   const header = [0, 97, 115, 109, 1, 0, 0, 0, 1, 6, 1, 0x60, 1, 0x7b, 1, 0x7b, 3, 2, 1, 0];
   return WebAssembly.validate(Uint8Array.of(...header, 10, body.length + 2, 1, body.length, ...body));
-}
-
-/**
- * A worker's script must be of the page's origin, but may import one from anywhere.
- * @param {string} script
- */
-export function spawn(script) {
-  const importer = new Blob([`import ${JSON.stringify(script)};`], { type: "text/javascript" });
-  const url = new URL(script).origin === location.origin ? script : URL.createObjectURL(importer);
-  return new Thread(url, { type: "module", name: "webnn-py" });
 }
 
 /**

@@ -1,7 +1,7 @@
 // A worker of the WebAssembly player. Its first message says which kind: the one that serves a Window, or a helper.
 
+import { spawn } from "./spawn.js";
 import { WasmPlayer } from "./wasm-player.js";
-import { spawn } from "./wasm-remote.js";
 import { helper } from "./wasm-threads.js";
 
 /**
@@ -30,8 +30,9 @@ async function serve(script, lock) {
   postMessage({ threads: player.threads });
 }
 
-self.onmessage = ({ data: { thread, script, lock } }) => {
-  if (thread) self.onmessage = helper(thread);
+self.onmessage = ({ data: { trial, thread, script, lock } }) => {
+  if (trial) postMessage("started");
+  else if (thread) self.onmessage = helper(thread);
   else
     serve(script, lock).catch((error) => postMessage({ failure: String(error), noRoom: error instanceof RangeError }));
 };

@@ -1,5 +1,6 @@
 // Reads and checks the files of a stored graph, whether they come from an export or from the graph cache.
 
+import { standIn } from "../download.js";
 import { crc32 } from "./crc32.js";
 
 /**
@@ -10,12 +11,6 @@ import { crc32 } from "./crc32.js";
 
 const NEWEST_VERSION = 1;
 const CHUNK_BYTES = 2 ** 20;
-
-/** @type {[start: RegExp, what: string][]} What hosts send, with no error, in place of a file. */
-const STAND_INS = [
-  [/^\s*<(!doctype|html)/i, "an HTML page, which some hosts send for a file that they lack"],
-  [/^version https:..git-lfs/, "a Git LFS pointer, and not the file that it stands for"],
-];
 
 /**
  * Returns the first plan that a device can run.
@@ -51,15 +46,6 @@ export function damaged(what, why) {
 }
 
 /**
- * @param {string} file
- * @param {Bytes} first its first chunk
- */
-function refuseStandIn(file, first) {
-  const text = new TextDecoder().decode(first.subarray(0, 64));
-  for (const [start, what] of STAND_INS) if (start.test(text)) throw damaged(file, `it is ${what}`);
-}
-
-/**
  * A chunk is good until the next is asked for. Where a stream can fill one array again and again, it leaves no garbage.
  * @param {ReadableStream<Bytes>} stream
  * @returns {{next(): Promise<Bytes | undefined>, cancel(): Promise<void>}}
@@ -85,6 +71,7 @@ export class CheckedReader {
   #entry;
   #chunks;
   #onProgress;
+  #watch;
   #crc32 = 0;
   #received = 0;
   /** What has been received, and not yet taken or passed over. */
@@ -94,11 +81,13 @@ export class CheckedReader {
    * @param {FileEntry} entry
    * @param {ReadableStream<Bytes>} stream
    * @param {(progress: {loaded: number, total: number}) => void} [onProgress]
+   * @param {import("../download.js").Watch} [watch]
    */
-  constructor(entry, stream, onProgress) {
+  constructor(entry, stream, onProgress, watch = (work) => work) {
     this.#entry = entry;
     this.#chunks = chunksOf(stream);
     this.#onProgress = onProgress;
+    this.#watch = watch;
   }
 
   /** @param {{offset: number, size: number}} stretch */
@@ -134,11 +123,13 @@ export class CheckedReader {
 
   async #receive() {
     const { file, size } = this.#entry;
-    const value = await this.#chunks.next().catch((error) => {
-      throw damaged(file, `it was cut short after ${this.#received} of ${size} bytes (${error})`);
+    const value = await this.#watch(this.#chunks.next()).catch((cause) => {
+      const error = damaged(file, `it was cut short after ${this.#received} of ${size} bytes (${cause})`);
+      throw Object.assign(error, { cause });
     });
     if (!value) return false;
-    if (!this.#received) refuseStandIn(file, value);
+    const wrong = !this.#received && standIn(value);
+    if (wrong) throw damaged(file, `it is ${wrong}`);
     this.#rest = value;
     this.#received += value.length;
     if (this.#received > size) throw damaged(file, `it is longer than its ${size} bytes`);
