@@ -67,6 +67,40 @@ def test_it_needs_no_gpu_no_program_and_no_network_and_its_folder_runs(lookup, p
         assert plain_page.evaluate(script, [folder.name, device_type]) == [[2, 2], [31, 11, 21, 31], [0, 1]]
 
 
+def test_an_index_past_its_table_rejects_the_run_and_no_other(plain_page, new_folder, tmp_path):
+    text = "(int32[2] ids) => (float[2] y) { [pick] y = Gather(table, ids) }"
+    onnx.save(parse(text, table=np.float32([10, 20, 30])), tmp_path / "model.onnx")
+    folder = new_folder()
+    assert main(["export", str(tmp_path / "model.onnx"), str(folder)]) == 0
+    assert "index check" not in (folder / "index.d.mts").read_text()
+    script = """async ([folder, place]) => {
+      const device = place === "buffer" ? await (await navigator.gpu.requestAdapter()).requestDevice() : undefined;
+      const graph = await (await import(`/${folder}/index.mjs`)).load(device ? { device } : { deviceType: place });
+      const kept = device && { y: device.createBuffer({ size: 8, usage: GPUBufferUsage.STORAGE }) };
+      const runs = [[0, 3], [2, -3], [-4, 0]].map((ids) => graph.run({ ids: Int32Array.from(ids) }, kept));
+      const outcomes = await Promise.all(runs.map((run) => run.then(Object.keys, String)));
+      graph.destroy();
+      device?.destroy();
+      return [Object.keys(graph.outputs), ...outcomes];
+    }"""
+    error = "RangeError: node 'pick': its index is out of range: what it indexes has 3 entries"
+    for place in ("cpu", "gpu", "buffer"):
+        assert plain_page.evaluate(script, [folder.name, place]) == [["y"], error, ["y"], error]
+
+
+@pytest.mark.parametrize("name", ["None", "-1", "size"])
+def test_any_axis_goes_by_its_place(name, tmp_path, refusal):
+    model = parse("(float[a,3,a,a] x) => (float[] y) { y = Relu(x) }")
+    for axis in (0, 2, 3):
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
+    onnx.save(model, path := tmp_path / "model.onnx")
+    assert refusal(path).endswith("add --dim x:0=SIZE --dim x:2=SIZE --dim x:3=SIZE")
+    assert refusal(path, f"--dim={name}=1", "--dim", "x:1=4") == "the model fixes 'x:1' at 3, so it cannot be 4"
+    options = [f"--dim={name}=1", "--dim", "x:1=3", "--dim", "x:2=48", "--dim", "x:3=5"]
+    assert main(["export", str(path), str(tmp_path / "out"), *options]) == 0
+    assert "float32 [1, 3, 48, 5]" in (tmp_path / "out/index.d.mts").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

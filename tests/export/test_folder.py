@@ -87,6 +87,8 @@ def test_it_uses_the_builder_up_unless_it_fails(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(TypeError, match="export: outputs must map"):
         builder.export({}, tmp_path)
+    with pytest.raises(TypeError, match="which must be an output, and an int32 scalar"):
+        builder.export(outputs, tmp_path, errors=dict.fromkeys(outputs, ("it failed",)))
     with pytest.raises(NotADirectoryError, match="is a file, not a folder"):
         builder.export(outputs, tmp_path / "file")
     builder.export(outputs, tmp_path)

@@ -107,10 +107,18 @@ class MLGraphBuilder(StandardOps):
         """Like `build`, but awaitable."""
         return self.internal.build(outputs).awaited()
 
-    def export(self, outputs: Mapping[str, MLOperand], folder: str | PathLike[str]) -> None:
+    def export(
+        self,
+        outputs: Mapping[str, MLOperand],
+        folder: str | PathLike[str],
+        *,
+        errors: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
         """In place of `build`, write a `folder` whose index.mjs computes `outputs` in any page, with no Python.
 
         It replaces an earlier export there, and nothing else. Once it has succeeded, the builder is used up.
+        `errors` has messages for some outputs, each an int32 scalar. The page does not see those outputs, but a run
+        that leaves one at n, other than 0, is rejected with its nth message.
         """
         from ..export.folder import export  # which the shim's pages do not download
 
@@ -118,8 +126,12 @@ class MLGraphBuilder(StandardOps):
         draft.check_open()
         with blame("export"), blame_from_title(type(self)):
             results = draft.results(outputs)
-            uploads, read = draft.uploads(), draft.context.backend.read
-            export(results, draft.input_names, lambda number: bytes(read(uploads[number].wait()).wait()), Path(folder))
+            uploads = draft.uploads()
+
+            def read(number: int) -> bytes:
+                return bytes(draft.context.backend.read(uploads[number].wait()).wait())
+
+            export(results, draft.input_names, read, Path(folder), errors or {})
         draft.close()
 
 

@@ -25,7 +25,7 @@ def export(model: Source, folder: Path, dimensions: Mapping[str, int]) -> None:
             raise NotSupportedError(f"WebNN has no tensor for the output {', '.join(lost)}: remove it from the model")
         for name in shapes.keys() - translation.inputs.keys():  # Nothing reads it, but a page may still pass it.
             builder.input(name, data_type="float32", shape=[])
-        builder.export({name: translation.outputs[name] for name in translation.dtypes}, folder)
+        builder.export(translation.outputs, folder, errors=translation.errors)
 
 
 class _Axis(NamedTuple):
