@@ -104,7 +104,8 @@ export class Interfaces {
               error instanceof Superseded ? Reflect.get(navigator, "ml")[name](...given) : Promise.reject(error),
           );
         };
-        return promise ? rejecting(call) : call();
+        if (!promise) return call();
+        return name === "build" ? logged(rejecting(call)) : rejecting(call);
       },
     };
     Object.defineProperty(holder[name], "length", { value: length });
@@ -132,5 +133,15 @@ function rejecting(call: () => unknown): unknown {
     return call();
   } catch (error) {
     return Promise.reject(error);
+  }
+}
+
+/** onnxruntime-web hangs, and says nothing, when a build is rejected. */
+async function logged(build: unknown): Promise<unknown> {
+  try {
+    return await build;
+  } catch (error) {
+    console.warn("webnn-py: build() rejected with", error);
+    throw error;
   }
 }

@@ -252,3 +252,23 @@ def test_the_largest_tensor_can_be_made(page):
       const shape = [context.opSupportLimits().maxTensorByteLength];
       return (await context.createTensor({ dataType: "uint8", shape }).finally(() => context.destroy())).shape;
     }""") == [2**31 - 1]
+
+
+def test_a_graph_may_have_two_gibibytes_of_intermediates(page):
+    assert (
+        page.evaluate("""async () => {
+      const context = await navigator.ml.createContext({ deviceType: "cpu" });
+      const b = new MLGraphBuilder(context), x = b.input("x", { dataType: "float32", shape: [1] });
+      const sums = [0, 1].map((axis) => b.cumulativeSum(b.expand(x, [2 ** 14, 2 ** 14]), axis));
+      const graph = await b.build({ y: b.reduceMax(b.add(...sums)) }).finally(() => context.destroy());
+      return graph.outputs.y.shape;
+    }""")
+        == []
+    )
+
+
+def test_a_rejected_build_is_logged_since_some_clients_swallow_it(page, run):
+    with page.expect_console_message(lambda message: "build()" in message.text, timeout=10_000) as logged:
+        error = run("return failure(() => b.build({ y: x }))")
+    assert error.startswith("TypeError: build: output 'y' is an input")
+    assert logged.value.text.startswith(f"webnn-py: build() rejected with {error}")

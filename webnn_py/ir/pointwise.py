@@ -37,15 +37,19 @@ def _as_nodes(*operands: Node | float) -> list[Node]:
     types = {node.data_type for node in nodes}
     if len(types) != 1:
         raise TypeError(f"operands must have one data type, not {sorted(types)}")
+    if len(nodes) == len(operands):
+        return nodes
     like = nodes[0]  # A number that has its shape already needs no broadcast.
     return [each if isinstance(each, Node) else scalar(each, like.data_type, like.shape) for each in operands]
 
 
 def _node(function: str, data_type: DataType, *sources: Node) -> Node:
-    shape, *others = shapes = dict.fromkeys([source.shape for source in sources])
-    if others:
-        shape = broadcast_shape(*shapes)
-        sources = tuple([broadcast(source, shape) for source in sources])
+    shape = sources[0].shape
+    for other in sources:
+        if other.shape != shape:
+            shape = broadcast_shape(*dict.fromkeys([source.shape for source in sources]))
+            sources = tuple([broadcast(source, shape) for source in sources])
+            break
     return Pointwise(data_type, shape, sources, function)
 
 
