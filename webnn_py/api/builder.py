@@ -1,6 +1,6 @@
 """MLGraphBuilder: the leaves of a graph, and `build`. The operators are in `webnn_py.ops`."""
 
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ..ops.checks import number_of_type
 from ..ops.declare import blame_from_title
 from ..ops.limits import ANY
 from ..ops.operand import MLOperand
+from ..promise import async_twin, blocking
 from .context import MLContext
 from .data import constant_data, describe
 from .draft import GraphDraft
@@ -96,16 +97,15 @@ class MLGraphBuilder(StandardOps):
                 self._small[key] = draft.stored(descriptor, draft.context.backend.constant(data))
             return draft.leaf(self._small[key])
 
-    def build(self, outputs: Mapping[str, MLOperand]) -> MLGraph:
+    @blocking
+    async def build(self, outputs: Mapping[str, MLOperand]) -> MLGraph:
         """Compile the graph that computes `outputs`, which maps names to operands.
 
         Unless this raises TypeError, the builder is used up.
         """
-        return self.internal.build(outputs).wait()
+        return await self.internal.build(outputs)
 
-    def build_async(self, outputs: Mapping[str, MLOperand]) -> Coroutine[Any, Any, MLGraph]:
-        """Like `build`, but awaitable."""
-        return self.internal.build(outputs).awaited()
+    build_async = async_twin(build)
 
     def export(
         self,
