@@ -4,11 +4,11 @@ Fused, it needs no buffer of queries by keys.
 """
 
 from collections.abc import Mapping
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from ..ir.movement import reshape
-from ..ir.node import Contract, Node, Pointwise, Reduce, Reshape, View
+from ..ir.node import Contract, Extent, Mask, Node, Pointwise, Reduce, Reshape, View
 from .code import Value
 from .emitter import Emitter
 from .index import ZERO, Index, unflatten
@@ -79,7 +79,7 @@ def _own_product(scores: Node, queries: int, keys: int, readers: Readers) -> Nod
         node = pending.pop()
         if is_score_product(node, queries, keys):
             return node
-        if isinstance(node, Pointwise | Reshape):
+        if isinstance(node, Pointwise | Reshape | Mask):
             pending += [source for source in node.sources if len(readers[source]) == 1]
     return None
 
@@ -96,6 +96,17 @@ class Attention:
         self.heads, self.queries, self.width = prod(self.node.shape[:-2]), *self.node.shape[-2:]
         self.keys = self.scores.shape[-1]
         self.depth = 0 if self.product is None else self.product.source.shape[-1]
+
+    def live_keys(self) -> Extent | None:
+        """Find the keys that count, if the scores of the others are masked, as their values then are too."""
+        scores = self.scores.source if isinstance(self.scores, Reshape) else self.scores
+        if isinstance(scores, Mask) and scores.shape[scores.axis :] == (self.keys,) and scores.fill == -inf:
+            return Extent(self.keys, 1, scores.slot)
+        return None
+
+    def count(self, keys: Extent | None) -> Index | None:
+        code = self._emit.code
+        return keys and code.bounded(self._emit.live_size(keys.slot).apply("min", self.keys), self.keys + 1)
 
     def query(self, head: Index, query: Index, term: Index) -> Value:
         assert self.product is not None

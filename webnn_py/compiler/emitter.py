@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import reduce
 from itertools import product
 
-from ..ir.node import Concat, Iota, Node, Pad, Pointwise, Reduce, Reshape, Scalar, Take, View
+from ..ir.node import Concat, Iota, Mask, Node, Pad, Pointwise, Reduce, Reshape, Scalar, Take, View
 from ..ir.pacing import breathe
 from ..ir.reductions import neutral
 from ..ir.types import BITS, DataType, is_float
@@ -57,6 +57,10 @@ class Emitter(ABC):
             return bits.bitcast(arithmetic.kind_of(data_type)).named("scalar")
 
         return self.code.once((repr(number), data_type), load)
+
+    def live_size(self, slot: int) -> Value:
+        assert self.body.sizes
+        return self.load(self.body.sizes, Index(slot)).bitcast("u32").named("size")
 
     def at(self, node: Node, position: Index) -> Value:
         """Compute the element at a row-major position."""
@@ -120,6 +124,10 @@ class Emitter(ABC):
                 padded = [axis for axis in range(node.rank) if node.shape[axis] > node.source.shape[axis]]
                 starts = {axis: node.before[axis] for axis in padded}
                 return self._inside(node.source, at, starts, self.scalar(node.fill, node.data_type))
+            case Mask():
+                size = self.value(node.sources[1], (Index(node.slot),)).bitcast("u32").named("size")
+                kept, fill = self.value(node.source, at), self.scalar(node.fill, node.data_type)
+                return (self.code.index(at[node.axis]) < size).choose(kept, fill).named("masked")
             case Concat():
                 start, result = node.source.shape[node.axis], self.value(node.source, at)
                 for part in node.sources[1:]:

@@ -6,7 +6,8 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from ..ir.graph import ordered
-from ..ir.node import Contract, Node, Reduce, Reshape, Scan, Scatter, View
+from ..ir.movement import scalar
+from ..ir.node import Contract, Extent, LiveSizes, Node, Overwrite, Reduce, Reshape, Scan, Scatter, View
 from ..ir.simplify import describe
 from ..ir.types import BITS, ceil_div
 from .kernel_limits import LONGEST_UNROLLED
@@ -56,6 +57,8 @@ class Body(NamedTuple):
     nodes: list[Node]  # sources first
     result: Stored
     slices: list[Stored]
+    live: tuple[Extent, ...] = ()  # of the result, or of a scatter's new rows
+    sizes: Stored | None = None  # the graph's LiveSizes, if the kernel needs them
 
     @property
     def root(self) -> Node:
@@ -70,7 +73,7 @@ class Body(NamedTuple):
         """Return what two bodies have in common if the same code serves both."""
         place = {node: number for number, node in enumerate(self.nodes)}
         rows = [(describe(node), *[place[source] for source in node.sources]) for node in self.nodes]
-        return self.template, describe(self.result), *rows
+        return self.template, describe(self.result), self.live, self.sizes and self.sizes.number, *rows
 
 
 class ScheduledKernel(NamedTuple):
@@ -85,9 +88,9 @@ def unpacked_bytes(node: Node) -> int:
 
 
 def cut_out(
-    root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int
+    root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int, sizes: LiveSizes | None
 ) -> list[ScheduledKernel]:
-    """Return the kernels that fill a node's buffer, given the nodes that have one. A scatter starts with a copy.
+    """Return the kernels that fill a node's buffer, given the nodes that have one.
 
     A kernel is not said to compute an operator of which it has only `preludes`.
     """
@@ -96,8 +99,10 @@ def cut_out(
         return node is root or node not in held
 
     kernels = []
-    for content in [root.source, root] if isinstance(root, Scatter) else [root]:
-        nodes = ordered([content], is_computed)
+    for content, extents in _contents(root):
+        live = extents if sizes else ()  # Set-up has no sizes, and computes everything.
+        wanted = [sizes, content] if sizes and live else [content]
+        nodes = ordered(wanted, is_computed)
         reads = [node for node in nodes if not is_computed(node)]
         stored = {
             node: Stored(node.data_type, node.shape, (), number, node in packed)
@@ -105,15 +110,27 @@ def cut_out(
         }
         result = stored.pop(root)
         copies: dict[Node, Node] = dict(stored)
-        starts = _slice([node for node in nodes if node not in stored], stored, copies, largest_sliced)
-        for node in nodes:
+        computed = [node for node in nodes if node not in stored]
+        starts = _slice(computed, stored, copies, largest_sliced)
+        for node in computed:
             if node not in copies:
                 copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
-        body = ordered([copies[content]]) if starts else [copies[node] for node in nodes]
-        operators = _operators([*(node for node in nodes if node not in stored), root], preludes)
-        kernel = Body(_template(body), body, result, list(starts))
+        body = ordered([copies[node] for node in wanted]) if starts else [copies[node] for node in nodes]
+        kernel = Body(_template(body), body, result, list(starts), live, stored.get(sizes) if sizes else None)
+        operators = _operators([*computed, root], preludes)
         kernels.append(ScheduledKernel(kernel, [*reads, root], list(starts.values()), operators))
     return kernels
+
+
+def _contents(root: Node) -> list[tuple[Node, tuple[Extent, ...]]]:
+    """List what each of a buffer's kernels computes, and where. A scatter starts with a copy, unless it overwrites."""
+    if not isinstance(root, Scatter):
+        return [(root, root.live)]
+    matrix, indices, rows = root.sources
+    live = (rows.source if isinstance(rows, Reshape) and not rows.live else rows).live
+    if isinstance(root, Overwrite):  # WebGPU would refuse a second binding of the buffer that is written.
+        return [(root.with_sources((scalar(0, root.data_type, root.shape), indices, rows)), live)]
+    return [(matrix, root.live), (root, live)]
 
 
 def _operators(computed: list[Node], preludes: Set[Node]) -> tuple[str, ...]:
@@ -138,7 +155,7 @@ def _slice(
             whole.update(node.sources)
     starts = {}
     for node, buffer in stored.items():
-        if node in whole or node not in views or buffer.bytes > largest:
+        if node in whole or node not in views or isinstance(node, LiveSizes) or buffer.bytes > largest:
             continue
         flat = {view: _flattened(view) for view in views[node]}
         ends = [first + sum(reach) for view, (first, steps) in flat.items() for reach in _reaches(view, steps)]

@@ -1,6 +1,6 @@
 """A compiled graph as a value, and the way to one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ..ir.graph import Graph
@@ -20,6 +20,10 @@ class Target(Protocol[R]):
     @property
     def constant_growth(self) -> int:
         """How many times larger than its constants a result may be, and still be computed once and kept."""
+
+    @property
+    def spare_capacity(self) -> int:
+        """How many times its live size a capacity may be, and cost little. 1 says that dead elements are computed."""
 
     def prepare(self, graph: Graph) -> Graph:
         """Rewrite a graph into the ops and sizes that this target does well."""
@@ -52,15 +56,20 @@ class Plan(NamedTuple, Generic[R]):
 
 @uncollected()
 def compile_plan(outputs: Mapping[str, Node], target: Target[R], expect: Expect | None = None) -> Plan[R]:
-    def stage(graph: Graph) -> Stage[R]:
-        return Stage(target.lower(graph, expect), [constant.number for constant in graph.constants], graph)
+    return compile_graph(list(outputs), simplify(outputs.values()), target, expect)
 
-    prepared = target.prepare(simplify(outputs.values()))
-    setup, run = split_off_constant_work(prepared, target.constant_growth)
+
+def compile_graph(names: Sequence[str], graph: Graph, target: Target[R], expect: Expect | None) -> Plan[R]:
+    """Compile a graph that is static and simplified. `names` are those of its outputs."""
+
+    def stage(part: Graph) -> Stage[R]:
+        return Stage(target.lower(part, expect), [constant.number for constant in part.constants], part)
+
+    setup, run = split_off_constant_work(target.prepare(graph), target.constant_growth)
     return Plan(
         target,
         {node.name: Descriptor(node.data_type, node.shape) for node in run.inputs},
-        {name: Descriptor(node.data_type, node.shape) for name, node in outputs.items()},
-        [(stage(graph), results) for graph, results in setup],
+        {name: Descriptor(node.data_type, node.shape) for name, node in zip(names, graph.outputs, strict=True)},
+        [(stage(part), results) for part, results in setup],
         stage(run),
     )

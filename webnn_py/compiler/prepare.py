@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..ir.graph import Graph
 from ..ir.movement import broadcast, iota, reshape, scalar, scatter, take
-from ..ir.node import Contract, Node, Scatter
+from ..ir.node import Contract, Node, Reshape, Scatter
 from ..ir.pointwise import select
 from . import attention
 from .kernel_limits import Limits
@@ -29,12 +29,16 @@ def prepare(graph: Graph, limits: Limits, shape: Callable[[Contract], Node], fus
             if original in patterns:
                 return attention.fused(node, scores[patterns[original].scores])
             return node if original in left_alone else shape(node)
-        if isinstance(node, Scatter) and node.shape[1] >= _NARROWEST_CACHE and len(readers[original.sources[1]]) > 1:
+        if type(node) is Scatter and node.shape[1] >= _NARROWEST_CACHE and len(readers[original.sources[1]]) > 1:
             return _as_gather(node, origins)
         return in_stages(node, limits)
 
     def rule(node: Node, original: Node) -> Node:
         node = rewritten(node, original)
+        if original.live:  # Each rewrite ends in a node of its own, perhaps reshaped.
+            node.live = original.live
+            if isinstance(node, Reshape) and not isinstance(original, Reshape):
+                node.source.live = original.live
         if original in scores:
             scores[original] = node
         return node

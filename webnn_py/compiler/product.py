@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from math import prod
 
-from ..ir.node import Contract, Node
+from ..ir.node import Contract, Extent, Node
 from ..ir.reductions import roles
 from .index import ZERO, Coordinates, Index, unflatten
 from .layout import Layout, Probe
+from .liveness import Live
 
 FEW = 8  # rows or columns, below which a tile would be mostly padding
 
@@ -44,6 +45,17 @@ class Product:
             for axis, index in zip(axes, unflatten(position, self.sizes(axes)), strict=True):
                 at[axis] = index
         return tuple(at)
+
+    def live_along(self, result: Live, axes: Sequence[int]) -> Live:
+        """Find the live matrices, rows or columns, given the live elements of the result."""
+        extents = []
+        for place, axis in enumerate(axes):
+            size, inner = self.node.shape[axis], prod(self.node.shape[axis + 1 :])
+            after = self.extent(axes[place + 1 :])
+            for period, unit, slot in result.extents:
+                if period == size * inner and unit % inner == 0:
+                    extents.append(Extent(size * after, unit // inner * after, slot))
+        return Live(result.emit, tuple(extents), self.extent(axes))
 
     def layout(self, operand: Node, axes: Sequence[int]) -> Layout:
         """Find how an operand lies in memory along some axes, taken together."""

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ..errors import NotSupportedError, blamed
 from ..ir.graph import Graph
-from ..ir.node import Node, Reshape
+from ..ir.node import Input, Node, Overwrite, Reshape
 from ..ir.pacing import breathe
 from ..ir.pointwise import copy
 from ..ir.types import BITS, ceil_div
@@ -101,7 +101,7 @@ def _with_own_outputs(graph: Graph) -> Graph:
             node = node.source  # The same bytes, which its other readers can then find in the output.
         if node in outputs or not node.sources or BITS[node.data_type] < 32:
             copies.append(copy(node))
-            copies[-1].label, node = node.label or "identity", copies[-1]
+            copies[-1].label, copies[-1].live, node = node.label or "identity", node.live, copies[-1]
         outputs[node] = None
     return graph._replace(nodes=graph.nodes + copies, outputs=list(outputs))
 
@@ -129,8 +129,16 @@ def _number_buffers(kernels: list[ScheduledKernel], external: list[Node]) -> tup
     for time, kernel in enumerate(kernels):
         first.setdefault(kernel.buffers[-1], time)
         last.update(dict.fromkeys(kernel.buffers, time))
-    for node in external:
+    overwrites = {node for node in first if isinstance(node, Overwrite)}.difference(external)
+    for node in [*external, *overwrites]:
         first.pop(node, None)
     chosen, sizes = assign_buffers([Lifetime(unpacked_bytes(node), time, last[node]) for node, time in first.items()])
     numbers = dict(zip(first, chosen, strict=True))
-    return numbers | {node: number for number, node in enumerate(external, len(sizes))}, sizes
+    numbers |= {node: number for number, node in enumerate(external, len(sizes))}
+    return numbers | {node: numbers[_state_behind(node)] for node in overwrites}, sizes
+
+
+def _state_behind(node: Node) -> Node:
+    while not isinstance(node, Input):
+        node = node.source
+    return node

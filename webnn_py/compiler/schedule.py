@@ -18,6 +18,7 @@ from ..ir.node import (
     Constant,
     Contract,
     Input,
+    Mask,
     Node,
     Pad,
     Pointwise,
@@ -36,7 +37,7 @@ from .kernel import Attend, ScheduledKernel, cut_out, unpacked_bytes
 from .kernel_limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
 from .work import instructions
 
-_IN_PLACE = (Pointwise, Reshape)  # these read the element at their own row-major position
+_IN_PLACE = (Pointwise, Reshape, Mask)  # these read the element at their own row-major position
 _LONGEST_KERNEL = 96  # nodes
 _REDUCTION_LENGTH = 12  # what one counts for, which keeps a kernel's loops within their budget
 _LONGEST_REPEATED = 32  # nodes of a constant expression that is computed again at every read
@@ -47,6 +48,8 @@ _SIMPLE = frozenset({*COMPARISONS, "select", "add", "sub", "mul", "max", "min", 
 def schedule(graph: Graph, limits: Limits) -> list[ScheduledKernel]:
     """List the kernels that compute a graph, in order."""
     decisions = _Decisions(graph)
+    if graph.sizes:  # Any kernel may need a binding for them.
+        limits = limits._replace(bindings=limits.bindings - 1)
     if limits.fuse:
         if limits.stores_padding:
             decisions.store_padding()
@@ -59,8 +62,8 @@ def schedule(graph: Graph, limits: Limits) -> list[ScheduledKernel]:
     packed = {*graph.constants, *graph.inputs, *graph.outputs}
     held = decisions.stored | packed
     roots = (node for node in paced(graph.nodes) if node in decisions.stored)
-    preludes = decisions.preludes()
-    return [kernel for root in roots for kernel in cut_out(root, held, packed, preludes, limits.window_bytes)]
+    preludes, sizes = decisions.preludes(), graph.sizes
+    return [kernel for root in roots for kernel in cut_out(root, held, packed, preludes, limits.window_bytes, sizes)]
 
 
 def reduces_rows(node: Node) -> bool:

@@ -46,7 +46,9 @@ def split_sum(node: Node, wanted: int = 1) -> Node:
         return node
     order = [axis, *range(axis), *range(axis + 1, product.left.rank + 1)]
     a, b = (transpose(_in_parts(source, axis, parts, 0), order) for source in node.sources)
-    return reshape(_reduction(reduce("add", split_sum(contract(a, b, node.depth)), [0])), node.shape)
+    stack = contract(a, b, node.depth)
+    stack.live = node.live  # which repeats for each part
+    return reshape(_reduction(reduce("add", split_sum(stack), [0])), node.shape)
 
 
 def _in_parts(x: Node, axis: int, parts: int, fill: float) -> Node:

@@ -4,7 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..ir.node import Concat, Contract, Iota, Node, Pad, Pointwise, Reduce, Reshape, Scalar, Scan, Scatter, Take, View
+from ..ir.node import (
+    Concat,
+    Contract,
+    Iota,
+    Mask,
+    Node,
+    Overwrite,
+    Pad,
+    Pointwise,
+    Reduce,
+    Reshape,
+    Scalar,
+    Scan,
+    Scatter,
+    Take,
+    View,
+)
 from .contraction import contract
 from .packing import Array, numpy_type
 from .pointwise import assign, lower_pointwise
@@ -34,6 +50,13 @@ def lower(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
             return reduce(tape, node.combiner, x, node.axes)
         case Pad(), (x,):
             return _pad(tape, x, node.before, filled(node.fill, dtype, node.shape))
+        case Mask(), (x, sizes):
+            masked = tape.new(node.shape, dtype, x.in_memory_order())
+            tape.call(mask, x, node.axis, sizes, node.slot, node.fill, masked)
+            return masked
+        case Overwrite(), (state, _, _):
+            tape.call(overwrite, *sources)
+            return state
 
     out = tape.new(node.shape, dtype)
     match node, sources:
@@ -55,7 +78,16 @@ def lower(tape: Tape, node: Node, sources: Sequence[Ref]) -> Ref:
 
 def scatter(x: Array, indices: Array, updates: Array, out: Array) -> None:
     np.copyto(out, x)
-    out[np.clip(indices, 0, len(x) - 1)] = updates
+    overwrite(out, indices, updates)
+
+
+def overwrite(x: Array, indices: Array, updates: Array) -> None:
+    x[np.clip(indices, 0, len(x) - 1)] = updates
+
+
+def mask(x: Array, axis: int, sizes: Array, slot: int, fill: float, out: Array) -> None:
+    x, out, size = x.swapaxes(0, axis), out.swapaxes(0, axis), sizes[slot]
+    out[:size], out[size:] = x[:size], fill
 
 
 def _pad(tape: Tape, x: Ref, before: Sequence[int], fill: Ref) -> Ref:

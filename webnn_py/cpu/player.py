@@ -36,14 +36,14 @@ class NumpyPlayer(Player[NumpyRoutine]):
     def write(self, buffer: Array, data: Bytes) -> None:
         with self._timeline:
             if isinstance(data, PageBytes):
-                data.array.assign_to(buffer)
+                data.array.assign_to(buffer[: len(data)])
             else:
-                buffer.data[:] = data
+                buffer.data[: len(data)] = data
 
     @eager
     async def read(self, buffer: Array, size: int) -> Bytes:
         with self._timeline:
-            data = snapshot(buffer)
+            data = snapshot(buffer[:size])
         await self._after_caller()
         return data
 

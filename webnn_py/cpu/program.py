@@ -41,6 +41,7 @@ class NumpyRoutine(NamedTuple):
 
 class NumpyTarget:
     constant_growth = 2  # float16 weights are widened once, since NumPy converts slowly. Quantised ones stay small.
+    spare_capacity = 1
 
     def prepare(self, graph: Graph) -> Graph:
         return graph

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .node import Constant, Input, Node
+from .node import Constant, Input, LiveSizes, Node
 from .pacing import paced
 
 
@@ -16,11 +16,16 @@ class Graph(NamedTuple):
     outputs: list[Node]
 
     @classmethod
-    def of(cls, outputs: Iterable[Node]) -> "Graph":
+    def of(cls, outputs: Iterable[Node], sizes: LiveSizes | None = None) -> "Graph":
+        """`sizes` becomes the first input, even if no node reads it: kernels do."""
         roots = list(outputs)
-        nodes = ordered(roots)
+        nodes = ordered([sizes, *roots] if sizes else roots)
         constants = [node for node in nodes if isinstance(node, Constant)]
         return cls(nodes, constants, [node for node in nodes if isinstance(node, Input)], roots)
+
+    @property
+    def sizes(self) -> LiveSizes | None:
+        return self.inputs[0] if self.inputs and isinstance(self.inputs[0], LiveSizes) else None
 
     def readers(self) -> dict[Node, list[Node]]:
         """Map each node to the nodes that read it."""
@@ -41,7 +46,7 @@ class Graph(NamedTuple):
             if new is not node:
                 changed = True
                 label(new, node.label)
-        return Graph.of(replaced[node] for node in self.outputs) if changed else self
+        return Graph.of([replaced[node] for node in self.outputs], self.sizes) if changed else self
 
 
 def ordered(roots: Sequence[Node], within: Callable[[Node], bool] | None = None) -> list[Node]:

@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from math import prod
 
-from .node import Concat, Iota, Move, Node, Pad, Reshape, Scalar, Scatter, Take, View
-from .types import BITS, DataType, Shape, cast_number
+from .node import Concat, Iota, Move, Node, Pad, Pointwise, Reshape, Scalar, Scatter, SizeValue, Take, View
+from .sizes import Size
+from .types import BITS, DataType, Shape, bounds, cast_number
 
 
 def scalar(value: float, data_type: DataType, shape: Sequence[int] = ()) -> Node:
     """One value, in every element of `shape`."""
+    if isinstance(value, Size):
+        return _size_value(value, checked_type(data_type), shape)
     return Scalar(checked_type(data_type), _checked_shape(shape), (), cast_number(value, data_type))
+
+
+def _size_value(size: int, data_type: DataType, shape: Sequence[int]) -> Node:
+    (low, high), (least, most) = bounds(data_type), bounds("int32")
+    if not max(low, least) <= size <= min(high, most):
+        return scalar(low if size < low else high if size > high else int(size), data_type, shape)
+    value = SizeValue("int32", (), (), size)
+    return broadcast(value if data_type == "int32" else Pointwise(data_type, (), (value,), "cast"), shape)
 
 
 def iota(shape: Sequence[int], axis: int = 0) -> Node:
@@ -35,7 +46,7 @@ def view(x: Node, shape: Sequence[int], axes: Sequence[Move], starts: Sequence[i
     """
     if len(axes) != len(shape) or len(starts) not in (0, x.rank):
         raise TypeError(f"a view {list(shape)} of {list(x.shape)} needs {len(shape)} moves and {x.rank} starts")
-    moves = [(axis, step) if step and size > 1 else (0, 0) for size, (axis, step) in zip(shape, axes, strict=True)]
+    moves = [(axis, int(by)) if by and size > 1 else (0, 0) for size, (axis, by) in zip(shape, axes, strict=True)]
     origin = list(starts or [0] * x.rank)
     lowest, highest = origin.copy(), origin.copy()
     for size, (axis, step) in zip(_checked_shape(shape), moves, strict=True):
@@ -58,7 +69,7 @@ def _view(x: Node, shape: Shape, moves: list[Move], origin: list[int]) -> Node:
                 inner_origin[axis] += start * step
         moves = [(inner[axis][0], inner[axis][1] * step) if step else (0, 0) for axis, step in moves]
         x, origin = x.source, inner_origin
-    if prod(shape) == x.size:
+    if not any(origin) and prod(shape) == x.size:
         whole = [(size, (axis, 1)) for axis, size in enumerate(x.shape) if size > 1]
         if [(size, move) for size, move in zip(shape, moves, strict=True) if size > 1] == whole:
             return reshape(x, shape)

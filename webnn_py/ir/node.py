@@ -6,13 +6,21 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from .types import Array, DataType, Shape, byte_length
 
 Combiner = Literal["add", "mul", "max", "min"]
 Move = tuple[int, int]  # an axis of the source, and how far to step along it
 Value: TypeAlias = "Node | Array | float"
+
+
+class Extent(NamedTuple):
+    """In each `period` of a tensor's row-major positions, only the first `unit` times a live size are needed."""
+
+    period: int
+    unit: int
+    slot: int  # of that size, in LiveSizes
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -28,11 +36,12 @@ class Node:
     rank: int = field(init=False)
     size: int = field(init=False)
     label: str = field(init=False)  # the builder call that it belongs to, as in "[stem] conv2d"
+    live: tuple[Extent, ...] = field(init=False)  # set once a graph with open sizes is laid out for capacities
 
     apply: ClassVar[Callable[..., Node]]  # what the operators build with: `pointwise`, which its own module puts here
 
     def __post_init__(self) -> None:
-        self.rank, self.size, self.label = len(self.shape), prod(self.shape), ""
+        self.rank, self.size, self.label, self.live = len(self.shape), prod(self.shape), "", ()
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.data_type}{list(self.shape)}>"
@@ -58,7 +67,7 @@ class Node:
     def with_sources(self, sources: tuple[Node, ...], data_type: DataType | None = None) -> Self:
         """Return the same op on other sources of the same shapes."""
         node = type(self)(data_type or self.data_type, self.shape, sources, *self.attributes)
-        node.label = self.label
+        node.label, node.live = self.label, self.live
         return node
 
     def __neg__(self) -> Node:
@@ -123,6 +132,13 @@ class Input(Node):
     name: str
 
 
+class LiveSizes(Input):
+    """The int32 values, in one run, of all the open sizes that a graph needs to know."""
+
+    __slots__ = ()
+    NAME = ""  # which no other input may have
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Constant(Node):
     number: int  # which of the graph's constants holds its bytes
@@ -133,6 +149,13 @@ class Scalar(Node):
     """One value, in every element."""
 
     value: float
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class SizeValue(Node):
+    """An open size as an int32 scalar. No backend sees one."""
+
+    value: int
 
 
 class Iota(Node):
@@ -158,6 +181,15 @@ class Pad(Node):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Mask(Node):
+    """Its first source, with `fill` from a live size on along one axis. Its second source is LiveSizes."""
+
+    axis: int
+    slot: int
+    fill: float
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Concat(Node):
     axis: int
 
@@ -171,6 +203,12 @@ class Take(Node):
 
 class Scatter(Node):
     """Its sources are the matrix, the indices and the new rows."""
+
+    __slots__ = ()
+
+
+class Overwrite(Scatter):
+    """A scatter into the very buffer of a state, whose old value nothing else reads."""
 
     __slots__ = ()
 
@@ -209,4 +247,4 @@ class Contract(Node):
 
 
 # The ops that only change which element is read.
-REINDEXING = (Reshape, View, Pad)
+REINDEXING = (Reshape, View, Pad, Mask)

@@ -4,9 +4,6 @@ Operands broadcast, and a Python number takes the type of the node beside it. Ar
 so no backend has to do any.
 """
 
-from functools import lru_cache
-from itertools import zip_longest
-
 from .movement import broadcast, checked_type, scalar
 from .node import Node, Pointwise, Scalar, Unrounded
 from .types import BITS, DataType, Shape, is_float
@@ -21,15 +18,16 @@ FUNCTIONS = dict.fromkeys(
 _OPERAND_COUNTS = COMPARISONS | ARITHMETIC | FUNCTIONS
 
 
-@lru_cache(maxsize=256)  # A model has few shapes, and asks about them thousands of times.
 def broadcast_shape(*shapes: Shape) -> Shape:
     """Return the shape that all of `shapes` broadcast to."""
-    result = []
-    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
-        if len({*sizes, 1}) > 2:
-            raise TypeError(f"shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
-        result.append(max(sizes))
-    return tuple(reversed(result))
+    result = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = size
+            elif size != 1 and size != result[axis]:
+                raise TypeError(f"shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
+    return tuple(result)
 
 
 def _as_nodes(*operands: Node | float) -> list[Node]:

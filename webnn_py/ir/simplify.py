@@ -9,7 +9,7 @@ from math import inf, isnan
 
 from .graph import Graph, label
 from .movement import broadcast, narrow, reshape, resized, scalar, view
-from .node import Node, Pad, Pointwise, Reshape, Scalar, Scan, Unrounded, View
+from .node import Mask, Node, Pad, Pointwise, Reshape, Scalar, Scan, Unrounded, View
 from .pointwise import cast, labelled_as, widen
 
 
@@ -46,7 +46,8 @@ def describe(node: Node) -> tuple[object, ...]:
     """Return all that tells a node from another on the same sources."""
     attributes = node.attributes
     # repr tells -0.0 from 0.0, and makes NaN equal itself.
-    return type(node), node.data_type, node.shape, repr(attributes) if isinstance(node, Scalar | Pad) else attributes
+    holds_float = isinstance(node, (Scalar, Pad, Mask))
+    return type(node), node.data_type, node.shape, repr(attributes) if holds_float else attributes
 
 
 def _composed(node: Node) -> Node:

@@ -8,6 +8,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origin
 
 from ..ir.node import Node
+from ..ir.sizes import Size
 from ..ir.types import Array, DataType
 from .operand import MLOperand
 
@@ -103,6 +104,8 @@ def instance(kind: type, description: str) -> Converter:
 
 def _integer(value: Any, name: str, low: int, high: int) -> int:
     if type(value) is int and low <= value <= high:  # nearly always, and far quicker than asking an abstract class
+        return value
+    if isinstance(value, Size) and low <= value <= high:
         return value
     if not isinstance(value, Integral) or not low <= int(value) <= high:
         raise TypeError(f"{name} must be an integer from {low} to {high}, not {value!r}")

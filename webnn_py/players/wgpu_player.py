@@ -147,7 +147,7 @@ class WgpuPlayer(GpuPlayer):
     def read(self, buffer: Any, size: int) -> Promise[Bytes]:
         promise: Promise[Bytes] = Promise()
         with self._using_queue() as queue:
-            staging = self._idle_staging(buffer.size) or self._buffer(size, "MAP_READ | COPY_DST")
+            staging = self._idle_staging(ceil_div(size, 4) * 4) or self._buffer(size, "MAP_READ | COPY_DST")
             encoder = self._device.create_command_encoder()
             encoder.copy_buffer_to_buffer(buffer, 0, staging, 0, staging.size)
             queue.submit([encoder.finish()])

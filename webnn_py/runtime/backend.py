@@ -2,13 +2,13 @@
 
 import gc
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from ..compiler.constants import Derived
-from ..compiler.plan import Plan, Stage, compile_plan
+from ..compiler.plan import Expect, Plan, Stage, Target, compile_plan
 from ..errors import InvalidStateError, UnknownError
 from ..host.data import Bytes
 from ..ir.graph import Graph
@@ -24,6 +24,7 @@ if sys.platform == "emscripten":
 else:
     from ..host.native import in_turns
 
+T = TypeVar("T")
 BackendName = Literal["wgsl", "wasm", "numpy"]
 
 _SMALLEST_SHARED = 4096  # bytes of a constant, below which looking for its equal costs more than it saves
@@ -122,13 +123,13 @@ class Backend:
 
     @in_order
     @eager
-    async def read(self, buffer: Buffer) -> Bytes:
-        """Copy out the buffer as it is after all earlier calls."""
-        self._has_read = True
+    async def read(self, buffer: Buffer, size: int = 0) -> Bytes:
+        """Copy out the buffer, or its first `size` bytes, as it is after all earlier calls."""
+        self._has_read, size = True, size or buffer.size
         try:
-            return await self.player.read(self.handles([buffer])[0], buffer.size)
+            return await self.player.read(self.handles([buffer])[0], size)
         except MemoryError:
-            raise UnknownError(f"out of memory: there is no room to read {buffer.size} bytes back") from None
+            raise UnknownError(f"out of memory: there is no room to read {size} bytes back") from None
 
     @in_order
     def write(self, buffer: Buffer, data: Bytes) -> None:
@@ -146,7 +147,10 @@ class Backend:
         return await self.player.profile(handle, buffers, len(program.routine.steps), self.check_alive)
 
     def compile(self, outputs: Mapping[str, Node]) -> Promise[Plan[Any]]:
-        return in_turns(lambda: compile_plan(outputs, self.target, self.player.expect))
+        return self.compile_with(partial(compile_plan, outputs))
+
+    def compile_with(self, compiler: Callable[[Target[Any], Expect], T]) -> Promise[T]:
+        return in_turns(lambda: compiler(self.target, self.player.expect))
 
     @as_task
     @eager

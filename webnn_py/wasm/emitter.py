@@ -16,6 +16,7 @@ from ..compiler.code import Kind, Value
 from ..compiler.emitter import Emitter
 from ..compiler.index import ZERO, Index
 from ..compiler.kernel import Body, Stored
+from ..compiler.liveness import Live
 from ..ir.node import Reduce
 from ..ir.types import BITS, ceil_div
 from .code import SimdCode
@@ -48,11 +49,15 @@ class WasmEmitter(Emitter):
         return self.code.bounded(self.code.compute("argument", "u32", detail="task"), tasks)
 
     @contextmanager
-    def each(self, hint: str, count: int, work: int) -> Iterator[Index]:
-        """Share items out among tasks, given the work of each, and loop over this task's."""
+    def each(self, hint: str, count: int, work: int, live: Live) -> Iterator[Index]:
+        """Share items out among tasks, given the work of each, and loop over this task's live ones."""
         share = ceil_div(count, min(count, ceil_div(count * work, TASK_WORK)))
         first = self.launch(ceil_div(count, share)) * share
-        with self.code.loop(hint, count, first, until=first + share) as item:
+        with (
+            live.where(first, share),
+            self.code.loop(hint, count, first, until=first + share) as number,
+            live.item(number) as item,
+        ):
             yield item
 
     def vector_at(self, number: Index, length: int) -> Index:

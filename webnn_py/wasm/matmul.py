@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, flatten, unflatten
 from ..compiler.kernel import Stored
+from ..compiler.liveness import Live
 from ..compiler.product import Product
 from ..ir.node import Contract, Node, Reshape, View
 from ..ir.types import ceil_div
@@ -33,10 +34,11 @@ def matmul_kernel(emit: WasmEmitter) -> None:
         emit.known[node] = total
         emit.store(position, emit.at(emit.root, position))
 
-    if product.height == 1:
-        multiply_row(emit, operands, columns, finish)
-    else:
-        multiply_block(emit, operands, Stretch(down * grid.down.most, *grid.down), columns, finish)
+    with product.live_along(Live.of_result(emit), product.batch).where(matrix):
+        if product.height == 1:
+            multiply_row(emit, operands, columns, finish)
+        else:
+            multiply_block(emit, operands, Stretch(down * grid.down.most, *grid.down), columns, finish)
 
 
 def _ordered_product(node: Contract) -> Product:
@@ -57,7 +59,9 @@ def _operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands
         return emit.value(product.right, product.coordinates(matrix, column=column, term=term))
 
     plain, per_word = left_is_plain(product, product.left), per_word_along_terms(product, product.right)
-    return Operands(left, right, product.height, product.width, product.sizes(product.summed) or [1], plain, per_word)
+    rows, columns = (product.live_along(Live.of_result(emit), axes) for axes in (product.rows, product.columns))
+    terms = product.sizes(product.summed) or [1]
+    return Operands(left, right, product.height, product.width, terms, plain, per_word, rows, columns)
 
 
 def left_is_plain(product: Product, left: Node) -> bool:

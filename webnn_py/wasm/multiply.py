@@ -5,13 +5,14 @@ vector of sums to a function for the ops that follow.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index
+from ..compiler.liveness import Live
 from ..ir.types import ceil_div
 from .emitter import Array, WasmEmitter
 from .templates import nested_loops
@@ -34,10 +35,17 @@ class Operands(NamedTuple):
     term_axes: list[int]  # their sizes
     left_is_plain: bool  # whether each term is one load, a fixed step after the last
     per_word: int  # of a right operand whose neighbours in memory are terms; 0 if they are not
+    live_rows: Live
+    live_columns: Live
+    live_terms: Index | None = None  # how many count, if the others add nothing and `per_word` is 0
 
     @property
     def terms(self) -> int:
         return prod(self.term_axes)
+
+    @property
+    def live_vectors(self) -> Live:
+        return self.live_columns.taking(4)
 
     @property
     def spread(self) -> int:
@@ -53,10 +61,14 @@ class Stretch(NamedTuple):
     total: int
 
     @contextmanager
-    def loop(self, emit: WasmEmitter, hint: str) -> Iterator[tuple[Index, Index]]:
-        """Give each one's number within the stretch, and among all."""
-        with emit.code.loop(hint, self.most, until=self.first * -1 + self.total) as number:
-            yield number, emit.code.clamped(self.first + number, self.total)
+    def loop(self, hint: str, live: Live) -> Iterator[tuple[Index, Index]]:
+        """Give each live one's number within the stretch, and among all."""
+        code = live.emit.code
+        with (
+            code.loop(hint, self.most, until=self.first * -1 + self.total) as counter,
+            live.item(counter, self.first) as number,
+        ):
+            yield number, code.clamped(self.first + number, self.total)
 
 
 def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panels: Stretch, finish: Finish) -> None:
@@ -65,17 +77,18 @@ def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panel
     pitch = operands.terms * PANEL * 4 + _SKEW
     packed, sums = emit.reserve(panels.most * pitch), emit.reserve(most_rows * panels.most * PANEL * 4)
     vectors = Stretch(panels.first * PANEL, panels.most * PANEL, panels.total * PANEL)
-    _pack(emit, operands, vectors, packed, pitch)
+    with operands.live_rows.taking(most_rows).where(strips.first, strips.most):
+        _pack(emit, operands, vectors, packed, pitch)
 
     def multiply_strip(top: Index, rows: int) -> None:
         left = _strip_of(emit, operands, top, rows)
-        with panels.loop(emit, "panel") as (panel, _):
-            totals = _block_of_sums(emit, left, rows, operands.terms, packed, panel * pitch)
+        with panels.loop("panel", operands.live_vectors.taking(PANEL)) as (panel, _):
+            totals = _block_of_sums(emit, operands, left, rows, packed, panel * pitch)
             for row in range(rows):
                 for j, total in enumerate(totals[row]):
                     emit.put(sums, (panel * PANEL + (row * vectors.most + j)) * 4 + emit.lane, total)
         real = vectors._replace(total=ceil_div(operands.width, 4))
-        with code.loop("row", rows) as row_in_strip, real.loop(emit, "vector") as (number, vector):
+        with code.loop("row", rows) as row_in_strip, real.loop("vector", operands.live_vectors) as (number, vector):
             total = emit.get(sums, (row_in_strip * vectors.most + number) * 4 + emit.lane)
             finish(top + row_in_strip, emit.vector_at(vector, operands.width), total)
 
@@ -83,10 +96,11 @@ def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panel
     if strips.most == strips.total and spare * _LEAST_WASTE > operands.height:
         short = most_rows - 1
         for first, count, rows in [(0, spare, short), (spare * short, strips.total - spare, most_rows)]:
-            with code.loop("strip", count) as strip:
+            with code.loop("strip", count) as strip, operands.live_rows.where(strip * rows + first, rows):
                 multiply_strip(strip * rows + first, rows)
         return
-    with strips.loop(emit, "strip") as (_, strip):  # The last overlaps its neighbour.
+    with strips.loop("strip", operands.live_rows.taking(most_rows)) as (_, strip):
+        # The last overlaps its neighbour.
         multiply_strip(code.clamped(strip * most_rows, operands.height - most_rows + 1), most_rows)
 
 
@@ -103,10 +117,10 @@ def _pack(emit: WasmEmitter, operands: Operands, vectors: Stretch, packed: Array
         panel, within = divmod(number, PANEL)
         emit.put(packed, panel * pitch + (term * PANEL + within) * 4 + emit.lane, value)
 
-    with vectors.loop(emit, "vector") as (number, vector):
+    with vectors.loop("vector", operands.live_vectors) as (number, vector):
         columns = emit.vector_at(vector, operands.width)
         if not operands.per_word or operands.terms < 4:
-            with nested_loops(emit, "term", operands.term_axes) as term:
+            with _each_term(emit, operands) as term:
                 put(number, term, operands.right(columns, term))
             return
         spread = operands.spread
@@ -115,6 +129,12 @@ def _pack(emit: WasmEmitter, operands: Operands, vectors: Stretch, packed: Array
             lines = [operands.right(column, terms) for column in emit.lanes_of(columns)]
             for term, value in zip(emit.lanes_of(terms), code.transposed(*lines), strict=True):
                 put(number, term, value)
+
+
+def _each_term(emit: WasmEmitter, operands: Operands) -> AbstractContextManager[Index]:
+    if operands.live_terms:
+        return emit.code.loop("term", operands.terms, until=operands.live_terms)
+    return nested_loops(emit, "term", operands.term_axes)
 
 
 def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> Fetch:
@@ -134,12 +154,12 @@ def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> F
 
 
 def _block_of_sums(
-    emit: WasmEmitter, left: Fetch, rows: int, terms: int, packed: Array, panel: Index
+    emit: WasmEmitter, operands: Operands, left: Fetch, rows: int, packed: Array, panel: Index
 ) -> list[list[Value]]:
     code = emit.code
     totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
 
-    with code.loop("term", terms) as term:
+    with code.loop("term", operands.terms, until=operands.live_terms) as term:
         rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
         for row in range(rows):
             factor = code.splat(left(Index(row), term))
@@ -159,7 +179,7 @@ def _by_columns(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish:
     with code.loop("group", groups) as group, code.loop("part", spread) as part:
         value = operands.left(ZERO, (group * 4 + emit.lane) * spread + part)
         emit.put(row, (group * spread + part) * 4 + emit.lane, value)
-    with vectors.loop(emit, "vector") as (_, vector):
+    with vectors.loop("vector", operands.live_vectors) as (_, vector):
         columns = emit.vector_at(vector, operands.width)
         lines, totals = emit.lanes_of(columns), [_zeros(emit) for _ in range(4)]
         with code.loop("group", groups) as group:
@@ -178,30 +198,31 @@ def _by_columns(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish:
 def _by_terms(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
     """Add a few lines of the right operand at a time to a line of sums."""
     sums = emit.reserve(vectors.most * 4)
-    with vectors.loop(emit, "vector") as (number, _):
+    with vectors.loop("vector", operands.live_vectors) as (number, _):
         emit.put(sums, number * 4 + emit.lane, emit.code.literal(0, "f32"))
 
     def add(terms: list[Index]) -> None:
         factors = [emit.code.splat(operands.left(ZERO, term)) for term in terms]
-        with vectors.loop(emit, "vector") as (number, vector):
+        with vectors.loop("vector", operands.live_vectors) as (number, vector):
             columns, total = emit.vector_at(vector, operands.width), emit.get(sums, number * 4 + emit.lane)
             for factor, term in zip(factors, terms, strict=True):
                 total = factor.apply("fma", operands.right(columns, term), total)
             emit.put(sums, number * 4 + emit.lane, total)
 
-    _in_groups(emit, operands.terms, add)
-    with vectors.loop(emit, "vector") as (number, vector):
+    _in_groups(emit, operands, add)
+    with vectors.loop("vector", operands.live_vectors) as (number, vector):
         finish(ZERO, emit.vector_at(vector, operands.width), emit.get(sums, number * 4 + emit.lane))
 
 
-def _in_groups(emit: WasmEmitter, terms: int, add: Callable[[list[Index]], None]) -> None:
+def _in_groups(emit: WasmEmitter, operands: Operands, add: Callable[[list[Index]], None]) -> None:
     """Go through the terms a few at a time, and then through those that are left over."""
-    whole = terms // _LINES
+    code, (whole, rest), live = emit.code, divmod(operands.terms, _LINES), operands.live_terms
     if whole:
-        with emit.code.loop("terms", whole) as group:
+        with code.loop("terms", whole, until=live and divmod(live + (_LINES - 1), _LINES)[0]) as group:
             add([group * _LINES + i for i in range(_LINES)])
-    if terms % _LINES:
-        with emit.code.loop("term", terms % _LINES) as term:
+    if rest:
+        reached = code.branch(code.index(live) > whole * _LINES) if live else nullcontext()
+        with reached, code.loop("term", rest) as term:
             add([term + whole * _LINES])
 
 

@@ -49,6 +49,10 @@ class WasmTarget(NamedTuple):
         return 1
 
     @property
+    def spare_capacity(self) -> int:
+        return 4
+
+    @property
     def limits(self) -> Limits:
         total = MEMORY_BYTES - 2**26
         return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, _MOST_INSTRUCTIONS, self.fuse, total, stores_padding=True)

@@ -8,6 +8,7 @@ from ..compiler import arithmetic
 from ..compiler.code import Value
 from ..compiler.index import Index, flatten
 from ..compiler.kernel import Stored
+from ..compiler.liveness import Live
 from ..compiler.schedule import reduces_rows
 from ..ir.node import Combiner, Node, Pointwise, Reduce, Reshape, Scalar, Scan
 from ..ir.types import BITS, DataType, ceil_div
@@ -17,13 +18,13 @@ _SHORTEST_ROW = 8  # below which lanes take different rows, rather than share on
 
 
 def map_kernel(emit: WasmEmitter) -> None:
-    result = emit.body.result
+    result, live = emit.body.result, Live.of_result(emit)
     if result.per_word > 1:
-        with _each_vector(emit, result.words, result.words, result.per_word) as word:
+        with _each_vector(emit, result.words, result.words, result.per_word, live.taking(result.per_word)) as word:
             emit.store(word, emit.packed_word(word))
         return
     work = max([node.source.size // node.size for node in emit.body.nodes if isinstance(node, Reduce)], default=1)
-    with _each_vector(emit, result.size, _natural_width(emit), work) as position:
+    with _each_vector(emit, result.size, _natural_width(emit), work, live) as position:
         emit.store(position, emit.at(emit.root, position))
 
 
@@ -36,13 +37,14 @@ def row_kernel(emit: WasmEmitter) -> None:
     rows = reductions[0].size
     width, longest = emit.root.size // rows, max(node.source.size for node in reductions) // rows
     vectors = all(BITS[node.data_type] < 64 for node in reductions)  # A variable cannot have four 64-bit lanes.
+    live = Live.of_result(emit).taking(width)
     if vectors and width == 1 and rows > 1 and (longest < _SHORTEST_ROW or not all(map(reduces_rows, reductions))):
-        with _each_vector(emit, rows, _last_extent(reductions[0]), longest) as row:
+        with _each_vector(emit, rows, _last_extent(reductions[0]), longest, live) as row:
             for node in reductions:
                 emit.known[node] = _across_rows(emit, node, row)
             emit.store(row, emit.at(emit.root, row))
         return
-    with emit.each("row", rows, longest * len(reductions) + width) as row:
+    with emit.each("row", rows, longest * len(reductions) + width, live) as row:
         for node in reductions:
             emit.known[node] = _along_row(emit, node, row, vectors)
         with emit.code.loop("column", ceil_div(width, 4)) as number:
@@ -56,7 +58,8 @@ def scan_kernel(emit: WasmEmitter) -> None:
     assert isinstance(root, Scan)
     length, inner = root.shape[root.axis], prod(root.shape[root.axis + 1 :])
     lines, vectors = root.size // length, inner >= 4 and BITS[root.data_type] < 64
-    with _each_vector(emit, lines, inner, length) if vectors else emit.each("line", lines, length) as line:
+    live = Live(emit, (), lines)
+    with _each_vector(emit, lines, inner, length, live) if vectors else emit.each("line", lines, length, live) as line:
         outer, offset = divmod(line, inner)
         zero = emit.scalar(0, root.data_type)
         total = code.variable("total", code.splat(zero) if vectors else zero)
@@ -70,7 +73,11 @@ def scatter_kernel(emit: WasmEmitter) -> None:
     """One task, so that no two threads write one row."""
     _, indices, updates = emit.root.sources
     height, width = emit.root.shape
-    with emit.code.loop("update", indices.size) as update, emit.code.loop("column", ceil_div(width, 4)) as number:
+    with (
+        emit.code.loop("update", indices.size) as update,
+        Live(emit, emit.body.live, updates.size, width).where(update),
+        emit.code.loop("column", ceil_div(width, 4)) as number,
+    ):
         row, column = emit.chosen(emit.value(indices, (update,)), height), emit.vector_at(number, width)
         emit.store(row * width + column, emit.value(updates, (update, column)))
 
@@ -88,14 +95,18 @@ def nested_loops(emit: WasmEmitter, hint: str, sizes: Sequence[int]) -> Iterator
 
 
 @contextmanager
-def _each_vector(emit: WasmEmitter, size: int, width: int, work: int) -> Iterator[Index]:
+def _each_vector(emit: WasmEmitter, size: int, width: int, work: int, live: Live) -> Iterator[Index]:
     """Share out all positions, four neighbours at a time. No vector leaves its line of `width`, if that has four."""
     if width < 4 or width == size:
-        with emit.each("vector", ceil_div(size, 4), 4 * work) as number:
+        with emit.each("vector", ceil_div(size, 4), 4 * work, live.taking(4)) as number:
             yield emit.vector_at(number, size)
     else:
         lines, vectors = size // width, ceil_div(width, 4)
-        with emit.each("line", lines, width * work) as line, emit.code.loop("vector", vectors) as number:
+        with (
+            emit.each("line", lines, width * work, live.taking(width)) as line,
+            emit.code.loop("vector", vectors) as counter,
+            live.within(width).taking(4).item(counter) as number,
+        ):
             yield line * width + emit.vector_at(number, width)
 
 

@@ -11,6 +11,7 @@ from ..compiler.attention import Attention
 from ..compiler.code import Value
 from ..compiler.functions import hide
 from ..compiler.index import ZERO, Index
+from ..compiler.liveness import Live
 from ..ir.types import ceil_div
 from .emitter import WgslEmitter
 
@@ -30,6 +31,7 @@ def attention_kernel(emit: WgslEmitter) -> None:
     while 2 * lanes <= most and rows * lanes < tuning.occupancy // 8:
         lanes *= 2
     row, lane = emit.launch(rows, lanes) if lanes > 1 else (emit.launch_each(rows), ZERO)
+    emit.only_live(Live.of_result(emit).taking(attention.width), row)
     head, query = divmod(row, attention.queries)
     peak, total, sums = _over_keys(emit, attention, head, query, lane, lanes)
 
@@ -70,7 +72,7 @@ def _over_keys(emit: WgslEmitter, attention: Attention, head: Index, query: Inde
     code, zero = emit.code, hide(emit.code.literal(0, "f32"))
     peak, total = code.variable("peak", emit.scalar(-inf, "float32")), code.variable("total", zero)
     sums = [code.variable("sum", _zeros(emit)) for _ in range(0, attention.width, 4)]
-    with code.loop("key", attention.keys, lane, lanes) as key:
+    with code.loop("key", attention.keys, lane, lanes, until=attention.count(attention.live_keys())) as key:
         product = zero
         for term in map(Index, range(attention.depth)):
             product = attention.query(head, query, term).apply("fma", attention.key(head, key, term), product)

@@ -7,6 +7,7 @@ from ..compiler.code import Code, Kind, Value
 from ..compiler.emitter import Emitter
 from ..compiler.index import ZERO, Index
 from ..compiler.kernel import Body, Stored
+from ..compiler.liveness import Live
 from ..compiler.routine import Written
 from ..ir.types import BITS, ceil_div
 from .printer import Printer, functions_for, type_of
@@ -68,6 +69,12 @@ class WgslEmitter(Emitter):
             with self.code.branch(value > stop - 1):
                 self.code.perform("return", "bool")
         return self.code.bounded(value, stop)
+
+    def only_live(self, live: Live, first: Index, count: int = 1) -> None:
+        """End the invocations whose items are all dead. Before a barrier, a workgroup's must agree."""
+        if (test := live.test(first, count)) is not None:
+            with self.code.branch(~test):
+                self.code.perform("return", "bool")
 
     def share(self, kind: Kind, lanes: int, length: int) -> str:
         """Declare an array in workgroup memory."""

@@ -10,6 +10,7 @@ from math import prod
 from ..compiler.code import Value
 from ..compiler.functions import hide
 from ..compiler.index import Index, flatten, unflatten
+from ..compiler.liveness import Live
 from ..compiler.product import Product
 from ..ir.node import Contract, Node
 from ..ir.types import ceil_div
@@ -29,6 +30,11 @@ def matmul_kernel(emit: WgslEmitter) -> None:
     workgroups = grid(product, tile)
     group, invocation = emit.launch(prod(workgroups), tile.down * tile.across)
     matrix, across, down = unflatten(group, workgroups)
+    live = Live.of_result(emit)
+    live_columns = product.live_along(live, product.columns)
+    emit.only_live(product.live_along(live, product.batch), matrix)
+    emit.only_live(product.live_along(live, product.rows).taking(tile.down * tile.rows), down)
+    emit.only_live(live_columns.taking(tile.across * tile.columns), across)
     # From a literal zero, compilers would turn a b + a c into a (b + c), which is not the same for an infinity.
     zero = emit.code.vector(*[hide(emit.code.literal(0, "f32"))] * 4).named("zero")
     sums = [[emit.code.variable("sum", zero) for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
@@ -65,6 +71,7 @@ def matmul_kernel(emit: WgslEmitter) -> None:
         )
     else:
         block = emit.only_below(across * tile.across + invocation, ceil_div(product.width, tile.columns))
+        emit.only_live(live_columns.taking(tile.columns), block)
         inner = product.sizes(product.summed)[-1] if product.summed else 1
         if inner % _BLOCK == 0 and product.layout(product.right, product.summed[-1:]).per_word > 2:
             inner = _BLOCK  # so that a block's scale is loaded outside the inner loop

@@ -74,6 +74,10 @@ class WgslTarget(NamedTuple):
         return 1
 
     @property
+    def spare_capacity(self) -> int:
+        return 4
+
+    @property
     def limits(self) -> Limits:
         window = 1 << min(self.max_binding_bytes, 2**31).bit_length() - 1
         buffer = min(self.max_buffer_bytes, _MOST_WINDOWS * window, 2**32)

@@ -6,6 +6,7 @@ from ..compiler import arithmetic
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, unflatten
 from ..compiler.kernel import Body, Stored
+from ..compiler.liveness import Live
 from ..compiler.routine import Written
 from ..compiler.schedule import reduces_rows
 from ..compiler.work import instructions
@@ -34,19 +35,23 @@ def _map_kernel(emit: WgslEmitter) -> None:
     root, result = emit.root, emit.body.result
     if result.per_word > 1:  # Two invocations that wrote parts of one word would lose each other's.
         word = emit.launch_each(result.words)
+        emit.only_live(Live.of_result(emit).taking(result.per_word), word)
         return emit.store(word, [emit.packed_word(word)])
     width = next((size for size in reversed(root.shape) if size > 1), 1)
     affordable = max(MOST_INSTRUCTIONS // sum(map(instructions, emit.body.nodes)), 1)
     counts = [count for count in range(min(emit.tuning.elements, affordable), 0, -1) if width % count == 0]
     count = next((count for count in counts if count % 4 == 0), counts[0])
     first = emit.launch_each(root.size // count) * count
+    emit.only_live(Live.of_result(emit), first, count)
     return emit.store(first, [emit.at(root, first + i) for i in range(count)])
 
 
 def _scatter_kernel(emit: WgslEmitter) -> None:
     _, indices, updates = emit.root.sources
     height, width = emit.root.shape
-    update, column = at = unflatten(emit.launch_each(updates.size), updates.shape)
+    position = emit.launch_each(updates.size)
+    emit.only_live(Live(emit, emit.body.live, updates.size), position)
+    update, column = at = unflatten(position, updates.shape)
     row = emit.chosen(emit.value(indices, (update,)), height)
     emit.store(row * width + column, [emit.value(updates, at)])
 
@@ -81,12 +86,16 @@ def _row_kernel(emit: WgslEmitter) -> None:
         and (along_memory or rows * lanes < tuning.occupancy)
     ):
         lanes *= 2
+    width = root.size // rows
+    live = Live.of_result(emit).taking(width)
     if lanes == 1:
         row, lane, invocation, stride = emit.launch_each(rows), ZERO, ZERO, 0
+        emit.only_live(live, row)
     else:
         # Neighbouring invocations take whichever of the two is neighbouring in memory.
         height = tuning.workgroup_size // lanes if along_memory else tuning.largest_workgroup // lanes
         group, invocation = emit.launch(ceil_div(rows, height), height * lanes)
+        emit.only_live(live, group * height, height)
         within, lane = divmod(invocation, lanes) if along_memory else divmod(invocation, height)[::-1]
         stride = 1 if along_memory else height
         # Every invocation must reach the barriers, so those past the end repeat the last row.
@@ -96,7 +105,6 @@ def _row_kernel(emit: WgslEmitter) -> None:
         total = _lane_total(emit, node, row, lane, lanes)
         emit.known[node] = _across_lanes(emit, node, total, invocation, lane, lanes, stride) if lanes > 1 else total
 
-    width = root.size // rows
     count = 4 if width % 4 == 0 else 1
     with code.loop("column", width // count, lane, lanes) as column:
         first = row * width + column * count

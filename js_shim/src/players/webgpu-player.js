@@ -120,12 +120,13 @@ export class WebGpuPlayer {
    */
   async read(buffer, size) {
     const source = this.#buffer(buffer);
-    let staging = this.#staging.find((idle) => idle.size === source.size);
+    const padded = Math.ceil(size / 4) * 4;
+    let staging = this.#staging.find((idle) => idle.size === padded);
     this.#staging = this.#staging.filter((idle) => idle !== staging);
     /** @type {Promise<string | undefined> | undefined} */
     let mapping;
     const invalid = await this.#scoped(() => {
-      staging ??= this.device.createBuffer({ size: source.size, usage: STAGING });
+      staging ??= this.device.createBuffer({ size: padded, usage: STAGING });
       const encoder = this.device.createCommandEncoder();
       encoder.copyBufferToBuffer(source, 0, staging, 0, staging.size);
       this.device.queue.submit([encoder.finish()]);
