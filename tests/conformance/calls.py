@@ -65,9 +65,9 @@ def _shapes(operator, ranks):
     rank = next(iter(ranks.values()))
     ones = [1] * rank
     match operator:
-        case "arg_min" | "arg_max" | "concat" | "cumulative_sum" | "softmax":
+        case "arg_min" | "arg_max" | "concat" | "softmax":
             return shapes, {"axis": rank - 1}
-        case "batch_normalization":
+        case "batch_normalization" | "cumulative_sum":
             return shapes, {"axis": 0}
         case "layer_normalization":
             return shapes, {"axes": list(range(rank))}
