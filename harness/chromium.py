@@ -24,7 +24,7 @@ NO_ADDRESS_BAR = (
     "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding,ThirdPartyStoragePartitioning"
 )
 # A third of the CPU time of a short-lived page goes on optimising Pyodide in the background. With this, V8 optimises
-# only a function that has run for long, as a real model's kernels do.
+# only a function that has run for long. Sustained work in Python then takes 40% longer.
 _OPTIMISE_LATE = "--js-flags=--wasm-tiering-budget=2000000000"
 FOR_TESTS = (*WEBGPU, NO_ADDRESS_BAR, _OPTIMISE_LATE)  # The benchmarks pass WEBGPU alone, as visitors have it.
 
@@ -47,6 +47,11 @@ def launch(flags: Sequence[str] = FOR_TESTS) -> Iterator[Browser]:
             yield browser
         finally:
             browser.close()
+
+
+def launch_optimising(beside: Browser) -> Browser:
+    """Start a second browser, which optimises WebAssembly as soon as a visitor's does. The caller closes it."""
+    return beside.browser_type.launch(executable_path=find_chromium(), args=[*_OFFLINE, *WEBGPU, NO_ADDRESS_BAR])
 
 
 @contextmanager

@@ -5,7 +5,8 @@ For the whole run:
     bundle      a folder that `webnn-py bundle` wrote from the working tree
     server      a StaticServer with the bundle at /webnn/ and js_shim/node_modules at /npm/;
                 `server.url` is its origin, and `server.mount(prefix, folder_or_file)` adds to it
-    chromium    the one browser, with WebGPU
+    chromium    a browser with WebGPU, which spends little on a short-lived page
+    optimising  one for a page that works for long: it optimises WebAssembly as a visitor's browser does
 
 For one test:
 
@@ -29,7 +30,7 @@ from urllib.parse import urljoin
 import pytest
 from playwright.sync_api import Browser, Page
 
-from harness.chromium import launch
+from harness.chromium import launch, launch_optimising
 from webnn_py.cli.bundle import bundle as write_bundle
 from webnn_py.cli.server import StaticServer
 
@@ -75,6 +76,13 @@ def chromium(pytestconfig: pytest.Config) -> Iterator[Browser]:
         pytestconfig.stash[_PLAYWRIGHT_LOOP] = asyncio.get_running_loop()
         yield browser
         del pytestconfig.stash[_PLAYWRIGHT_LOOP]
+
+
+@pytest.fixture(scope="session")
+def optimising(chromium: Browser) -> Iterator[Browser]:
+    browser = launch_optimising(beside=chromium)
+    yield browser
+    browser.close()
 
 
 @pytest.fixture

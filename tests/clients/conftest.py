@@ -56,13 +56,13 @@ class Site:
 
 
 @pytest.fixture(scope="session")
-def new_site(chromium, bundle, tmp_path_factory):
+def new_site(optimising, bundle, tmp_path_factory):
     @contextmanager
     def make():
         folder = tmp_path_factory.mktemp("client")
         mounts = {"/": folder, "/webnn/": bundle, "/node_modules/": CHECKOUT / "js_shim/node_modules"}
         outside = []
-        with StaticServer(mounts) as server, watched_page(chromium, "about:blank") as page:
+        with StaticServer(mounts) as server, watched_page(optimising, "about:blank") as page:
             page.context.route(re.compile("^https:"), lambda route: (outside.append(route.request), route.abort()))
             yield Site(page, server, folder)
         assert not outside

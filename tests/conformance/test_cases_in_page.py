@@ -10,8 +10,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", params=BACKENDS)
-def page_context(request, chromium, server):
-    with page_context_on(request.param, chromium, server) as context:
+def page_context(request, optimising, server):
+    with page_context_on(request.param, optimising, server) as context:
         yield context
 
 

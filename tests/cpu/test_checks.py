@@ -24,8 +24,8 @@ START = """async (files) => {
 
 
 @pytest.fixture(scope="module")
-def pyodide_page(chromium, server):
-    with watched_page(chromium, f"{server.url}/blank.html") as page:
+def pyodide_page(optimising, server):
+    with watched_page(optimising, f"{server.url}/blank.html") as page:
         files = {"checks.py": Path(checks.__file__), "wpt/cases.py": CHECKOUT / "wpt/cases.py"}
         page.evaluate(START, {name: file.read_text() for name, file in files.items()})
         yield page

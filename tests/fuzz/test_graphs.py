@@ -101,10 +101,10 @@ def test_random_graphs_match_the_oracle(hold_to_the_oracle, monkeypatch, way):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["numpy", "wgsl", "wasm", "wasm-threads"])
-def test_random_graphs_match_the_oracle_in_a_page(hold_to_the_oracle, chromium, server, bundle, tmp_path, way):
+def test_random_graphs_match_the_oracle_in_a_page(hold_to_the_oracle, optimising, server, bundle, tmp_path, way):
     backend, _, threads = way.partition("-")
     with (
         isolated_site(bundle, tmp_path) as isolated,
-        page_context_on(backend, chromium, isolated if threads else server) as context,
+        page_context_on(backend, optimising, isolated if threads else server) as context,
     ):
         hold_to_the_oracle(context.run_case, way)

@@ -45,8 +45,8 @@ class Page:
 
 
 @contextmanager
-def opened(backend, chromium, server):
-    with watched_page(chromium, f"{server.url}/blank.html") as page:
+def opened(backend, browser, server):
+    with watched_page(browser, f"{server.url}/blank.html") as page:
         page.evaluate(SET_UP)
         options = {"backend": backend, "opSets": [{"name": "faulty", "source": OP_SET}]}
         page.evaluate("async (options) => (await import('/webnn/webnn.mjs')).install(options)", options)
@@ -55,8 +55,8 @@ def opened(backend, chromium, server):
 
 
 @pytest.fixture(scope="module", params=BACKENDS)
-def page(request, chromium, server):
-    with opened(request.param, chromium, server) as page:
+def page(request, optimising, server):
+    with opened(request.param, optimising, server) as page:
         yield page
 
 

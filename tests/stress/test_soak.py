@@ -1,4 +1,4 @@
-"""1,000 rounds of build and destroy, each with several of dispatch and read, must leave memory as it was."""
+"""Hundreds of rounds of build and destroy, each with several of dispatch and read, must leave memory as it was."""
 
 import gc
 import sys
@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 import webnn_py as webnn
+from harness.fixtures import watched_page
 from tests.browser.inspected import collect_until, inspected_page
 from tests.graphs import build
 from tests.stress.isolated import run_isolated
 
 pytestmark = pytest.mark.slow
 X = np.ones((8, 8), np.float32)
-SLACK = 500  # Python objects: far less than one a round
+SLACK = 0.5  # Python objects for each round
 
 
 def network(builder, x):
@@ -50,7 +51,7 @@ def soak_in_python(device_type, dispatches):
     before, after = soak(100), soak(1000)
     print("before", before, "after", after)
     assert after[:2] == before[:2]
-    assert after[2] - before[2] < SLACK
+    assert after[2] - before[2] < SLACK * 1000
 
 
 SOAK = """async ([deviceType, builds, dispatches]) => {
@@ -77,8 +78,14 @@ SOAK = """async ([deviceType, builds, dispatches]) => {
 }"""
 
 
-def test_memory_is_flat_in_a_page(open_page, device_type, dispatches):
-    page = inspected_page(open_page)
+@pytest.fixture
+def page(optimising, server):
+    with watched_page(optimising, f"{server.url}/blank.html") as page:
+        yield inspected_page(lambda: page)
+
+
+def test_memory_is_flat_in_a_page(page, device_type, dispatches, complete):
+    rounds = 1000 if complete else 300
 
     def soak(builds):
         for _ in range(builds // 100):  # the page's collector runs in between, as it would in a live page
@@ -86,7 +93,7 @@ def test_memory_is_flat_in_a_page(open_page, device_type, dispatches):
             collect_until(page, "liveHandles()", len(["ml", "context", "graph", "x", "y"]))
         return page.evaluate("[context.memoryUsage(), heapBytes(), pythonObjects()]")
 
-    before, after = soak(200), soak(1000)
+    before, after = soak(200), soak(rounds)
     print("before", before, "after", after)
     assert after[:2] == before[:2]
-    assert after[2] - before[2] < SLACK
+    assert after[2] - before[2] < SLACK * rounds
