@@ -77,5 +77,7 @@ class InBrowser(Contender):
 
 def our_threads(site: Site) -> int:
     """Ask the polyfill how many threads it takes, so that the peers can be given as many."""
+    if not site.isolated:
+        return 1
     with browsing(site) as (browser, server):
         return int(call(empty_page(browser, server), "polyfill", "countThreads"))

@@ -10,10 +10,11 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from .figures import Figure, Section
 
 _AHEAD, _BEHIND = "#2a78b5", "#d9822b"
+_PLOTTED = ("steady", "first result", "first graph", "loading", "prefill", "token", "memory")
 
 
 def draw(sections: Sequence[Section], path: Path) -> None:
-    """Plot the steady times and whatever has a target. With no ratio to a peer, there is no picture."""
+    """Plot the main quantities. With no ratio to a peer, there is no picture."""
     panels = {section.name: bars for section in sections if section.name != "scaling" and (bars := _bars(section))}
     if not panels:
         path.unlink(missing_ok=True)
@@ -23,16 +24,12 @@ def draw(sections: Sequence[Section], path: Path) -> None:
     grid = picture.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
     for (axes,), (name, bars) in zip(grid, panels.items(), strict=True):
         _panel(axes, name, bars)
-    picture.supxlabel("Ours over the best peer's: left of 1 is better. A black tick marks the target.", size="medium")
+    picture.supxlabel("Ours over the best peer's: left of 1 is better.", size="medium")
     picture.savefig(path, dpi=130)
 
 
 def _bars(section: Section) -> list[tuple[Figure, float]]:
-    return [
-        (figure, figure.ratio)
-        for figure in section.figures
-        if figure.ratio and (figure.quantity == "steady" or figure.target)
-    ]
+    return [(figure, figure.ratio) for figure in section.figures if figure.ratio and figure.quantity in _PLOTTED]
 
 
 def _panel(axes: Axes, name: str, bars: list[tuple[Figure, float]]) -> None:
@@ -40,10 +37,8 @@ def _panel(axes: Axes, name: str, bars: list[tuple[Figure, float]]) -> None:
     ratios = [ratio for _, ratio in bars]
     colours = [_AHEAD if ratio <= 1 else _BEHIND for ratio in ratios]
     axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, height=0.65, color=colours)
-    for row, (figure, ratio) in enumerate(bars):
+    for row, ratio in enumerate(ratios):
         axes.text(1.01, row, f"{ratio:.2f}", va="center", transform=axes.get_yaxis_transform())
-        if figure.target:
-            axes.vlines(figure.target, row - 0.45, row + 0.45, color="black")
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set_title(name, loc="left", size="medium", weight="bold")
     axes.set_xscale("log")

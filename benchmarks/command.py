@@ -1,8 +1,8 @@
 """Time webnn-py beside its peers, check every side's outputs, and print medians, spreads and ratios.
 
 A ratio is ours over that of the peer that is best at that figure. A steady figure is the median of the rounds, give
-or take half their range. The exit status is 1 if one of our runs failed or gave wrong outputs. A missed target
-does not change it, nor does a peer that cannot run a model.
+or take half their range. The exit status is 1 if one of our runs failed or gave wrong outputs. A peer that
+cannot run a model does not change it.
 """
 
 import argparse

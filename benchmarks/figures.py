@@ -16,8 +16,6 @@ class Figure(NamedTuple):
     unit: Unit
     ours: list[float]
     peers: dict[str, list[float]]
-    target: float | None = None  # the highest ratio that we accept
-    limit: float | None = None  # the highest sample that we accept, in `unit`
 
     @property
     def best_peer(self) -> str | None:
@@ -29,29 +27,19 @@ class Figure(NamedTuple):
         best = min(map(median, self.peers.values()), default=0)
         return median(self.ours) / best if best > 0 else None
 
-    @property
-    def met(self) -> bool | None:
-        """Whether the target or the limit holds, or None if there is nothing to judge."""
-        if self.limit is not None:
-            return max(self.ours) <= self.limit
-        return None if self.target is None or self.ratio is None else self.ratio <= self.target
-
 
 class Quantity(NamedTuple):
-    """Something that a benchmark reports, with its goals."""
+    """Something that a benchmark reports."""
 
     name: str
     unit: Unit = "ms"
-    targets: Mapping[str, float] = {}  # by subject
-    limit: float | None = None
     against: Collection[str] | None = None  # the peers that count, if not all
     suffix: str = ""  # in the report, to tell two comparisons of one quantity apart
 
     def figure(self, subject: str, ours: Samples, peers: Mapping[str, Samples]) -> Figure:
         counted = [peer for peer in peers if self.against is None or peer in self.against]
         theirs = {peer: peers[peer][self.name] for peer in counted if self.name in peers[peer]}
-        target = self.targets.get(subject)
-        return Figure(subject, self.name + self.suffix, self.unit, ours[self.name], theirs, target, self.limit)
+        return Figure(subject, self.name + self.suffix, self.unit, ours[self.name], theirs)
 
 
 class Section(NamedTuple):

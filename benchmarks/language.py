@@ -20,11 +20,6 @@ from .native import Device
 from .serving import Site, browsing, call, empty_page, memory_of
 
 _PEER = "onnxruntime"
-_MOST_STEPS = 450  # for a token on WGSL
-_TARGETS: dict[Device, dict[str, float]] = {
-    "cpu": {"token": 0.2, "prefill": 0.5, "memory": 1.5, "loading": 5, "constants held": 1.1},
-    "gpu": {"token": 0.15, "loading": 3, "constants held": 1.1},
-}
 
 
 class _Result(NamedTuple):
@@ -74,20 +69,14 @@ class Language(NamedTuple):
                 del ours.samples[self._long_token]
         elif self.cached:
             section.notes.append(f"{subject}, the check of the {self._long_token}: it needs the peer")
-        quantities = [each for each in self._quantities(precision) if each.name in ours.samples]
+        quantities = [each for each in self._quantities() if each.name in ours.samples]
         section.figures.extend(each.figure(subject, ours.samples, peers) for each in quantities)
 
-    def _quantities(self, precision: Precision) -> list[Quantity]:
-        """The goals are for the whole model, so a part of it has none."""
-        quantities = [
+    def _quantities(self) -> list[Quantity]:
+        return [
             *map(Quantity, ["loading", "prefill", "token", self._long_token]),
             *(Quantity(name, "MB") for name in ["memory", "constants held", "scratch held"]),
-            Quantity("steps", "count", limit=_MOST_STEPS if (self.device, self.layers) == ("gpu", LAYERS) else None),
-        ]
-        targets = _TARGETS[self.device]
-        return [
-            each._replace(targets={precision: targets[each.name]}) if each.name in targets else each
-            for each in quantities
+            Quantity("steps", "count"),
         ]
 
     @property

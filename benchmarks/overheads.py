@@ -11,7 +11,6 @@ from .serving import Site, call, empty_page
 
 _SUBJECT = "tiny graph"
 _PROBES = {"builder call": "timeBuilderCall", "write, dispatch and read": "timeRoundTrip"}
-_TARGET = 0.33
 
 
 def measure(site: Site, baseline: Path | None, rounds: int) -> Section:
@@ -29,5 +28,5 @@ def measure(site: Site, baseline: Path | None, rounds: int) -> Section:
                 for name, page in pages.items():
                     samples[name][quantity].append(call(page, "overheads", probe))
     ours = samples.pop(OURS)
-    figures = [Quantity(name, targets={_SUBJECT: _TARGET}).figure(_SUBJECT, ours, samples) for name in _PROBES]
+    figures = [Quantity(name).figure(_SUBJECT, ours, samples) for name in _PROBES]
     return Section("overheads", contenders, figures, [], [])

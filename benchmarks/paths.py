@@ -1,4 +1,4 @@
-"""Each benchmark by name: what it compares, and its goals. Only the browser's import Playwright."""
+"""Each benchmark by name, and what it compares. Only the browser's import Playwright."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -13,7 +13,7 @@ from .comparison import Comparison, Maker
 from .contender import OURS
 from .figures import Quantity, Section
 from .native import Device, OnnxRuntime, Product
-from .subjects import MODELS, Subject
+from .subjects import Subject
 
 if TYPE_CHECKING:
     from .serving import Site
@@ -21,33 +21,27 @@ if TYPE_CHECKING:
 NATIVE: dict[str, Device] = {"native-gpu": "gpu", "native-cpu": "cpu"}
 _IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "browser-threads": "cpu"}
 _LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
-_EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu"}
+_EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu", "export-threads": "cpu"}
 PATHS = (*NATIVE, *_IN_BROWSER, *_EXPORTED, *_LANGUAGE, "overheads", "startup", "scaling")
-PEERS = ("onnxruntime", "jax-js")
+_RIVALS = ("onnxruntime", "jax-js")  # the other runtimes of a page
+PEERS = (*_RIVALS, "polyfill")
 
-# The highest acceptable ratio of our figure to the best peer's, by path, quantity and subject.
-_TARGETS: dict[str, dict[str, dict[str, float]]] = {
-    "native-gpu": {"steady": dict.fromkeys(MODELS, 0.5)},
-    "native-cpu": {"steady": {"minilm": 2.5, "resnet18": 2.5, "depthwise": 5}},
-    "browser-gpu": {"steady": {"minilm": 0.53}, "first result": {"minilm": 1.3}},
-    "browser-cpu": {
-        "steady": {"minilm": 0.6, "resnet18": 0.6, "depthwise": 0.8},
-        "first result": {"minilm": 3, "resnet18": 3},
-        "memory": {"minilm": 1.3, "resnet18": 1.3},
-    },
-    "browser-threads": {"steady": dict.fromkeys(MODELS, 0.8)},
-}
-_EXPORT_FIRST_RESULT: dict[Device, float] = {"gpu": 0.9, "cpu": 0.6}
-_EXPORT_DOWNLOAD_KB = 100
-_LONG_TASK_MS = 50  # as browsers define it
 _NATIVE_QUANTITIES = (Quantity("steady"), Quantity("build"), Quantity("first run"), Quantity("peak memory", "MB"))
 _BROWSER_QUANTITIES = (
     Quantity("steady"),
     Quantity("first result"),
     Quantity("memory", "MB"),
     Quantity("stall to first result"),
-    Quantity("stall in build()", limit=_LONG_TASK_MS),
-    Quantity("stall in a run", limit=_LONG_TASK_MS),
+    Quantity("stall in build()"),
+    Quantity("stall in a run"),
+)
+_EXPORT_QUANTITIES = (
+    Quantity("steady", against=_RIVALS),
+    Quantity("steady", against=["polyfill"], suffix=" beside the polyfill"),
+    Quantity("first result", against=_RIVALS),
+    Quantity("memory", "MB", against=_RIVALS),
+    Quantity("gzip download", "KB", against=_RIVALS, suffix=" less weights"),
+    Quantity("stall to first result", against=_RIVALS),
 )
 
 
@@ -74,7 +68,7 @@ def measure(paths: Sequence[str], settings: Settings) -> Iterator[Section]:
                 from .serving import built_site
 
                 site = site or stack.enter_context(built_site())
-                yield _on_site(path, site, settings)
+                yield _on_site(path, site._replace(isolated=path.endswith("-threads")), settings)
 
 
 def tunings_for(path: str, settings: Settings) -> Sequence[str | None]:
@@ -104,43 +98,29 @@ def _on_site(path: str, site: "Site", settings: Settings) -> Section:
 
         language = Language(site, _LANGUAGE[path], settings.layers, settings.cached, settings.rounds)
         return language.measure(settings.precisions, "onnxruntime" in settings.peers)
-    return _in_browser(path, site._replace(isolated=path == "browser-threads"), settings)
+    return _in_browser(path, site, settings)
 
 
 def _in_browser(path: str, site: "Site", settings: Settings) -> Section:
     from .browser import InBrowser, our_threads
 
-    on = partial(InBrowser, site=site, device=_IN_BROWSER[path], threads=our_threads(site) if site.isolated else 1)
+    on = partial(InBrowser, site=site, device=_IN_BROWSER[path], threads=our_threads(site))
     ours: dict[str, Maker] = {OURS: partial(on, runtime="webnn-py")}
-    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in PEERS}
+    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in _RIVALS}
     return _compare(path, ours, peers, _BROWSER_QUANTITIES, settings)
 
 
 def _exported(path: str, site: "Site", settings: Settings) -> Section:
-    from .browser import InBrowser
+    from .browser import InBrowser, our_threads
 
-    def target(ratio: float) -> dict[str, float]:
-        return {"minilm": ratio, "resnet18": ratio}
-
-    device = _EXPORTED[path]
-    on = partial(InBrowser, site=site, device=device, threads=1, counts_download=True)
-    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in settings.peers}
-    peers |= {"polyfill": partial(on, runtime="webnn-py")} if peers else {}
-    quantities = (
-        Quantity("steady", against=PEERS),
-        Quantity("steady", targets=target(1), against=["polyfill"], suffix=" beside the polyfill"),
-        Quantity("first result", targets=target(_EXPORT_FIRST_RESULT[device]), against=PEERS),
-        Quantity("memory", "MB", target(1), against=PEERS),
-        Quantity("gzip download", "KB", limit=_EXPORT_DOWNLOAD_KB, against=PEERS, suffix=" less weights"),
-        Quantity("stall to first result", against=PEERS),
-    )
+    on = partial(InBrowser, site=site, device=_EXPORTED[path], threads=our_threads(site), counts_download=True)
     ours: dict[str, Maker] = {OURS: partial(on, runtime="export")}
-    return Comparison(path, ours, peers, quantities).run(settings.subjects, settings.rounds)
+    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in _RIVALS}
+    return _compare(path, ours, peers | {"polyfill": partial(on, runtime="webnn-py")}, _EXPORT_QUANTITIES, settings)
 
 
 def _compare(
     path: str, ours: dict[str, Maker], peers: dict[str, Maker], quantities: Sequence[Quantity], settings: Settings
 ) -> Section:
     chosen = {name: peer for name, peer in peers.items() if name in settings.peers}
-    with_targets = [each._replace(targets=_TARGETS[path].get(each.name, {})) for each in quantities]
-    return Comparison(path, ours, chosen, with_targets).run(settings.subjects, settings.rounds)
+    return Comparison(path, ours, chosen, quantities).run(settings.subjects, settings.rounds)

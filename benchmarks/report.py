@@ -29,17 +29,16 @@ def as_markdown(section: Section) -> str:
             _samples(figure.ours),
             f"{_samples(figure.peers[figure.best_peer])} ({figure.best_peer})" if figure.best_peer else "",
             "" if figure.ratio is None else f"{figure.ratio:.2f}",
-            _verdict(figure),
         ]
         for figure in section.figures
     ]
-    table = markdown_table(["Subject", "Quantity", "Ours", "Best peer", "Ratio", "Target"], rows)
+    table = markdown_table(["Subject", "Quantity", "Ours", "Best peer", "Ratio"], rows)
     return "\n\n".join([f"## {section.name}", "\n".join(facts), table]) + "\n"
 
 
 def as_json(sections: Sequence[Section], command: str) -> str:
     def described(figure: Figure) -> dict[str, object]:
-        return {**figure._asdict(), "best_peer": figure.best_peer, "ratio": figure.ratio, "met": figure.met}
+        return {**figure._asdict(), "best_peer": figure.best_peer, "ratio": figure.ratio}
 
     listed = [{**section._asdict(), "figures": list(map(described, section.figures))} for section in sections]
     return json.dumps({"command": command, "machine": machine(), "sections": listed}, indent=1)
@@ -62,10 +61,3 @@ def _samples(samples: list[float]) -> str:
     middle = median(samples)
     text = f"{middle:,.0f}" if middle >= 100 else f"{middle:.3g}"
     return f"{text} ±{spread(samples):.0%}" if len(samples) > 1 else text
-
-
-def _verdict(figure: Figure) -> str:
-    if figure.met is None:
-        return ""
-    goal = f"{figure.target:g}" if figure.limit is None else f"{figure.limit:g} {figure.unit}"
-    return f"{goal}: {'met' if figure.met else 'MISSED'}"

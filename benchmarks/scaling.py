@@ -12,7 +12,6 @@ from .figures import Figure, Section
 from .native import Device, open_context
 
 SMALL, LARGE = 1_000, 10_000
-_TARGET = 12
 _WIDTH = 16
 _LAYER = 10  # operators in each layer of `build`
 
@@ -27,8 +26,8 @@ def measure(rounds: int, sizes: tuple[int, int] = (LARGE, SMALL)) -> Section:
         large, small = ([_peak(context, size)] for size in sizes)
         name = context.backend_info.backend
         figures += [
-            Figure(name, "build", "ms", times[0], {"small": times[1]}, _TARGET),
-            Figure(name, "peak Python heap", "MB", large, {"small": small}, _TARGET),
+            Figure(name, "build", "ms", times[0], {"small": times[1]}),
+            Figure(name, "peak Python heap", "MB", large, {"small": small}),
         ]
         context.destroy()
     contenders = {OURS: f"{sizes[0]:,} operators", "small": f"{sizes[1]:,} operators"}

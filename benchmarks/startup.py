@@ -9,8 +9,6 @@ from .contender import OURS
 from .figures import Figure, Section
 from .serving import Site, browsing, call, empty_page, gzipped_bytes
 
-_TIME_TARGET, _SIZE_TARGET = 1.25, 1
-
 
 def measure(site: Site, rounds: int) -> Section:
     with browsing(site) as (browser, server):
@@ -23,8 +21,8 @@ def measure(site: Site, rounds: int) -> Section:
         our_size, peer_size = ([gzipped_bytes(server, urls) / 1e6] for _, urls in visits[0])
     our_times, peer_times = ([visit[side][0] for visit in visits] for side in (0, 1))
     figures = [
-        Figure("cold page", "first graph", "ms", our_times, {"onnxruntime": peer_times}, _TIME_TARGET),
-        Figure("cold page", "gzip download", "MB", our_size, {"onnxruntime": peer_size}, _SIZE_TARGET),
+        Figure("cold page", "first graph", "ms", our_times, {"onnxruntime": peer_times}),
+        Figure("cold page", "gzip download", "MB", our_size, {"onnxruntime": peer_size}),
     ]
     return Section("startup", contenders, figures, [], [])
 

@@ -47,7 +47,6 @@ def test_a_native_path_needs_no_download_and_no_browser(tmp_path):
     arguments = ["--paths", "native-cpu", "--subjects", "resnet18", "--seeded"]
     sections = benchmark(tmp_path, *arguments, PYTHONPATH=str(tmp_path), WEBNN_PY_CACHE=str(tmp_path))
     assert list(figures_of(sections["native-cpu"]))[:3] == ["steady", "build", "first run"]
-    assert sections["native-cpu"]["figures"][0]["target"] == 2.5
     with Image.open(tmp_path / "chart.png") as chart:
         assert len(chart.getcolors(2**16)) > 2
 
@@ -104,7 +103,6 @@ def test_the_language_path(tmp_path):
         assert figures[quantity]["best_peer"] == "onnxruntime"
     assert figures["constants held"]["ratio"] > 0.9
     assert figures["steps"]["ours"][0] > 2
-    assert all(figure["met"] is None for figure in figures.values())  # The goals are for the whole model.
 
 
 def test_tokens_must_agree_as_far_as_both_sides_went():
@@ -152,17 +150,17 @@ def test_a_peer_that_cannot_run_is_reported_and_fails_nothing():
     assert "- Left out softmax, broken: int() argument" in report.as_markdown(section)
 
 
-def test_the_table_gives_medians_spreads_and_verdicts_against_the_best_peer_of_each_figure():
+def test_the_table_gives_medians_spreads_and_ratios_against_the_best_peer_of_each_figure():
     figures = [
-        Figure("a", "steady", "ms", [9, 10, 13], {"one": [2000, 40, 30], "two": [20, 50, 50]}, target=0.5),
-        Figure("a", "memory", "MB", [300], {"one": [400], "two": [200]}, target=1.3),
-        Figure("b", "stall", "ms", [10, 10, 60], {}, limit=50),
+        Figure("a", "steady", "ms", [9, 10, 13], {"one": [2000, 40, 30], "two": [20, 50, 50]}),
+        Figure("a", "memory", "MB", [300], {"one": [400], "two": [200]}),
+        Figure("b", "stall", "ms", [10, 10, 60], {}),
     ]
     lines = report.as_markdown(Section("name", {}, figures, [], [])).splitlines()
     assert [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[-3:]] == [
-        ["a", "steady, ms", "10 ±20%", "40 ±2462% (one)", "0.25", "0.5: met"],
-        ["a", "memory, MB", "300", "200 (two)", "1.50", "1.3: MISSED"],
-        ["b", "stall, ms", "10 ±250%", "", "", "50 ms: MISSED"],
+        ["a", "steady, ms", "10 ±20%", "40 ±2462% (one)", "0.25"],
+        ["a", "memory, MB", "300", "200 (two)", "1.50"],
+        ["b", "stall, ms", "10 ±250%", "", ""],
     ]
 
 
