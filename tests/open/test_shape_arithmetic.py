@@ -19,7 +19,7 @@ def floats(b, s):
 
 
 STAY_OPEN = {
-    "integers": lambda b, s: abs(1 - s * s) / 3 + (-s) / 2 + s**2,
+    "integers": lambda b, s: b.div(abs(1 - s * s), s) + b.div(-s, shape(b, 2)) + s**2,
     "choices": lambda b, s: b.where(s == -1, s * 0, b.min(s, s * 0 + 1000)),
     "moves": lambda b, s: b.pad(b.transpose(b.tile(b.reshape(b.reverse(s), [1, 3]), [2, 1])), [1, 0], [0, 1], value=7),
     "gather": lambda b, s: b.gather(b.concat([b.reshape(s, [3, 1])] * 2, 1), shape(b, -1, 0), axis=0),
