@@ -4,6 +4,7 @@ import pytest
 
 from harness.engines import in_firefox
 from harness.probe import ON_WASM, ON_WGSL, probe
+from tests.pages import ISOLATION
 
 SCRIPT_TAG = {"index.html": '<!doctype html><script src="/webnn/webnn.js"></script>'}
 LEAST_POLICY = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; connect-src 'self'"
@@ -74,8 +75,7 @@ def test_assets_may_be_on_another_origin(host, open_page):
 
 
 def test_the_documented_content_security_policy_is_enough_even_with_isolation(host, open_page):
-    isolation = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
-    page = open_page(host(SCRIPT_TAG, headers={"Content-Security-Policy": LEAST_POLICY, **isolation}).url)
+    page = open_page(host(SCRIPT_TAG, headers={"Content-Security-Policy": LEAST_POLICY, **ISOLATION}).url)
     page.evaluate("refused = []; addEventListener('securitypolicyviolation', (e) => refused.push(e.blockedURI))")
     assert probe(page, "gpu", "cpu") == [ON_WGSL, ON_WASM]
     assert "in a worker" in page.evaluate(CPU_ADAPTER)

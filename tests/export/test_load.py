@@ -9,6 +9,7 @@ import pytest
 from harness.fixtures import watched_page
 from tests.export import version_1
 from tests.export.network import FEED, Y, manifest_of, new_builder
+from tests.pages import ISOLATION
 from webnn_py.cli.server import StaticServer
 from webnn_py.export import scripts
 from webnn_py.folders import write_folder
@@ -84,8 +85,7 @@ def test_with_no_webgpu_and_no_relaxed_simd_it_runs_on_plain_simd(chromium, site
 
 
 def test_an_isolated_page_gets_threads(chromium, site):
-    headers = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
-    with StaticServer({"/": site.root}, headers=headers) as server, watched_page(chromium, server.url) as page:
+    with StaticServer({"/": site.root}, headers=ISOLATION) as server, watched_page(chromium, server.url) as page:
         result, cores = run(page, "return [await once({ deviceType: 'cpu' }), navigator.hardwareConcurrency]")
     assert result["y"] == Y
     assert ("threads" in result["adapter"]) == (cores > 1)

@@ -8,9 +8,8 @@ from harness.fixtures import watched_page
 from harness.probe import ON_NUMPY, ON_WASM, PROBE, probe
 from tests.browser.inspected import collect_until
 from tests.export.network import FEED, Y
+from tests.pages import ISOLATION
 from webnn_py.cli.server import StaticServer
-
-ISOLATION = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
 
 
 @pytest.mark.parametrize("where", ["cpu", "gpu", "the application's device"])
