@@ -1,13 +1,11 @@
 """The contenders in Chromium. Each is a module of benchmarks/pages, which pages/trial.mjs times."""
 
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from harness.models import page as models_page
 from harness.models.catalog import Arrays
-from webnn_py.onnx.export import export
 
+from . import litert
 from .contender import Contender
 from .figures import Samples
 from .native import Device
@@ -15,7 +13,7 @@ from .portable import portable
 from .serving import Site, browsing, call, empty_page, gzipped_bytes, memory_of
 from .subjects import Subject
 
-PROVIDERS: dict[Device, str] = {"gpu": "webgpu", "cpu": "wasm"}  # as both peers name their own
+PROVIDERS: dict[Device, str] = {"gpu": "webgpu", "cpu": "wasm"}  # as the peers name their own
 
 
 class InBrowser(Contender):
@@ -27,25 +25,29 @@ class InBrowser(Contender):
         """`runtime` names the module."""
         model, self._device = subject.load(), device
         self._urls: list[str] = []
+        file = portable(model.onnx) if subject.suits("jax-js") else model.onnx
+        inputs, files = model.inputs, {"/model.onnx": file}
+        if runtime == "export":
+            files = {"/export/": site.exported(file, [f"--dim={name}={size}" for name, size in model.free_dimensions])}
+        elif runtime == "litert":
+            files = {"/model.tflite": site.folder / "model.tflite"}
+            files["/model.tflite"].write_bytes(litert.convert(file))
+            inputs = {name: image.transpose(litert.CHANNELS_LAST) for name, image in inputs.items()}
         job = {
-            "url": "/model.onnx",
+            "url": next(iter(files)),
             "freeDimensions": dict(model.free_dimensions),
             "device": device,
             "provider": "webnn" if runtime == "webnn-py" else PROVIDERS[device],
             "threads": threads,
         }
         with ExitStack() as stack:
-            files = {"/model.onnx": portable(model.onnx)}
-            if runtime == "export":
-                files["/export/"] = Path(stack.enter_context(TemporaryDirectory()))
-                export(files["/model.onnx"], files["/export/"], dict(model.free_dimensions))
             self._browser, self._server = stack.enter_context(browsing(site))
             for prefix, path in files.items():
                 self._server.mount(prefix, path)
             page = empty_page(self._browser, self._server, str(job["provider"]))
             self._trial = page.evaluate_handle(
                 "async (given) => new (await import('/trial.mjs')).Trial(...given)",
-                [f"/{runtime}.mjs", job, models_page.encoded(model.inputs)],
+                [f"/{runtime}.mjs", job, models_page.encoded(inputs)],
             )
             if counts_download:
                 page.context.on("request", lambda request: self._urls.append(request.url))
@@ -64,7 +66,7 @@ class InBrowser(Contender):
         if self._device == "cpu":  # A GPU's run holds up no thread, and on a software adapter one more is costly.
             self._trial.evaluate("trial => trial.watchRun()")
         readings = self._trial.evaluate("trial => trial.readings")
-        if code := [url for url in self._urls if not url.endswith((".onnx", ".safetensors"))]:
+        if code := [url for url in self._urls if not url.endswith((".onnx", ".safetensors", ".tflite"))]:
             readings["gzip download"] = gzipped_bytes(self._server, code) / 1e3
         return {quantity: [value] for quantity, value in readings.items()} | memory_of(self._browser)
 

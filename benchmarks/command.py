@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 
     subjects = [*GROUPS, *(name for group in GROUPS.values() for name in group)]
     several("--paths", paths.PATHS, paths.PATHS, "the benchmarks to run (default: all)")
-    several("--subjects", subjects, list(GROUPS), "what the native, browser and export paths time (default: all)")
+    several("--subjects", subjects, ["models"], "what the native, browser and export paths time (default: models)")
     several("--peers", paths.PEERS, paths.PEERS, "whom to compare with, where they apply (default: all)")
     several("--precisions", get_args(Precision), get_args(Precision), "of the language model (default: both)")
     several("--tunings", list(TUNINGS), [], "run native-gpu once with each of these, whatever the adapter")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .contender import OURS, SLOW_MS, Contender, Isolated, isolated
 from .figures import Quantity, Samples, Section
-from .subjects import Subject, check, expected
+from .subjects import Subject, expected
 
 Maker = Callable[[Subject], Contender]
 
@@ -47,8 +47,9 @@ class Comparison(NamedTuple):
                 sides.pop(name, None)
                 (section.notes if name in self.peers else section.failures).append(f"{subject.name}, {name}: {error}")
 
+        peers = {name: make for name, make in self.peers.items() if subject.suits(name)}
         with ExitStack() as processes:
-            for name, make in {**self.ours, **self.peers}.items():
+            for name, make in {**self.ours, **peers}.items():
                 if name in self.peers and not sides:
                     return {}
                 with dropped_on_error(name):
@@ -72,7 +73,7 @@ class _Side:
     def __init__(self, subject: Subject, contender: Isolated) -> None:
         self._subject, self._contender = subject, contender
         build, first = contender.call("build"), contender.call("run")
-        check(contender.call("outputs"), expected(subject))
+        subject.check(contender.call("outputs"))
         self.description: str = contender.call("describe")
         self.samples: Samples = {"steady": [], "build": [build], "first run": [first]}
 
@@ -88,4 +89,4 @@ class _Side:
         if (growth := self._contender.memory.growth()) is not None:
             self.samples["peak memory"] = [growth]
         self.samples |= self._contender.call("observe")
-        check(self._contender.call("outputs"), expected(self._subject))
+        self._subject.check(self._contender.call("outputs"))

@@ -22,9 +22,10 @@ NATIVE: dict[str, Device] = {"native-gpu": "gpu", "native-cpu": "cpu"}
 _IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "browser-threads": "cpu"}
 _LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
 _EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu", "export-threads": "cpu"}
-PATHS = (*NATIVE, *_IN_BROWSER, *_EXPORTED, *_LANGUAGE, "overheads", "startup", "scaling")
-_RIVALS = ("onnxruntime", "jax-js")  # the other runtimes of a page
-PEERS = (*_RIVALS, "polyfill")
+_GENERATION = ("generation-cpu", "generation-threads")
+PATHS = (*NATIVE, *_IN_BROWSER, *_EXPORTED, *_LANGUAGE, *_GENERATION, "overheads", "startup", "scaling")
+_RIVALS = ("onnxruntime", "jax-js", "litert")  # the other runtimes of a page
+PEERS = (*_RIVALS, "llama.cpp", "polyfill")
 
 _NATIVE_QUANTITIES = (Quantity("steady"), Quantity("build"), Quantity("first run"), Quantity("peak memory", "MB"))
 _BROWSER_QUANTITIES = (
@@ -35,9 +36,9 @@ _BROWSER_QUANTITIES = (
     Quantity("stall in build()"),
     Quantity("stall in a run"),
 )
+_BESIDE_POLYFILL = Quantity("steady", against=["polyfill"], suffix=" beside the polyfill")
 _EXPORT_QUANTITIES = (
     Quantity("steady", against=_RIVALS),
-    Quantity("steady", against=["polyfill"], suffix=" beside the polyfill"),
     Quantity("first result", against=_RIVALS),
     Quantity("memory", "MB", against=_RIVALS),
     Quantity("gzip download", "KB", against=_RIVALS, suffix=" less weights"),
@@ -85,7 +86,7 @@ def _native(path: str, settings: Settings) -> Iterator[Section]:
 
 
 def _on_site(path: str, site: "Site", settings: Settings) -> Section:
-    from . import overheads, startup
+    from . import generation, overheads, startup
 
     if path == "startup":
         return startup.measure(site, settings.rounds)
@@ -93,6 +94,8 @@ def _on_site(path: str, site: "Site", settings: Settings) -> Section:
         return overheads.measure(site, settings.baseline, settings.rounds)
     if path in _EXPORTED:
         return _exported(path, site, settings)
+    if path in _GENERATION:
+        return generation.measure(path, site, settings.layers, settings.rounds, generation.PEER in settings.peers)
     if path in _LANGUAGE:
         from .language import Language
 
@@ -106,7 +109,7 @@ def _in_browser(path: str, site: "Site", settings: Settings) -> Section:
 
     on = partial(InBrowser, site=site, device=_IN_BROWSER[path], threads=our_threads(site))
     ours: dict[str, Maker] = {OURS: partial(on, runtime="webnn-py")}
-    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in _RIVALS}
+    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in _rivals_on(_IN_BROWSER[path])}
     return _compare(path, ours, peers, _BROWSER_QUANTITIES, settings)
 
 
@@ -115,8 +118,14 @@ def _exported(path: str, site: "Site", settings: Settings) -> Section:
 
     on = partial(InBrowser, site=site, device=_EXPORTED[path], threads=our_threads(site), counts_download=True)
     ours: dict[str, Maker] = {OURS: partial(on, runtime="export")}
-    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in _RIVALS}
-    return _compare(path, ours, peers | {"polyfill": partial(on, runtime="webnn-py")}, _EXPORT_QUANTITIES, settings)
+    peers: dict[str, Maker] = {name: partial(on, runtime=name) for name in _rivals_on(_EXPORTED[path])}
+    peers["polyfill"] = partial(on, runtime="webnn-py")
+    quantities = (*_EXPORT_QUANTITIES, _BESIDE_POLYFILL) if "polyfill" in settings.peers else _EXPORT_QUANTITIES
+    return _compare(path, ours, peers, quantities, settings)
+
+
+def _rivals_on(device: Device) -> list[str]:
+    return [name for name in _RIVALS if device == "cpu" or name != "litert"]
 
 
 def _compare(

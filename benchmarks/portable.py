@@ -20,7 +20,7 @@ def portable(path: Path) -> Path:
 
 
 def _rewritten(path: Path) -> onnx.ModelProto:
-    model = _with_normalisations_folded(path)
+    model = with_normalisations_folded(path)
     for node in model.graph.node:
         if node.op_type == "GlobalAveragePool":
             axes = numpy_helper.from_array(np.array([2, 3], np.int64), f"{node.output[0]}.axes")
@@ -29,7 +29,7 @@ def _rewritten(path: Path) -> onnx.ModelProto:
     return model
 
 
-def _with_normalisations_folded(path: Path) -> onnx.ModelProto:
+def with_normalisations_folded(path: Path) -> onnx.ModelProto:
     """onnxruntime's basic level folds each into its convolution, and brings in no operator of its own."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC

@@ -4,9 +4,10 @@ import gzip
 import json
 import os
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Browser, Page
 
 from harness.chromium import WEBGPU, launch
+from webnn_py import cli
 from webnn_py.cli.bundle import bundle
 from webnn_py.cli.server import StaticServer
 
@@ -23,6 +25,7 @@ from .memory import proportional_size
 _PAGES = Path(__file__).with_name("pages")
 _CHECKOUT = Path(__file__).parents[1]
 _NODE_MODULES = _CHECKOUT / "js_shim/node_modules"
+_BUNDLED = ("jax-js.mjs", "litert.mjs")
 
 _ISOLATING = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
 
@@ -31,7 +34,7 @@ class Site(NamedTuple):
     """benchmarks/pages, with the polyfill and the peers beside it."""
 
     polyfill: Path
-    jax: Path
+    folder: Path  # for what is made once in a run
     isolated: bool = False  # Only a cross-origin isolated page has threads.
 
     def server(self) -> StaticServer:
@@ -40,19 +43,29 @@ class Site(NamedTuple):
             "/harness/": _CHECKOUT / "harness/models",
             "/webnn/": self.polyfill,
             "/ort/": _NODE_MODULES / "onnxruntime-web/dist",
-            "/jax-js.mjs": self.jax,
+            "/litert/": _NODE_MODULES / "@litertjs/core/wasm",
+            "/wllama/": _NODE_MODULES / "@wllama/wllama/esm",
+            **{f"/{name}": self.folder / name for name in _BUNDLED},
         }
         return StaticServer(mounts, headers=_ISOLATING if self.isolated else None)
+
+    def exported(self, model: Path, options: Sequence[str]) -> Path:
+        """Return the folder that `webnn-py export` writes, which serves every path of this run."""
+        folder = self.folder / f"{model.parent.name}-{model.stem}"
+        with redirect_stdout(sys.stderr):
+            if not folder.exists() and cli.main(["export", str(model), str(folder), *options]):
+                raise RuntimeError(f"{model} did not export")
+        return folder
 
 
 @contextmanager
 def built_site() -> Iterator[Site]:
-    """Bundle the polyfill from the working tree, and jax-js too, whose many modules would slow down its start."""
+    """Bundle the polyfill from the working tree, and the peers whose many modules would slow down their start."""
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(Path(folder, "webnn"), Path(folder, "jax-js.mjs"))
+        site = Site(Path(folder, "webnn"), Path(folder))
         bundle(site.polyfill)
-        options = ["--bundle", "--format=esm", "--log-level=error", f"--outfile={site.jax}"]
-        command = [str(_NODE_MODULES / ".bin/esbuild"), str(_PAGES / "jax-js.mjs"), *options]
+        options = ["--bundle", "--format=esm", "--log-level=error", f"--outdir={folder}", "--out-extension:.js=.mjs"]
+        command = [str(_NODE_MODULES / ".bin/esbuild"), *(str(_PAGES / name) for name in _BUNDLED), *options]
         subprocess.run(command, env=os.environ | {"NODE_PATH": str(_NODE_MODULES)}, check=True)
         yield site
 

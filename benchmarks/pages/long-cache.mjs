@@ -3,6 +3,7 @@
 import * as ort from "onnxruntime-web";
 import { repeat, timed } from "./language.mjs";
 import { contexts } from "./polyfill.mjs";
+import { likeliest } from "./probes.mjs";
 
 const MODEL = "/model.onnx"; // where harness/models/generation.py serves it
 const TOKEN = 1000n;
@@ -97,8 +98,4 @@ function named(session, tensors, prefix) {
 
 function pastsOf(session) {
   return session.inputMetadata.filter(({ name }) => name.startsWith("past_key_values"));
-}
-
-function likeliest(scores) {
-  return scores.reduce((best, score, token) => (score > scores[best] ? token : best), 0);
 }

@@ -16,6 +16,12 @@ export async function download(url) {
   return response.bytes();
 }
 
+export function likeliest(scores) {
+  let best = 0;
+  for (let token = 1; token < scores.length; token++) if (scores[token] > scores[best]) best = token;
+  return best;
+}
+
 /** Records, from now until `stop()`, each span in which no timer could fire. */
 export class Stalls {
   #ticks = [performance.now()];

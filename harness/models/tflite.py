@@ -1,6 +1,7 @@
-"""A small model in LiteRT's file format."""
+"""A writer of LiteRT's file format, and a small model in it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import flatbuffers
 import numpy as np
@@ -13,7 +14,7 @@ _SCHEMA_VERSION = 3
 
 def classifier(image: Sequence[int], kernel: Array, bias: Array, weights: Array) -> bytes:
     """Return softmax(weights @ relu(conv(image, kernel) + bias)), with an NHWC image and no padding."""
-    file = _File()
+    file = File()
     channels, height, width, _ = kernel.shape
     x = file.tensor(image)
     features = file.step(
@@ -31,7 +32,14 @@ def classifier(image: Sequence[int], kernel: Array, bias: Array, weights: Array)
     return file.finish(x, file.step("SOFTMAX", [logits], scores, "SoftmaxOptions", Beta=1))
 
 
-class _File:
+class Quantisation(NamedTuple):
+    """One scale and zero point, or one of each for every index of the first axis."""
+
+    scales: Array
+    zero_points: Array
+
+
+class File:
     """Collects a model's tables. A tensor is known by its index, and a table by its offset in the file."""
 
     def __init__(self) -> None:
@@ -40,28 +48,36 @@ class _File:
         self._tensors: list[int] = []
         self._codes: list[int] = []
         self._steps: list[int] = []
+        self.quantisations: list[Quantisation | None] = []  # of each tensor
 
-    def tensor(self, shape: Sequence[int], buffer: int = 0) -> int:
-        name = self._builder.CreateString(f"tensor{len(self._tensors)}")
-        self._tensors.append(self._table("Tensor", Name=name, Shape=self._integers(shape), Buffer=buffer))
-        return len(self._tensors) - 1
+    def tensor(self, shape: Sequence[int], quantisation: Quantisation | None = None) -> int:
+        return self._tensor(shape, "int8" if quantisation else "float32", quantisation, buffer=0)
 
-    def constant(self, values: Array) -> int:
+    def constant(self, values: Array, quantisation: Quantisation | None = None) -> int:
         self._builder.Prep(16, values.nbytes)  # The schema asks for this alignment.
         self._buffers.append(self._table("Buffer", Data=self._builder.CreateByteVector(values.tobytes())))
-        return self.tensor(values.shape, len(self._buffers) - 1)
+        return self._tensor(values.shape, values.dtype.name, quantisation, len(self._buffers) - 1)
 
-    def step(self, op: str, inputs: list[int], shape: Sequence[int], kind: str, **options: float) -> int:
-        """Add an operator, with a table of options of the named kind, and return its output."""
-        output, code = self.tensor(shape), getattr(tflite.BuiltinOperator, op)
+    def step(
+        self,
+        op: str,
+        inputs: list[int],
+        shape: Sequence[int],
+        kind: str | None,
+        quantisation: Quantisation | None = None,
+        /,
+        **options: float,
+    ) -> int:
+        """Add an operator, with a table of options of the named kind if it takes any, and return its output."""
+        output, code = self.tensor(shape, quantisation), getattr(tflite.BuiltinOperator, op)
         self._codes.append(self._table("OperatorCode", BuiltinCode=code, DeprecatedBuiltinCode=code))
         step = self._table(
             "Operator",
             OpcodeIndex=len(self._steps),
             Inputs=self._integers(inputs),
             Outputs=self._integers([output]),
-            BuiltinOptionsType=getattr(tflite.BuiltinOptions, kind),
-            BuiltinOptions=self._table(kind, **options),
+            BuiltinOptionsType=getattr(tflite.BuiltinOptions, kind or "NONE"),
+            BuiltinOptions=self._table(kind, **options) if kind else 0,
         )
         self._steps.append(step)
         return output
@@ -83,6 +99,24 @@ class _File:
         )
         self._builder.Finish(model, b"TFL3")
         return bytes(self._builder.Output())
+
+    def _tensor(self, shape: Sequence[int], data_type: str, quantisation: Quantisation | None, buffer: int) -> int:
+        table = self._table(
+            "Tensor",
+            Name=self._builder.CreateString(f"tensor{len(self._tensors)}"),
+            Shape=self._integers(shape),
+            Type=getattr(tflite.TensorType, data_type.upper()),
+            Quantization=self._parameters(quantisation) if quantisation else 0,
+            Buffer=buffer,
+        )
+        self._tensors.append(table)
+        self.quantisations.append(quantisation)
+        return len(self._tensors) - 1
+
+    def _parameters(self, quantisation: Quantisation) -> int:
+        scales = self._builder.CreateNumpyVector(np.ravel(quantisation.scales))
+        zero_points = self._builder.CreateNumpyVector(np.ravel(quantisation.zero_points).astype(np.int64))
+        return self._table("QuantizationParameters", Scale=scales, ZeroPoint=zero_points)
 
     def _table(self, kind: str, **fields: float) -> int:
         getattr(tflite, f"{kind}Start")(self._builder)
