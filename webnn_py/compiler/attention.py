@@ -31,16 +31,16 @@ def find(node: Contract, readers: Readers) -> Pattern | None:
     left, values = node.sources
     if node.depth != 1 or node.rank < 2 or left.shape[-2] != 1 or values.shape[-3] != 1:
         return None
-    queries, _, keys = left.shape[-3:]
-    if keys > LONGEST_PRODUCT or node.shape[-1] > _WIDEST_HEAD or left.size != node.size // node.shape[-1] * keys:
-        return None
     weights = left.source if isinstance(left, Reshape) else left
     match weights:
         case Pointwise(function="div" | "ratio", sources=(Pointwise(function="exp") as powers, totals)):
             shifted = powers.source
         case _:
             return None
+    queries, _, keys = left.shape[-3:]  # Sizes are compared this late, since that sets conditions on open ones.
     if shifted.op != "sub" or weights.shape[-1] != keys:
+        return None
+    if keys > LONGEST_PRODUCT or node.shape[-1] > _WIDEST_HEAD or left.size != node.size // node.shape[-1] * keys:
         return None
     scores, peaks = shifted.sources
     if not (_spreads(totals, "add", powers) and _spreads(peaks, "max", scores)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from .node import Concat, Iota, Move, Node, Pad, Pointwise, Reshape, Scalar, Scatter, SizeValue, Take, View
-from .sizes import Size
+from .sizes import Size, surely_equal, surely_same
 from .types import BITS, DataType, Shape, bounds, cast_number
 
 
@@ -36,7 +36,7 @@ def reshape(x: Node, shape: Sequence[int]) -> Node:
         x = x.source
     if isinstance(x, Scalar):
         return scalar(x.value, x.data_type, shape)
-    return x if tuple(shape) == x.shape else Reshape(x.data_type, _checked_shape(shape), (x,))
+    return x if surely_same(shape, x.shape) else Reshape(x.data_type, _checked_shape(shape), (x,))
 
 
 def view(x: Node, shape: Sequence[int], axes: Sequence[Move], starts: Sequence[int] = ()) -> Node:
@@ -69,9 +69,9 @@ def _view(x: Node, shape: Shape, moves: list[Move], origin: list[int]) -> Node:
                 inner_origin[axis] += start * step
         moves = [(inner[axis][0], inner[axis][1] * step) if step else (0, 0) for axis, step in moves]
         x, origin = x.source, inner_origin
-    if not any(origin) and prod(shape) == x.size:
-        whole = [(size, (axis, 1)) for axis, size in enumerate(x.shape) if size > 1]
-        if [(size, move) for size, move in zip(shape, moves, strict=True) if size > 1] == whole:
+    if surely_equal(prod(shape), x.size):  # So a view that fits, and moves along each axis in turn, starts at 0.
+        whole = [(axis, 1) for axis, size in enumerate(x.shape) if size > 1]
+        if [move for size, move in zip(shape, moves, strict=True) if size > 1] == whole:
             return reshape(x, shape)
     return View(x.data_type, shape, (x,), tuple(moves), tuple(origin))
 
@@ -101,7 +101,7 @@ def flip(x: Node, axes: Sequence[int]) -> Node:
 
 def broadcast(x: Node, shape: Sequence[int]) -> Node:
     """Repeat `x` along new leading axes and along its axes of size 1."""
-    if x.shape == tuple(shape):
+    if x.rank == len(shape) and x.shape == tuple(shape):
         return x
     extra = len(shape) - x.rank
     if extra < 0 or any(size not in (1, wanted) for size, wanted in zip(x.shape, shape[extra:], strict=True)):
@@ -119,7 +119,7 @@ def along(vector: Node, axis: int, shape: Sequence[int]) -> Node:
 
 def pad(x: Node, before: Sequence[int], after: Sequence[int], value: float = 0) -> Node:
     """Surround `x` with `value`."""
-    if not len(before) == len(after) == x.rank or min((*before, *after), default=0) < 0:
+    if not len(before) == len(after) == x.rank or any(size < 0 for size in (*before, *after)):
         raise TypeError(f"cannot pad {_describe(x)} with {list(before)} before and {list(after)} after")
     if not any(before) and not any(after):
         return x
@@ -179,7 +179,7 @@ def checked_type(data_type: DataType) -> DataType:
 
 
 def _checked_shape(shape: Sequence[int]) -> Shape:
-    if shape and min(shape) < 1:
+    if shape and min(1, *shape) < 1:  # With 1 first, open sizes are not compared with each other.
         raise TypeError(f"every dimension of {list(shape)} must be at least 1")
     return tuple(shape)
 

@@ -44,7 +44,7 @@ def _as_nodes(*operands: Node | float) -> list[Node]:
 def _node(function: str, data_type: DataType, *sources: Node) -> Node:
     shape = sources[0].shape
     for other in sources:
-        if other.shape != shape:
+        if other.rank != len(shape) or other.shape != shape:  # Open sizes are compared only if they line up.
             shape = broadcast_shape(*dict.fromkeys([source.shape for source in sources]))
             sources = tuple([broadcast(source, shape) for source in sources])
             break

@@ -11,6 +11,7 @@ from .graph import Graph, label
 from .movement import broadcast, narrow, reshape, resized, scalar, view
 from .node import Mask, Node, Pad, Pointwise, Reshape, Scalar, Scan, Unrounded, View
 from .pointwise import cast, labelled_as, widen
+from .sizes import surely_same
 
 
 def simplify(outputs: Iterable[Node]) -> Graph:
@@ -47,14 +48,21 @@ def describe(node: Node) -> tuple[object, ...]:
     attributes = node.attributes
     # repr tells -0.0 from 0.0, and makes NaN equal itself.
     holds_float = isinstance(node, (Scalar, Pad, Mask))
-    return type(node), node.data_type, node.shape, repr(attributes) if holds_float else attributes
+    return (
+        type(node),
+        node.data_type,
+        node.shape,
+        (attributes[:-1], repr(attributes[-1])) if holds_float else attributes,
+    )
 
 
 def _composed(node: Node) -> Node:
     """Join a reshape, a view or a bound with one below it."""
     if isinstance(node, Pointwise) and node.function in ("max", "min") and node.data_type == "float32":
         return _as_clamp(node)
-    if isinstance(node, Reshape) and (isinstance(node.source, Reshape | Scalar) or node.shape == node.source.shape):
+    if isinstance(node, Reshape) and (
+        isinstance(node.source, Reshape | Scalar) or surely_same(node.shape, node.source.shape)
+    ):
         return reshape(node.source, node.shape)
     if isinstance(node, View) and isinstance(node.source, View | Scalar):
         return view(node.source, node.shape, node.moves, node.starts)

@@ -7,7 +7,7 @@ condition. So code that was written for ints is right for all sizes that meet it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from numbers import Integral
 from operator import add, floordiv, mod, mul, sub, truediv
@@ -297,6 +297,24 @@ class Size(_Int):
 
 def expression_of(size: Any) -> Expression:
     return size.expression if isinstance(size, Size) else Expression.of(int(size))
+
+
+def most(size: int) -> int:
+    """Bound a size from above, perhaps loosely. This sets no condition, so it suits a choice that only saves work."""
+    return int(size.assumptions.range_of(size.expression)[1]) if isinstance(size, Size) else size
+
+
+def surely_equal(a: int, b: int) -> bool:
+    """Tell whether two sizes are equal in every run. Those that only happen to be in this one are not."""
+    difference = a - b
+    return most(difference) == 0 == most(-difference)
+
+
+def surely_same(a: Sequence[int], b: Sequence[int]) -> bool:
+    """Compare two shapes as `surely_equal` does."""
+    if len(a) != len(b):
+        return False
+    return all(map(surely_equal, a, b)) if Size in map(type, (*a, *b)) else tuple(a) == tuple(b)
 
 
 def _is_number(value: object) -> bool:

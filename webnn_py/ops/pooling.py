@@ -116,10 +116,10 @@ def _window(
 def _rounded(window: Window, rounding: Rounding, output_sizes: Sequence[int] | None) -> Window:
     floor, ceiling = window.counts, window.counts_rounded_up
     if output_sizes is None:
-        return window._replace(counts=ceiling if rounding == "ceil" else floor)
+        return window.rounded_up() if rounding == "ceil" else window
     if tuple(positive(output_sizes, "output_sizes", 2)) not in (floor, ceiling):
         raise TypeError(f"output_sizes {list(output_sizes)} must be {list(floor)} or {list(ceiling)}")
-    return window._replace(counts=tuple(output_sizes))
+    return window if tuple(output_sizes) == floor else window.rounded_up()
 
 
 def _counts(x: Node, window: Window) -> Node:

@@ -1,11 +1,13 @@
 """Image resizing. Source positions are exact fractions of integers, so that ties fall the same way everywhere."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import Literal
 
 from ..ir.movement import iota, reshape, resized, take
 from ..ir.node import Node
 from ..ir.pointwise import cast, clamp, pointwise, select
+from ..ir.sizes import Size, most, surely_equal
 from ..ir.types import cast_number, is_float
 from .checks import check_axes, check_length, positive
 from .declare import OpSet, operator
@@ -41,8 +43,9 @@ class ResamplingOps(OpSet):
             sizes = [_scaled(input.shape[axis], scale) for axis, scale in zip(axes, scales, strict=True)]
         result = cast(input, "float32") if mode == "linear" else input
         # Shrinking first keeps the intermediate no larger than the input or the output.
-        resizes = zip(axes, positive(sizes, "sizes", 2), strict=True)
-        for axis, size in sorted(resizes, key=lambda resize: resize[1] / input.shape[resize[0]]):
+        resizes = list(zip(axes, positive(sizes, "sizes", 2), strict=True))
+        second_shrinks_more = most(sizes[1] * input.shape[axes[0]] - sizes[0] * input.shape[axes[1]]) < 0
+        for axis, size in reversed(resizes) if second_shrinks_more else resizes:
             result = _resize(result, axis, size, mode == "linear")
         if mode == "linear" and not is_float(input.data_type):
             result = pointwise("round", result)
@@ -51,7 +54,12 @@ class ResamplingOps(OpSet):
 
 def _scaled(size: int, scale: float) -> int:
     """Multiply in float32, as onnxruntime does when it works out the shape that it expects: 10 * 0.7 is 7."""
-    product = size * cast_number(scale, "float32")
+    factor = cast_number(scale, "float32")
+    if isinstance(size, Size) and factor < inf:
+        numerator, denominator = factor.as_integer_ratio()
+        if denominator <= size * numerator < 2**24:  # Nothing is rounded, so the size can stay open.
+            return size * numerator // denominator
+    product = size * factor
     if product < 2**24:
         product = cast_number(product, "float32")
     if not 1 <= product <= MAX_ELEMENTS:
@@ -61,7 +69,7 @@ def _scaled(size: int, scale: float) -> int:
 
 def _resize(x: Node, axis: int, new: int, linear: bool) -> Node:
     old, unit = x.shape[axis], 2 * new
-    if old == new:
+    if surely_equal(old, new):
         return x
     # Output i reads position (i + 1/2) * old / new - 1/2, counted here in steps of 1 / unit.
     index = cast(iota([new]), "int32" if unit * (old + 1) <= MAX_ELEMENTS else "int64")

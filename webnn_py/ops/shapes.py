@@ -106,8 +106,8 @@ class ShapeOps(OpSet):
         """Cut `input` along `axis`. `splits` is a number of equal parts, or the size of each part."""
         check_axis(axis, input)
         total = input.shape[axis]
-        _check_count(splits if isinstance(splits, int) else len(splits), "parts")
-        sizes = [total // splits] * splits if isinstance(splits, int) else splits
+        _check_count(len(splits) if isinstance(splits, Sequence) else splits, "parts")
+        sizes = splits if isinstance(splits, Sequence) else [total // splits] * splits
         if sum(sizes) != total or 0 in sizes:
             raise TypeError(f"splits {splits} do not divide axis {axis}, which has {total} elements")
         return [narrow(input, axis, end - size, size) for size, end in zip(sizes, accumulate(sizes), strict=True)]

@@ -39,7 +39,8 @@ class Line(NamedTuple):
     spacing: int  # the factor that was common to the operator's stride and dilation
     cropped: int  # outputs that the padding removes from the start
     size: int  # outputs that remain
-    steps: range  # those that reach a remaining output
+    first_step: int  # of those that reach a remaining output
+    steps: int  # how many do
 
     @classmethod
     def of(cls, inputs: int, taps: int, stride: int, dilation: int, cropped: int, size: int) -> "Line":
@@ -53,7 +54,7 @@ class Line(NamedTuple):
         first = ceil_div(cropped // spacing - (min(taps, stride) - 1) * dilation, stride)
         first = min(max(first, 0), count - 1)
         stop = min((cropped + size - 1) // spacing // stride + 1, count)
-        return cls(taps, stride, dilation, spacing, cropped, size, range(first, max(stop, first + 1)))
+        return cls(taps, stride, dilation, spacing, cropped, size, first, max(stop - first, 1))
 
     def phases(self) -> list[Phases]:
         each, extra = divmod(self.taps, self.stride)
@@ -63,15 +64,15 @@ class Line(NamedTuple):
     def interleave(self, x: Node, axis: int) -> Node:
         """Put the outputs in order, given an axis of steps followed by one of phases."""
         phases = x.shape[axis + 1]
-        x = reshape(x, [*x.shape[:axis], len(self.steps) * phases, *x.shape[axis + 2 :]])
+        x = reshape(x, [*x.shape[:axis], self.steps * phases, *x.shape[axis + 2 :]])
         if (phases, self.dilation, self.spacing) == (self.stride, 1, 1):
-            return _stretch(x, axis, self.cropped - self.steps.start * self.stride, self.size)
+            return _stretch(x, axis, self.cropped - self.first_step * self.stride, self.size)
         position = cast(iota([self.size]), "uint64") + self.cropped
         spaced = position / self.spacing
         phase = _remainder(_remainder(spaced, self.stride) * pow(self.dilation, -1, self.stride), self.stride)
         # A step before the first wraps around, so one comparison covers both ends.
-        step = cast(cast(spaced - phase * self.dilation, "int64") / self.stride - self.steps.start, "uint64")
-        reached = minimum(equal(spaced * self.spacing, position), minimum(phase < phases, step < len(self.steps)))
+        step = cast(cast(spaced - phase * self.dilation, "int64") / self.stride - self.first_step, "uint64")
+        reached = minimum(equal(spaced * self.spacing, position), minimum(phase < phases, step < self.steps))
         moved = take(x, cast(step * phases + phase, "int32"), axis)
         return select(reshape(reached, resized((1,) * x.rank, axis, self.size)), moved, scalar(0, x.data_type))
 
@@ -100,8 +101,8 @@ def _convolve_phases(x: Node, filter: Node, lines: Sequence[Line], chosen: Seque
     summed, last_taps = [], []
     for tap_axis, axis, line, phases in zip((2, 3), spatial_axes(layout), lines, chosen, strict=True):
         reach = (phases.taps - 1) * line.dilation
-        x = _stretch(x, axis, line.steps.start - reach, len(line.steps) + reach)
-        axes[layout[axis]] = [((len(line.steps), (axis, 1)), absent), (absent, (phases.number, (tap_axis, 1)))]
+        x = _stretch(x, axis, line.first_step - reach, line.steps + reach)
+        axes[layout[axis]] = [((line.steps, (axis, 1)), absent), (absent, (phases.number, (tap_axis, 1)))]
         summed.append(((phases.taps, (axis, line.dilation)), (phases.taps, (tap_axis, -line.stride))))
         last_taps.append(phases.first + (phases.taps - 1) * line.stride)
     summed.append(((inputs, (channel, 1)), (inputs, (4, 1))))

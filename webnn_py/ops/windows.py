@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from ..ir.movement import pad, view
 from ..ir.node import Node
+from ..ir.sizes import Size, most
 from ..ir.types import ceil_div
 from .checks import check_length, positive
 from .limits import MAX_ELEMENTS
@@ -31,6 +32,7 @@ class Window(NamedTuple):
     strides: Sequence[int]
     dilations: Sequence[int]
     before: Sequence[int]
+    after: Sequence[int]  # the most by which the last position may pass the image
     counts: tuple[int, ...]  # of the positions that the window takes
     counts_rounded_up: tuple[int, ...]  # with a last position that overhangs
 
@@ -57,7 +59,11 @@ class Window(NamedTuple):
             floor.append((padded - span) // strides[i] + 1)
             ceiling.append(ceil_div(padded - span, strides[i]) + 1)
             steps.append(min(strides[i], padded))  # Any longer stride leaves the image just the same.
-        return cls(axes, sizes, steps, dilations, before, tuple(floor), tuple(ceiling))
+        return cls(axes, sizes, steps, dilations, before, after, tuple(floor), tuple(ceiling))
+
+    def rounded_up(self) -> "Window":
+        after = [padding + stride - 1 for padding, stride in zip(self.after, self.strides, strict=True)]
+        return self._replace(counts=self.counts_rounded_up, after=after)
 
     def slide(self, x: Node, fill: float = 0) -> Node:
         """View `x` with the window's positions on its spatial axes, and the window's elements on two more."""
@@ -65,7 +71,11 @@ class Window(NamedTuple):
         moves = [(axis, 1) for axis in range(x.rank)]
         for i, axis in enumerate(self.axes):
             last = (self.counts[i] - 1) * self.strides[i] + (self.sizes[i] - 1) * self.dilations[i]
-            before[axis], after[axis] = self.before[i], max(0, last + 1 - self.before[i] - x.shape[axis])
+            overhang = last + 1 - self.before[i] - x.shape[axis]  # If it is open, it turns on a remainder.
+            before[axis], after[axis] = (
+                self.before[i],
+                self.after[i] if isinstance(overhang, Size) else max(0, overhang),
+            )
             shape[axis], moves[axis] = self.counts[i], (axis, self.strides[i])
         within = zip(self.axes, self.dilations, strict=True)
         return view(pad(x, before, after, fill), [*shape, *self.sizes], [*moves, *within])
@@ -74,7 +84,7 @@ class Window(NamedTuple):
         """Tell whether the window might hold only padding at some position."""
         return any(
             self.before[i] > (self.sizes[i] - 1) * self.dilations[i]
-            or (self.counts[i] - 1) * self.strides[i] >= self.before[i] + x.shape[axis]
+            or most((self.counts[i] - 1) * self.strides[i] - self.before[i] - x.shape[axis]) >= 0
             or self.dilations[i] > x.shape[axis]
             for i, axis in enumerate(self.axes)
         )
