@@ -1,4 +1,4 @@
-"""Each set of shapes is compiled once, in a bounded cache, around one copy of the weights."""
+"""A model compiles a few times, in a bounded cache, around one copy of the weights."""
 
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ import pytest
 
 from tests.onnx.small_models import Fixed, assert_matches_onnxruntime, assert_same, integers, normal, one_node, parse
 from webnn_py.onnx import load
-from webnn_py.onnx.model import KEPT_GRAPHS
+from webnn_py.runtime.open import KEPT
 
 WEIGHT = normal(512, 512)
 
@@ -19,10 +19,10 @@ def product(rows="N"):
 
 def test_shapes_share_the_weights_and_the_least_recently_used_graph_goes(context):
     model = load(product(), context)
-    graphs = [model.prepare({"x": normal(rows, 512)}) for rows in range(1, KEPT_GRAPHS + 1)]
+    graphs = [model.prepare({"x": normal(2**power, 512)}) for power in range(KEPT)]
     assert context.memory_usage().constants == WEIGHT.nbytes
     assert model.prepare({"x": -normal(1, 512)}) is graphs[0]
-    model.prepare({"x": normal(99, 512)})
+    model.prepare({"x": normal(2**KEPT, 512)})
     assert model.prepare({"x": normal(1, 512)}) is graphs[0]
     assert model.prepare({"x": normal(2, 512)}) is not graphs[1]
     del model, graphs

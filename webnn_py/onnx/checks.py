@@ -15,7 +15,11 @@ def check_range(values: Tensor, *sizes: int, kind: Kind = "index") -> None:
     target, allowed = values.target, Range(sizes, kind)
     if target.reached is not None and target.reached.at_hand and not target.reached.known:
         return
-    if values.fixed and target.reached is None:
+    if values.extremes and allowed.admits(*values.extremes()):
+        return
+    if values.listed is not None and allowed.admits(*values.listed):
+        return
+    if values.fixed and not values.is_open and target.reached is None:
         allowed.check(f"node {target.label!r}: a constant", values.known)
     elif values.size:
         target.checks.setdefault(Check(values, allowed, target.reached), target.label)
@@ -42,17 +46,19 @@ def take_input_checks(target: Destination) -> list[tuple[str, Range, str]]:
     return taken
 
 
-def verdict(target: Destination) -> tuple[Tensor, list[str]]:
-    """Return one number for all checks, and their messages. It is 0, or counts from 1 to the message of a fault.
+def verdict(target: Destination) -> tuple[Tensor, list[tuple[Range, str]]]:
+    """Return one number for all checks, and the range and node of each. It is 0, or counts from 1 to a fault.
 
     The earliest fault has the highest number, and so wins: the later ones may only follow from it.
     """
-    numbers, messages = [], []
+    numbers, faults = [], []
     for (values, allowed, reached), node in reversed(target.checks.items()):
         target.label = node
-        messages.append(allowed.fault(node))
-        coordinates, (lowest, highest) = values.reshape(-1, len(allowed.sizes)), allowed.ends
+        faults.append((allowed, node))
+        (lowest, highest), depth = allowed.ends, len(allowed.sizes)
+        coordinates = values.reshape(*values.shape, 1) if depth == 1 and values.is_open else values.reshape(-1, depth)
         outside = (coordinates < values.constant(lowest)) | (coordinates > values.constant(highest))
-        number = outside.where(values.constant(len(messages), "int32"), 0).reduce(Builder.reduce_max, [0, 1], False)
+        flags = outside.where(values.constant(len(faults), "int32"), 0)
+        number = flags.reduce(Builder.reduce_max, range(flags.rank), False)
         numbers.append(number if reached is None else reached.where(number, 0))
-    return reduce(Tensor.maximum, numbers), messages
+    return reduce(Tensor.maximum, numbers), faults

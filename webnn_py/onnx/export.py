@@ -21,7 +21,8 @@ def export(model: Source, folder: Path, dimensions: Mapping[str, int]) -> None:
     with ml.create_context(device_type="cpu") as context:
         builder = MLGraphBuilder(context)
         translation = translate(graph, builder, shapes)
-        if lost := [f"{name!r} ({array.dtype} {list(array.shape)})" for name, array in translation.known.items()]:
+        absent = {name: array.shape for name, array in translation.known.items()} | translation.empty
+        if lost := [f"{name!r} ({translation.dtypes[name]} {list(shape)})" for name, shape in absent.items()]:
             raise NotSupportedError(f"WebNN has no tensor for the output {', '.join(lost)}: remove it from the model")
         for name in shapes.keys() - translation.inputs.keys():  # Nothing reads it, but a page may still pass it.
             builder.input(name, data_type="float32", shape=[])

@@ -1,7 +1,7 @@
 """A model as plain data: only the nodes that its outputs need, in order, with nothing left of the file in memory."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,6 +76,18 @@ class OnnxGraph:
             port.shape is not None and all(isinstance(size, int) for size in port.shape) and name not in self.weights
             for name, port in self.inputs.items()
         )
+
+    def with_outputs(self, names: Collection[str]) -> "OnnxGraph":
+        """Drop the other outputs, and the nodes that only they need."""
+        if unknown := [name for name in names if name not in dict(self.outputs)]:
+            raise ValueError(f"the model has no output {unknown[0]!r}, only {list(dict(self.outputs))}")
+        outputs = [(name, port) for name, port in self.outputs if name in names]
+        return replace(self, outputs=outputs, nodes=_needed(self.nodes, names)[0])
+
+    def with_constants(self, arrays: Mapping[str, Array]) -> "OnnxGraph":
+        """Put constants in the place of some inputs."""
+        inputs = {name: port for name, port in self.inputs.items() if name not in arrays}
+        return replace(self, inputs=inputs, weights=self.weights | {name: Weight(x) for name, x in arrays.items()})
 
 
 def read(source: Source) -> OnnxGraph:

@@ -20,6 +20,8 @@ from .upgrade import in_words
 
 # These keep the values of their first input, in another shape or type.
 RESHAPING = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+# These give only values that their first input has.
+SELECTING = RESHAPING | {"Expand", "Gather", "Slice", "Split", "Tile", "Transpose"}
 # These run on the host when their inputs are small constants, or when a shape depends on their result.
 SHAPE_ARITHMETIC = RESHAPING | {
     *("Abs", "Add", "Ceil", "Clip", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Pow", "Reciprocal", "Round"),
@@ -93,13 +95,19 @@ def _unsqueeze(x: Array, axes: Any) -> Array:
 def _slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
     axes, steps = np.arange(len(starts)) if axes is None else axes, np.ones_like(starts) if steps is None else steps
     for axis, start, end, step in zip(*(each.tolist() for each in (axes, starts, ends, steps)), strict=True):
-        x = x.take(sliced(x.shape[axis], start, end, step), axis)
+        first, count = sliced(x.shape[axis], start, end, step)
+        x = x.take(first + step * np.arange(count), axis)
     return x
 
 
-def sliced(size: int, start: int, end: int, step: int) -> range:
-    """List the positions that a Slice keeps. Unlike Python, ONNX clamps a start to the first element."""
-    return range(size)[max(start, -size) : end : step]
+def sliced(size: int, start: int, end: int, step: int) -> tuple[int, int]:
+    """Return the first position that a Slice keeps, and their count. ONNX clamps a start to the first element."""
+    if not step:
+        raise ValueError("a slice's step must not be 0")
+    start, end = (each + size if each < 0 else each for each in (start, end))
+    last = size if step > 0 else size - 1
+    start, end = min(max(start, 0), last), min(max(end, 0 if step > 0 else -1), last)
+    return start, max(-((start - end) // step), 0)
 
 
 # The reference stores every copy of a constant, cannot flatten or reshape an empty batch, slices as Python does, and
@@ -119,7 +127,7 @@ def infer(
 ) -> list[tuple[DType, list[int]]]:
     """Foresee the type and shape of each result, given the `values` of some inputs. An unknown size is 0."""
     assert node.schema is not None
-    types = {value.name: value.type for value in _typed(inputs)}
+    types = {value.name: value.type for value in _typed(inputs, int)}
     data = {f"input{index}": numpy_helper.from_array(array) for index, array in values.items()}
     try:
         results = onnx.shape_inference.infer_node_outputs(node.schema, _alone(node, []).node[0], types, data)
@@ -144,7 +152,9 @@ def has_definition(schema: Any) -> bool:
 def expand(node: OnnxNode, inputs: Sequence[Tensor | None]) -> OnnxGraph:
     """Return the graph by which ONNX defines an operator. Its inputs are those that the node is given."""
     opsets = [helper.make_opsetid(*opset) for opset in node.opsets.items()]
-    model = helper.make_model(_alone(node, _typed(inputs)), opset_imports=opsets)
+    model = helper.make_model(
+        _alone(node, _typed(inputs, lambda size: size if isinstance(size, int) else str(size))), opset_imports=opsets
+    )
     with in_words("ONNX cannot expand it into simpler operators"):
         model = onnx.inliner.inline_selected_functions(
             model, [(node.proto.domain, node.proto.op_type)], inline_schema_functions=True
@@ -154,9 +164,11 @@ def expand(node: OnnxNode, inputs: Sequence[Tensor | None]) -> OnnxGraph:
     return convert(model.graph, {opset.domain: opset.version for opset in model.opset_import})
 
 
-def _typed(inputs: Sequence[Tensor | None]) -> list[ValueInfoProto]:
+def _typed(inputs: Sequence[Tensor | None], spell: Callable[[int], int | str]) -> list[ValueInfoProto]:
     return [
-        helper.make_tensor_value_info(f"input{index}", helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape)
+        helper.make_tensor_value_info(
+            f"input{index}", helper.np_dtype_to_tensor_dtype(tensor.dtype), list(map(spell, tensor.shape))
+        )
         for index, tensor in enumerate(inputs)
         if tensor is not None
     ]

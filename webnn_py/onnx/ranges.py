@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from webnn_py.api.tracing import Sizes, size_at
+
 from .types import Array
 
 Kind = Literal["index", "length", "start"]
@@ -24,17 +26,28 @@ class Range(NamedTuple):
     kind: Kind
 
     @property
-    def ends(self) -> tuple[Array, Array]:
+    def ends(self) -> tuple[list[int], list[int]]:
         """The lowest and the highest value of each coordinate. An index may count from the end."""
-        sizes = np.array(self.sizes)
-        return (-sizes, sizes - 1) if self.kind == "index" else (np.zeros_like(sizes), sizes)
+        if self.kind == "index":
+            return [-size for size in self.sizes], [size - 1 for size in self.sizes]
+        return [0] * len(self.sizes), list(self.sizes)
+
+    def at(self, sizes: Sizes) -> "Range":
+        """Give the range in one run."""
+        return Range(tuple(size_at(size, sizes) for size in self.sizes), self.kind)
+
+    def admits(self, *values: int) -> bool:
+        """Tell whether these would suit every coordinate. An open size stays open."""
+        return all(low <= value <= high for low, high in zip(*self.ends, strict=True) for value in values)
 
     def check(self, subject: str, array: Array) -> None:
-        values, (lowest, highest) = array.reshape(-1, len(self.sizes)), self.ends
+        if not array.size or self.admits(int(array.min()), int(array.max())):
+            return
+        values, (lowest, highest) = array.reshape(-1, len(self.sizes)), np.array(self.ends, np.int64)
         outside = (values < lowest) | (values > highest)
         if outside.any():
             row, column = np.argwhere(outside)[0]
-            bound = _BOUNDS[self.kind].format(self.sizes[column])
+            bound = _BOUNDS[self.kind].format(int(self.sizes[column]))
             raise OutOfRangeError(f"{subject} holds the {self.kind} {values[row, column]}, but {bound}")
 
     def fault(self, node: str) -> str:

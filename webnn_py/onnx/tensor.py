@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import log, prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import MLOperand, NotSupportedError
+from webnn_py.api.tracing import Size, count_to, operand_of, surely_equal, surely_same, values_of
 
 from . import extras
 from .ranges import Range
@@ -40,14 +41,51 @@ class Destination:
     reached: Tensor | None = None  # whether a run reaches that node, if that depends on data
     checks: dict[Check, str] = field(default_factory=dict)  # each with the label of the first node that needs it
     _weights: dict[Weight, Tensor] = field(default_factory=dict)  # so that the steps of a loop share them
+    _arrays: dict[object, Callable[[], Array]] = field(default_factory=dict)  # the small constants, by their nodes
 
     def constant(self, array: Array) -> Tensor:
         emit = partial(self._emit, array)
         return Tensor(self, array.dtype, array.shape, emit, lambda: array, fixed=True, at_hand=True)
 
+    def listed(self, numbers: Sequence[int], dtype: DType, shape: tuple[int, ...]) -> Tensor:
+        """Make a tensor of a few integers, of which some may be open sizes."""
+
+        def pinned() -> Array:
+            return np.array(list(map(int, numbers)), dtype).reshape(shape)
+
+        if not _any_open(numbers):
+            return self.constant(pinned())
+        emit = partial(operand_of, self.builder, numbers, storage(dtype), shape)
+        return Tensor(self, dtype, shape, emit, pinned, fixed=True, follows_sizes=True, listed=list(numbers))
+
+    def empty(self, dtype: DType, shape: tuple[int, ...]) -> Tensor:
+        if not _any_open(shape):
+            return self.constant(np.empty(shape, dtype))
+        pinned = partial(np.empty, shape, dtype)
+        return Tensor(self, dtype, shape, lambda: self._emit(pinned()), pinned, fixed=True)
+
+    def counted(self, count: int, first: int = 0, step: int = 1, dtype: DTypeLike = "int32") -> Tensor:
+        """Make the vector first, first + step, and so on. Any of the numbers may be open."""
+
+        def pinned() -> Array:
+            return (np.arange(int(count)) * int(step) + int(first)).astype(dtype)
+
+        if not _any_open([count, first, step]):
+            return self.constant(pinned())
+        x = Tensor(self, np.dtype("int32"), (count,), partial(count_to, self.builder, count))
+        x = x if step == 1 else x * step
+        x = (x if surely_equal(first, 0) else x + first).cast(dtype)
+        x.evaluate, x.fixed, x.follows_sizes = pinned, True, True
+        x.extremes = lambda: (first, first + (count - 1) * step)
+        return x
+
+    def read(self, node: object) -> list[float] | None:
+        """Give shape arithmetic the elements of a constant."""
+        return self._arrays[node]().ravel().tolist() if node in self._arrays else None
+
     def weight(self, weight: Weight) -> Tensor:
         if weight not in self._weights:
-            emit, small = partial(self.place, self.builder, weight, False), prod(weight.shape) <= SMALL
+            emit, small = partial(self._emit_weight, weight), prod(weight.shape) <= SMALL
             self._weights[weight] = Tensor(
                 self, weight.dtype, weight.shape, emit, weight.read, fixed=True, at_hand=small, weight=weight
             )
@@ -57,6 +95,13 @@ class Destination:
         """Let go of the tensors, which refer back to this, so that their weights need not wait for a collection."""
         self.checks.clear()
         self._weights.clear()
+        self._arrays.clear()
+
+    def _emit_weight(self, weight: Weight) -> MLOperand:
+        operand = self.place(self.builder, weight, False)
+        if operand.size <= SMALL:
+            self._arrays[operand.node] = lambda: stored(weight.read())
+        return operand
 
     def _emit(self, array: Array) -> MLOperand:
         """Store only one slice along an axis that merely repeats it, as those of masks and of zeros do."""
@@ -66,6 +111,8 @@ class Destination:
             if (values.view(f"u{values.itemsize}") == first.view(f"u{values.itemsize}")).all():
                 values = first
         operand = self.builder.constant(values, data_type=storage(array.dtype))
+        if values.size <= SMALL:
+            self._arrays[operand.node] = lambda: values
         return operand if values.shape == array.shape else self.builder.expand(operand, array.shape, label=self.label)
 
 
@@ -83,7 +130,11 @@ class Tensor:
     is_leaf: bool = True  # whether the operand is an input or a constant, rather than an operator's result
     weight: Weight | None = None
     origin: str | None = None  # the input whose values these are
+    is_state: bool = False  # whether it is an input that the device keeps from the run before
     sources: Sequence[Tensor] = field(default=(), repr=False)  # whose values `evaluate` reads
+    follows_sizes: bool = False  # whether its values depend on an open size, so that `known` would pin that
+    listed: list[int] | None = None  # those values, if they are a few integers
+    extremes: Callable[[], tuple[int, int]] | None = None  # two numbers that they all lie between
     _values: Array | None = None
 
     __array_ufunc__ = None  # so that an array on the left leaves the arithmetic to this class
@@ -95,6 +146,22 @@ class Tensor:
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def has_open_shape(self) -> bool:
+        return _any_open(self.shape)
+
+    @property
+    def is_open(self) -> bool:
+        return self.follows_sizes or self.has_open_shape
+
+    @property
+    def numbers(self) -> list[Any]:
+        """The values as `known` has them, in a flat list, but with open sizes left open wherever they can be."""
+        if self.listed is not None:
+            return self.listed
+        found = values_of(self.operand.node, self.target.read) if self.fixed and self.is_open and self.size else None
+        return self.known.ravel().tolist() if found is None else found
 
     @cached_property
     def operand(self) -> MLOperand:
@@ -118,16 +185,30 @@ class Tensor:
         """Count an axis from the front."""
         if not -self.rank <= axis < self.rank:
             raise ValueError(f"axis {axis} is out of range for shape {list(self.shape)}")
-        return axis % self.rank
+        return int(axis) % self.rank
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
         """Make a constant, by default of this tensor's type."""
-        return self.target.constant(np.asarray(values, self.dtype if dtype is None else dtype))
+        wanted = self.dtype if dtype is None else np.dtype(dtype)
+        if isinstance(values, Size):
+            return self.target.listed([values], wanted, ())
+        if isinstance(values, list | tuple) and _any_open(values):
+            return self.target.listed(cast(list[int], values), wanted, (len(values),))
+        return self.target.constant(np.asarray(values, wanted))
+
+    def emptied(self, *shape: int) -> Tensor:
+        """Make a tensor of this type that has no elements."""
+        return self.target.empty(self.dtype, shape)
 
     def positions(self, axis: int) -> Tensor:
         """Number the elements along an axis, in a shape that broadcasts with this one."""
         axis = self.axis(axis)
-        return self.constant(np.arange(self.shape[axis]).reshape(-1, *[1] * (self.rank - 1 - axis)), "int32")
+        counted, shape = self.target.counted(self.shape[axis]), (self.shape[axis], *[1] * (self.rank - 1 - axis))
+        if counted.at_hand:
+            return self.target.constant(counted.known.reshape(shape))
+        positions = counted.reshape(*shape)
+        positions.extremes = counted.extremes
+        return positions
 
     def apply(self, operator: Callable[..., MLOperand], *arguments: Any, **options: Any) -> Tensor:
         """Call a builder's method with this tensor first."""
@@ -160,7 +241,7 @@ class Tensor:
     def reshape(self, *shape: int) -> Tensor:
         """One size may be -1."""
         shape = tuple(self.size // -prod(shape) if size == -1 else size for size in shape)
-        return self if shape == self.shape else self.apply(Builder.reshape, shape)
+        return self if surely_same(shape, self.shape) else self.apply(Builder.reshape, shape)
 
     def resplit(self, axis: int, *sizes: int) -> Tensor:
         """Replace one axis by several, or by none."""
@@ -172,7 +253,7 @@ class Tensor:
         return self.reshape(*(-1 if other == axis else 1 for other in range(rank)))
 
     def expand(self, *shape: int) -> Tensor:
-        return self if shape == self.shape else self.apply(Builder.expand, shape)
+        return self if surely_same(shape, self.shape) else self.apply(Builder.expand, shape)
 
     def transpose(self, *order: int) -> Tensor:
         return self if order == tuple(range(self.rank)) else self.apply(Builder.transpose, permutation=order)
@@ -190,10 +271,10 @@ class Tensor:
         axis = self.axis(axis)
         starts, spans, steps = [0] * self.rank, list(self.shape), [1] * self.rank
         if size == 0 or self.size == 0:
-            return self.constant(np.empty([*spans[:axis], size, *spans[axis + 1 :]]))
-        if (start, size, step) == (0, self.shape[axis], 1):
+            return self.emptied(*spans[:axis], size, *spans[axis + 1 :])
+        if surely_same((start, size, step), (0, self.shape[axis], 1)):
             return self
-        starts[axis], spans[axis], steps[axis] = start, (size - 1) * step + 1, step if size > 1 else 1
+        starts[axis], spans[axis], steps[axis] = start, (size - 1) * step + 1, step if step == 1 or size > 1 else 1
         return self.apply(Builder.slice, starts, spans, strides=steps)
 
     def chunks(self, count: int, axis: int) -> list[Tensor]:
@@ -322,6 +403,10 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
 def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
     """Join tensors along a new axis."""
     return concat([part.reshape(1, *part.shape).move_axis(0, axis) for part in parts], axis)
+
+
+def _any_open(numbers: Iterable[object]) -> bool:
+    return Size in map(type, numbers)
 
 
 def _rounded_to_bfloat16(x: Tensor) -> Tensor:

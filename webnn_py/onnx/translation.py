@@ -1,24 +1,25 @@
-"""Write a graph to a builder, for inputs of fixed shapes. Shape arithmetic stays on the host."""
+"""Write a graph to a builder, for inputs whose sizes may be open. Shape arithmetic stays on the host."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from webnn_py import MLGraphBuilder, MLOperand, NotSupportedError
+from webnn_py.api.tracing import most
 
 from . import checks, empty, host
-from .graph import OnnxGraph, OnnxNode
+from .generators import OPEN_GENERATORS
+from .graph import OnnxGraph, OnnxNode, Port
 from .operators import find_mapping
 from .operators.declare import Mapping as NodeMapping
 from .operators.declare import Subgraph
 from .ranges import OutOfRangeError, Range
-from .sizes import GROWING, check_size
-from .support import SMALL_INPUT, check_node, refusal, why_unmapped
+from .sizes import GROWING, GROWING_ON_DEVICE, check_size
+from .support import check_node, refusal, why_unmapped
 from .tensor import Destination, Tensor
 from .types import STORAGE, Array, DType, dtype_of, storage
 from .weights import SMALL, Placement, copied
@@ -34,53 +35,50 @@ class Translation(NamedTuple):
     inputs: dict[str, MLOperand]  # those that the builder was given
     outputs: dict[str, MLOperand]
     dtypes: dict[str, DType]  # of all outputs, in order; an operand's own type may only be its storage
-    known: dict[str, Array]  # the outputs that the host worked out, which have no operand
-    assumed: dict[str, Array]  # the inputs whose values shaped the graph
+    known: dict[str, Array]  # the outputs of a type that only the host has, which have no operand
+    empty: dict[str, Shape]  # nor have these
+    assumed: set[str]  # the inputs whose values shaped the graph
     input_checks: list[tuple[str, Range, str]]  # for the caller to make: an input, its range, and the node that asks
-    errors: dict[str, list[str]]  # for the output, if any, that is not the model's but reports the other checks
+    faults: dict[str, list[tuple[Range, str]]]  # for the output, if any, that reports the other checks
+
+    @property
+    def errors(self) -> dict[str, list[str]]:
+        """The faults as messages."""
+        return {name: [allowed.fault(node) for allowed, node in faults] for name, faults in self.faults.items()}
 
 
 def translate(
     graph: OnnxGraph,
     builder: MLGraphBuilder,
     shapes: Mapping[str, Shape],
-    values: Mapping[str, Array] | None = None,
+    values: Mapping[str, Callable[[], Array]] | None = None,
     place: Placement = copied,
+    states: Collection[str] = (),
+    checks_inputs: bool = False,
 ) -> Translation:
-    """Translate for inputs of these shapes, without running anything. A shape may depend on the small `values`.
+    """Translate for inputs of these shapes, without running anything. A shape may depend on the `values` of some.
 
-    A caller that has `values` also checks those that are indices, which spares the device.
+    A caller that `checks_inputs` holds those that are indices to their ranges, unless they are `states`.
     """
     with closing(Destination(builder, place)) as target:
-        return _translate(graph, target, shapes, values)
+        translator = _Translator(target)
+        inputs = {
+            name: translator.input(name, graph.inputs[name], shape, (values or {}).get(name), name in states)
+            for name, shape in shapes.items()
+        }
+        outputs = dict(zip((name for name, _ in graph.outputs), translator.run(graph, inputs), strict=True))
+        if refusals := [*translator.refusals, *_output_refusals(graph, outputs)]:
+            given = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+            raise refusal(f"the model on {given or 'no inputs'}", refusals)
+        return translator.finish(outputs, verdict_name(graph), checks_inputs)
 
 
-def _translate(
-    graph: OnnxGraph, target: Destination, shapes: Mapping[str, Shape], values: Mapping[str, Array] | None
-) -> Translation:
-    translator = _Translator(target)
-    inputs = {}
-    for name, shape in shapes.items():
-        dtype = graph.inputs[name].dtype
-        assert dtype is not None
-        inputs[name] = translator.input(name, dtype, shape, (values or {}).get(name))
-    results = translator.run(graph, inputs)
-    outputs = dict(zip((name for name, _ in graph.outputs), results, strict=True))
-    translator.refusals += _output_refusals(graph, outputs)
-    if translator.refusals:
-        given = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
-        raise refusal(f"the model on {given or 'no inputs'}", translator.refusals)
-    known = {name: x.known for name, x in outputs.items() if x.fixed and (not x.size or x.dtype.name not in STORAGE)}
-    operands = {name: _output(x, name) for name, x in outputs.items() if name not in known}
-    dtypes = {name: x.dtype for name, x in outputs.items()}
-    input_checks, errors = [] if values is None else checks.take_input_checks(target), {}
-    if target.checks:
-        name = "index check"
-        while name in outputs or name in graph.inputs:
-            name += "'"
-        number, errors[name] = checks.verdict(target)
-        operands[name] = number.operand
-    return Translation(translator.inputs, operands, dtypes, known, translator.assumed, input_checks, errors)
+def verdict_name(graph: OnnxGraph) -> str:
+    """Name the output that is not the model's, but reports the checks on the device."""
+    name = "index check"
+    while name in dict(graph.outputs) or name in graph.inputs:
+        name += "'"
+    return name
 
 
 def _output_refusals(graph: OnnxGraph, outputs: Mapping[str, Value]) -> Iterator[str]:
@@ -101,21 +99,37 @@ class _Translator:
     def __init__(self, target: Destination) -> None:
         self.target = target
         self.inputs: dict[str, MLOperand] = {}
-        self.assumed: dict[str, Array] = {}
+        self.assumed: set[str] = set()
         self.refusals: list[str] = []
 
-    def input(self, name: str, dtype: DType, shape: Shape, value: Array | None) -> Tensor:
+    def input(self, name: str, port: Port, shape: Shape, value: Callable[[], Array] | None, is_state: bool) -> Tensor:
+        dtype = np.dtype(port.dtype)
+
         def emit() -> MLOperand:
             self.inputs[name] = self.target.builder.input(name, data_type=storage(dtype), shape=shape)
             return self.inputs[name]
 
-        def assume() -> Array:
-            return self.assumed.setdefault(name, np.array(value))
+        def assume(value: Callable[[], Array]) -> Array:
+            self.assumed.add(name)
+            return value()
 
         if 0 in shape:
-            return self.target.constant(np.empty(shape, dtype))
-        small = value is not None and prod(shape) <= SMALL_INPUT
-        return Tensor(self.target, dtype, shape, emit, assume if small else None, origin=name)
+            return self.target.empty(dtype, shape)
+        if is_state:
+            return Tensor(self.target, dtype, shape, emit, is_state=True)
+        return Tensor(self.target, dtype, shape, emit, value and partial(assume, value), origin=name)
+
+    def finish(self, outputs: Mapping[str, Tensor], verdict: str, checks_inputs: bool) -> Translation:
+        empty = {name: x.shape for name, x in outputs.items() if not x.size}
+        filled = {name: x for name, x in outputs.items() if name not in empty}
+        known = {name: x.known for name, x in filled.items() if x.fixed and x.dtype.name not in STORAGE}
+        operands = {name: _output(x, name) for name, x in filled.items() if name not in known}
+        dtypes = {name: x.dtype for name, x in outputs.items()}
+        input_checks, faults = checks.take_input_checks(self.target) if checks_inputs else [], {}
+        if self.target.checks:
+            number, faults[verdict] = checks.verdict(self.target)
+            operands[verdict] = number.operand
+        return Translation(self.inputs, operands, dtypes, known, empty, self.assumed, input_checks, faults)
 
     def run(self, graph: OnnxGraph, outer: Scope) -> list[Value]:
         """Translate every node that can be, and note why the others cannot."""
@@ -142,7 +156,10 @@ class _Translator:
         mapping, given = find_mapping(node), [x for x in inputs if x is not None]
         if not all(isinstance(x, Tensor) for x in given) and not (mapping and mapping.structural):
             raise NotSupportedError("it takes a sequence")
-        if node.op in GROWING:
+        is_open = node.op in GROWING and any(x.is_open for x in given)
+        if is_open and node.op in OPEN_GENERATORS and (made := OPEN_GENERATORS[node.op](*inputs, **node.attributes)):
+            return _traceable(node, inputs, [], [made])
+        if node.op in GROWING and not (is_open and node.op in GROWING_ON_DEVICE):
             _check_growth(node, mapping, inputs)
         if mapping and mapping.structural:
             return self._mapped(node, mapping, inputs, scope)
@@ -161,7 +178,7 @@ class _Translator:
         mapped = partial(self._mapped, node, mapping, scope=scope)
         if not all(x.size for x in data[: mapping.empty_from]):
             return [self.target.constant(array) for array in empty.results(node, inputs, data, mapped)]
-        return _traceable(node, inputs, data, mapped(inputs))
+        return [_listed(node, given, x) for x in _traceable(node, inputs, data, mapped(inputs))]
 
     def _mapped(self, node: OnnxNode, mapping: NodeMapping, inputs: list[Value], scope: Scope) -> list[Value]:
         attributes = {
@@ -202,7 +219,8 @@ def _evaluate(node: OnnxNode, inputs: list[Value]) -> list[Array]:
 def _traceable(node: OnnxNode, inputs: list[Value], data: list[Tensor], results: list[Tensor]) -> list[Tensor]:
     """Let the host work out these results too, should a shape turn out to depend on them."""
     fixed = all(x.fixed for x in data) and host.can_evaluate(node)
-    small = node.op in host.SHAPE_ARITHMETIC and all(x.evaluate and (x.fixed or x.size <= SMALL) for x in data)
+    small = node.op in host.SHAPE_ARITHMETIC and all(x.evaluate and (x.fixed or most(x.size) <= SMALL) for x in data)
+    follows_sizes = fixed and any(x.is_open for x in inputs if x is not None)
     evaluate: Callable[[], list[Array]] = cache(lambda: _evaluate(node, inputs))
 
     def traced(index: int, result: Tensor) -> Tensor:
@@ -210,8 +228,26 @@ def _traceable(node: OnnxNode, inputs: list[Value], data: list[Tensor], results:
             return result
         if fixed or small:
             result.evaluate, result.fixed, result.sources = lambda: evaluate()[index], fixed, data
+        if follows_sizes:
+            result.follows_sizes = True
+            if node.op in host.SELECTING and data[0].dtype.kind == "i" and result.dtype in ("int32", "int64"):
+                result.extremes = data[0].extremes if data[0].is_open else partial(_extremes, data[0])
         if node.op in host.RESHAPING and data[0].dtype.kind == "i" and result.dtype in ("int32", "int64"):
             result.origin = data[0].origin
         return result
 
     return [traced(index, result) for index, result in enumerate(results)]
+
+
+def _extremes(x: Tensor) -> tuple[int, int]:
+    return int(x.known.min()), int(x.known.max())
+
+
+def _listed(node: OnnxNode, given: list[Tensor], result: Tensor) -> Tensor:
+    """Work out integer arithmetic on open sizes at once. Much of it gives constants, as a shape's last size is."""
+    if not (result.follows_sizes and result.listed is None and node.op in host.SHAPE_ARITHMETIC):
+        return result
+    is_small = not result.has_open_shape and result.size <= SMALL
+    if is_small and result.dtype.kind in "iub" and all(x.at_hand or x.listed is not None for x in given):
+        return result.target.listed(result.numbers, result.dtype, result.shape)
+    return result

@@ -164,8 +164,13 @@ def _grouped_matmul(a: MLOperand, b: MLOperand) -> MLOperand:
     if heads == groups or heads % groups:
         return core.matmul(a, b)
     *outer, _, rows, depth = a.shape
-    product = core.matmul(core.reshape(a, [*outer, groups, heads // groups * rows, depth]), b)
-    return core.reshape(product, [*product.shape[:-3], heads, rows, product.shape[-1]])
+    if isinstance(rows, int):
+        product = core.matmul(core.reshape(a, [*outer, groups, heads // groups * rows, depth]), b)
+        return core.reshape(product, [*product.shape[:-3], heads, rows, product.shape[-1]])
+    # An open count of rows would leave gaps between the heads, so these get an axis along which `b` broadcasts.
+    shared = core.reshape(b, [*b.shape[:-2], 1, *b.shape[-2:]])
+    product = core.matmul(core.reshape(a, [*outer, groups, heads // groups, rows, depth]), shared)
+    return core.reshape(product, [*product.shape[:-4], heads, rows, product.shape[-1]])
 
 
 def _check_broadcasts(operand: MLOperand, name: str, shape: list[int]) -> None:

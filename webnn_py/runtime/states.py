@@ -28,6 +28,11 @@ class States:
         """The rooms stay, and so do the programs that were compiled for them."""
         self.shapes, self.buffers, self._spares = {}, {}, {}
 
+    def take_from(self, other: "States") -> None:
+        """Go on from the same states, whose dimensions had other names there."""
+        self.shapes, self.rooms, self.buffers, self._spares = other.shapes, dict(other.rooms), other.buffers, {}
+        other.reset()
+
     def rooms_for(self, sizes: Sizes, results: Mapping[str, Shape]) -> dict[str, Shape]:
         """Choose rooms that hold each state both before a run and after it. `results` has the outputs' shapes."""
         rooms = {}

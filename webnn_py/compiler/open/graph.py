@@ -5,7 +5,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ...ir.expressions import Expression
 from ...ir.graph import Graph
-from ...ir.node import Contract, Input, Node
+from ...ir.movement import reshape
+from ...ir.node import Contract, Input, Node, Reshape
 from ...ir.pacing import uncollected
 from ...ir.simplify import simplify
 from ...ir.sizes import Assumptions, Condition, expression_of
@@ -14,7 +15,7 @@ from .. import attention
 from ..plan import Expect, Plan, Target, compile_graph
 from .capacities import Capacities
 from .padding import Padding
-from .state import Update, update_of, widened
+from .state import Update, update_of, widened, writer_of
 
 R = TypeVar("R")
 
@@ -46,14 +47,25 @@ class OpenPlan(NamedTuple, Generic[R]):
 
 
 @uncollected()
-def settle(outputs: Mapping[str, Node], assumptions: Assumptions, states: Mapping[str, str]) -> OpenGraph:
-    """Do all that may ask about sizes, and does not depend on capacities. `states` maps outputs to inputs."""
+def settle(
+    outputs: Mapping[str, Node], assumptions: Assumptions, states: Mapping[str, str], verdict: str = ""
+) -> OpenGraph:
+    """Do all that may ask about sizes, and does not depend on capacities. `states` maps outputs to inputs.
+
+    The output called `verdict`, if there is one, refuses a run by being other than 0.
+    """
+    if states and verdict in outputs:  # An update reads it, so it comes first.
+        outputs = {verdict: outputs[verdict], **outputs}
     held = widened(outputs, states) if states else outputs
     nodes = dict(zip(outputs, simplify(held.values()).outputs, strict=True))
     changed = {name: node for name, node in nodes.items() if not _is_input(node, states.get(name))} or nodes
     graph = Graph.of(changed.values())
     readers = _readers(graph)
-    updates = {changed[name]: update_of(changed[name], states[name], readers) for name in changed if name in states}
+    updates = {
+        writer_of(node): update_of(node, states[name], readers, changed.get(verdict))
+        for name, node in changed.items()
+        if name in states
+    }
     if any(updates.values()):
         graph = _with_updates(graph, {node: update for node, update in updates.items() if update})
         readers = _readers(graph)
@@ -113,8 +125,12 @@ def _with_updates(graph: Graph, updates: Mapping[Node, Node]) -> Graph:
         return replaced.get(node) or node.with_sources(tuple(map(rebuilt, node.sources)))
 
     def rule(node: Node, original: Node) -> Node:
-        replaced[original] = rebuilt(updates[original]) if original in updates else node
-        return replaced[original]
+        if original in updates:
+            node = reshape(rebuilt(updates[original]), original.shape)
+        elif isinstance(original, Reshape) and original.source in updates:
+            node = reshape(node.source, node.shape)
+        replaced[original] = node
+        return node
 
     return graph.rewritten(rule)
 

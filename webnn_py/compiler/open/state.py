@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from math import prod
 
-from ...ir.graph import Graph, label
+from ...ir.graph import Graph, label, ordered
 from ...ir.movement import iota, reshape, resized, scalar
 from ...ir.node import Concat, Input, Node, Pad, Reshape, Scatter, Unrounded
-from ...ir.pointwise import widen
+from ...ir.pointwise import equal, select, widen
 from ...ir.sizes import Size
 from ...ir.types import BITS, DataType, Shape
 from ..attention import Readers
@@ -44,8 +44,16 @@ def widened(outputs: Mapping[str, Node], states: Mapping[str, str]) -> dict[str,
     return {name: unrounded(node) if name in states else node for name, node in zip(outputs, nodes, strict=True)}
 
 
-def update_of(output: Node, state: str, readers: Readers) -> Node | None:
-    """Spell an output as updates of the input `state`, if that is all it is, and nothing else reads the old value."""
+def writer_of(output: Node) -> Node:
+    """Find the node that an update of a state would replace. Others may read a scatter's matrix in other shapes."""
+    return output.source if isinstance(output, Reshape) and isinstance(output.source, Scatter) else output
+
+
+def update_of(output: Node, state: str, readers: Readers, verdict: Node | None = None) -> Node | None:
+    """Spell an output as updates of the input `state`, if that is all it is, and nothing else reads the old value.
+
+    A `verdict` other than 0 refuses the run. A scatter then writes only to a row that the run has added.
+    """
 
     def alone(node: Node) -> bool:
         return len(readers[node]) == 1
@@ -64,7 +72,7 @@ def update_of(output: Node, state: str, readers: Readers) -> Node | None:
 
     if BITS[output.data_type] < 32:
         return None
-    scatter = output.source if isinstance(output, Reshape) and alone(output.source) else output
+    scatter = writer_of(output)
     if not isinstance(scatter, Scatter):
         update = grown(output)
     else:
@@ -72,6 +80,10 @@ def update_of(output: Node, state: str, readers: Readers) -> Node | None:
         before = rows.source if isinstance(rows, Reshape) and alone(rows) else rows
         if rows in (numbers, new) or not alone(before) or before.shape != output.shape:
             return None
+        if verdict:
+            if is_state(before) or scatter in ordered([verdict]):
+                return None
+            numbers = select(equal(verdict, 0), numbers, rows.shape[0] - 1)
         start = before if is_state(before) else grown(before)
         update = start and _update(output.shape, start, numbers, new)
     if update:

@@ -23,7 +23,7 @@ class State(NamedTuple):
 
 class Trace(NamedTuple):
     graph: OpenGraph
-    constants: Mapping[int, Any]  # for each constant's number, a promise of its buffer
+    constants: dict[int, Any]  # for each constant's number, a promise of its buffer
     note: Any = None  # whatever the tracer wants back with each run
 
     def serves(self, sizes: Sizes) -> bool:

@@ -141,4 +141,6 @@ def cast_like(x: Tensor, model: Tensor, /, *, saturate: Flag = 1, round_mode: Ro
     del saturate, round_mode  # they are for 8-bit floats, which are refused
     if x.at_hand and x.size <= SMALL and model.dtype.name in STORAGE:
         return x.constant(x.known.astype(model.dtype), model.dtype)
+    if x.listed is not None and model.dtype == "int64":
+        return x.target.listed(x.listed, model.dtype, x.shape)
     return x.cast(model.dtype)

@@ -234,7 +234,7 @@ def _heads(x: Tensor, count: int | None) -> Tensor:
     if x.rank != 3 or not count:
         raise ValueError(f"cannot split {list(x.shape)} into {count} heads")
     if not x.size:
-        return x.constant(x.known.reshape(x.shape[0], count, x.shape[1], x.shape[2] // count))
+        return x.emptied(x.shape[0], count, x.shape[1], x.shape[2] // count)
     return x.resplit(2, count, -1).transpose(0, 2, 1, 3)
 
 
@@ -258,10 +258,26 @@ def _cached(past: Tensor | None, new: Tensor, start: Tensor, total_length: int) 
         raise ValueError(f"the total length is {total_length}, but {held} tokens are cached and {new.shape[2]} are new")
     if not new.size:  # the layer reads another's cache
         return joined
+    if not held and total_length:
+        return new
+    if past and past.is_state:
+        return _written(past.pad(2, 0, max(total_length - held, 0)), new, start)
     cache = joined.pad(2, 0, max(total_length, held) - joined.shape[2])
     slot = cache.positions(2)
     sources = (slot < start).where(slot, slot - start + held).expand(*cache.shape)
     return (slot < start + new.shape[2]).where(joined.apply(Builder.gather_elements, sources, axis=2), 0)
+
+
+def _written(cache: Tensor, new: Tensor, start: Tensor) -> Tensor:
+    """Write only the new rows, which a state takes in place. No caller sees the spare ones, and so they may stay."""
+    (batch, heads, room, width), count = cache.shape, new.shape[2]
+    firsts = (new.positions(0) * heads + new.positions(1)) * room + start.minimum(room - count)
+    rows = (firsts + new.positions(2)).expand(batch, heads, count, 1)
+    return (
+        cache.reshape(-1, width)
+        .apply(Builder.scatter_nd, rows.reshape(-1, 1), new.reshape(-1, width))
+        .reshape(*cache.shape)
+    )
 
 
 def _unpadded(scores: Tensor, mask: Tensor) -> Tensor:

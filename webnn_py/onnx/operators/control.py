@@ -39,7 +39,7 @@ def dropout(
 def branch(condition: Tensor, /, *, then_branch: Subgraph, else_branch: Subgraph) -> Iterator[Any]:
     """Where the host cannot know the condition, compute both branches."""
     if condition.evaluate:
-        yield from then_branch() if condition.known.item() else else_branch()
+        yield from then_branch() if _on_host(condition, "condition") else else_branch()
         return
     condition = condition.reshape()
     with only_if(condition):
@@ -50,7 +50,7 @@ def branch(condition: Tensor, /, *, then_branch: Subgraph, else_branch: Subgraph
 
 
 def _selected(condition: Tensor, first: Tensor | Tensors, second: Any) -> Tensor | Tensors:
-    if _described(first) != _described(second):
+    if not _alike(first, second):
         raise NotSupportedError(
             f"its condition depends on computed data, but one branch gives {_described(first)}"
             f" and the other {_described(second)}"
@@ -58,6 +58,14 @@ def _selected(condition: Tensor, first: Tensor | Tensors, second: Any) -> Tensor
     if isinstance(first, Tensor):
         return condition.where(first, second) if first.size else first
     return [condition.where(x, y) if x.size else x for x, y in zip(first, second, strict=True)]
+
+
+def _alike(first: Tensor | Tensors, second: Tensor | Tensors) -> bool:
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        return (first.dtype, first.shape) == (second.dtype, second.shape)
+    if isinstance(first, Tensor) or isinstance(second, Tensor):
+        return False
+    return len(first) == len(second) and all(map(_alike, first, second))
 
 
 def _described(x: Tensor | Tensors) -> str:
@@ -93,7 +101,8 @@ def loop(
 def _on_host(x: Tensor, role: str) -> int:
     if not x.evaluate:
         raise NotSupportedError(f"its {role} {COMPUTED}")
-    return int(x.known.item())
+    (number,) = x.numbers
+    return int(number)
 
 
 @maps("Scan", structural=True)

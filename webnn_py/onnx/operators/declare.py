@@ -7,7 +7,7 @@ A node's inputs are passed by position and its attributes by name; `axes` above 
 with anything else is refused, and the linter refuses a parameter that is not used. The annotation says the rest:
 
     Tensor                    an operand
-    Ints, int, float, Array   an attribute, or an input whose values the host must know
+    Ints, int, float, Array   an attribute, or an input whose values the host must know; an int may be an open size
     Literal[...]              an attribute with one of these values
     Subgraph                  an attribute that is a branch or a body
     None                      an input that must be left out
@@ -24,7 +24,10 @@ from itertools import islice
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from webnn_py import NotSupportedError
+from webnn_py.api.tracing import Size
 
 from ..graph import OnnxGraph, OnnxNode
 from ..tensor import Tensor
@@ -35,11 +38,16 @@ Floats = Sequence[float]
 Flag = Literal[0, 1]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FROM_ARRAY: dict[Any, Callable[[Array], Any]] = {
-    Ints: lambda array: [int(number) for number in array.flat],
-    int: lambda array: int(array.item()),
-    float: lambda array: float(array.item()),
-    Array: lambda array: array,
+
+def _integers(x: Tensor) -> list[int]:
+    return [number if isinstance(number, Size) else int(number) for number in x.numbers]
+
+
+_ON_HOST: dict[Any, Callable[[Tensor], Any]] = {
+    Ints: _integers,
+    int: lambda x: _integers(x)[0] if x.size == 1 else x.known.item(),
+    float: lambda x: float(x.known.item()),
+    Array: lambda x: x.known,
 }
 
 
@@ -79,7 +87,7 @@ class Mapping:
         return [each for each in self.parameters.values() if each.kind != each.KEYWORD_ONLY]
 
     def reads_on_host(self, index: int) -> bool:
-        return self._input_type(index) in _FROM_ARRAY
+        return self._input_type(index) in _ON_HOST
 
     def check(self, node: OnnxNode) -> None:
         """Refuse a node that has anything which the mapping does not take."""
@@ -114,9 +122,9 @@ class Mapping:
             default = self._inputs[min(index, len(self._inputs) - 1)].default
             return None if default is inspect.Parameter.empty else default
         if self.reads_on_host(index):
-            return _FROM_ARRAY[self._input_type(index)](x.known)
+            return _ON_HOST[self._input_type(index)](x)
         if self.widen and _is_narrow(x):
-            return x.cast("float32") if x.size else x.constant(x.known, "float32")
+            return x.cast("float32") if x.size else x.target.empty(np.dtype("float32"), x.shape)
         return x
 
     def _attribute_problems(self, attributes: dict[str, Any]) -> Iterator[str]:

@@ -22,7 +22,8 @@ Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 def gather(x: Tensor, indices: Tensor, /, *, axis: int = 0) -> Tensor:
     check_range(indices, x.shape[axis])
     if indices.at_hand and indices.rank == 0:  # a view, which costs nothing
-        return x.narrow(axis, int(indices.known) % x.shape[axis], 1).resplit(axis)
+        index = int(indices.known)
+        return x.narrow(axis, _within(index, x.shape[axis]), 1).resplit(axis)
     return x.take(indices, axis)
 
 
@@ -41,8 +42,9 @@ def gather_nd(x: Tensor, indices: Tensor, /, *, batch_dims: int = 0) -> Tensor:
     if not batch_dims:
         return x.apply(Builder.gather_nd, indices)
     within = _row_numbers(indices, x.shape[batch_dims:depth])
-    batches = np.arange(prod(x.shape[:batch_dims])).reshape(*x.shape[:batch_dims], *[1] * (within.rank - batch_dims))
-    return x.reshape(-1, *x.shape[depth:]).take(within + batches * prod(x.shape[batch_dims:depth]), 0)
+    firsts = x.target.counted(prod(x.shape[:batch_dims]), 0, prod(x.shape[batch_dims:depth]))
+    firsts = firsts.reshape(*x.shape[:batch_dims], *[1] * (within.rank - batch_dims))
+    return x.reshape(-1, *x.shape[depth:]).take(within + firsts, 0)
 
 
 @maps("ScatterElements", "Scatter", empty_from=1)
@@ -108,6 +110,7 @@ def max_unpool(
 
 @maps("OneHot")
 def one_hot(indices: Tensor, depth: int, values: Tensor, /, *, axis: int = -1) -> Tensor:
+    depth = int(depth)
     check_size(np.dtype("int64"), [depth])
     wanted = indices.cast("int64").reshape(*indices.shape, 1)
     classes = indices.constant(np.arange(depth), "int64")
@@ -123,14 +126,19 @@ def reverse_sequence(x: Tensor, lengths: Tensor, /, *, batch_axis: int = 1, time
     return x.apply(Builder.gather_elements, sources.expand(*x.shape), axis=time_axis)
 
 
+def _within(index: int, size: int) -> int:
+    """Count an index from the front. It is out of range only in a branch that the run does not take."""
+    return min(max(index + size if index < 0 else index, 0), size - 1)
+
+
 def _from_the_front(indices: Tensor, sizes: int | Ints) -> Tensor:
     indices = indices.cast("int32")
-    return (indices < 0).where(indices + np.array(sizes), indices)
+    return (indices < 0).where(indices + indices.constant(sizes), indices)
 
 
 def _row_numbers(coordinates: Tensor, sizes: Ints) -> Tensor:
     """Turn the coordinates in the last axis into positions in row-major order."""
-    steps = np.array([prod(sizes[axis + 1 :]) for axis in range(len(sizes))])
+    steps = coordinates.constant([prod(sizes[axis + 1 :]) for axis in range(len(sizes))], "int32")
     return (_from_the_front(coordinates, sizes) * steps).sum(-1)
 
 

@@ -1,8 +1,8 @@
 """Operators that read a shape, or rearrange elements by position."""
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
-from math import ceil, prod
+from itertools import accumulate, pairwise, zip_longest
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from webnn_py import MLGraphBuilder as Builder
 
 from ..host import sliced
+from ..sizes import LARGEST_BYTES, check_size
 from ..tensor import Tensor, concat
-from ..types import dtype_of, stored
+from ..types import Array, dtype_of, stored
 from .declare import Flag, Ints, maps
 
 
@@ -49,7 +50,8 @@ def squeeze(x: Tensor, /, axes: Ints | None = None) -> Tensor:
 
 @maps("Unsqueeze")
 def unsqueeze(x: Tensor, /, axes: Ints) -> Tensor:
-    return x.reshape(*np.expand_dims(np.broadcast_to(0, x.shape), tuple(axes)).shape)
+    sizes, marks = iter(x.shape), np.expand_dims(np.empty([0] * x.rank), tuple(map(int, axes))).shape
+    return x.reshape(*(1 if is_new else next(sizes) for is_new in marks))
 
 
 @maps("Transpose")
@@ -59,13 +61,18 @@ def transpose(x: Tensor, /, *, perm: Ints | None = None) -> Tensor:
 
 @maps("Expand")
 def expand(x: Tensor, shape: Ints, /) -> Tensor:
-    whole = np.broadcast_shapes(x.shape, tuple(shape))
-    return x.expand(*whole) if prod(whole) else x.constant(np.empty(whole))
+    pairs = list(zip_longest(x.shape[::-1], shape[::-1], fillvalue=1))[::-1]
+    if any(wanted < 0 or (own != 1 and wanted != 1 and own != wanted) for own, wanted in pairs):
+        raise ValueError(f"shape {list(x.shape)} does not broadcast with {shape}")
+    whole = [wanted if own == 1 else own for own, wanted in pairs]
+    return x.expand(*whole) if all(whole) else x.emptied(*whole)
 
 
 @maps("Tile")
 def tile(x: Tensor, repeats: Ints, /) -> Tensor:
-    return x.apply(Builder.tile, repeats) if all(repeats) else x.constant(np.empty(np.multiply(x.shape, repeats)))
+    if all(repeats):
+        return x.apply(Builder.tile, repeats)
+    return x.emptied(*(size * count for size, count in zip(x.shape, repeats, strict=True)))
 
 
 @maps("Concat", empty_from=0)
@@ -78,7 +85,7 @@ def split(
     x: Tensor, /, split: Ints | None = None, *, axis: int = 0, num_outputs: int | None = None, outputs: int
 ) -> Iterator[Tensor]:
     total, count = x.shape[axis], num_outputs or outputs
-    ends = list(accumulate(split)) if split else [min(total, ceil(total / count) * (i + 1)) for i in range(count)]
+    ends = list(accumulate(split)) if split else [*(min(total, -(-total // count) * i) for i in range(1, count)), total]
     if ends[-1] != total:
         raise ValueError(f"parts of {split} do not add up to axis {axis} of {list(x.shape)}")
     for start, end in pairwise([0, *ends]):
@@ -88,11 +95,11 @@ def split(
 @maps("Slice")
 def cut(x: Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None, /) -> Tensor:
     for axis, start, end, step in zip(axes or range(len(starts)), starts, ends, steps or [1] * len(ends), strict=True):
-        kept = sliced(x.shape[axis], start, end, step)
-        if step > 0 or not kept:
-            x = x.narrow(axis, kept.start, len(kept), step)
+        first, count = sliced(x.shape[axis], start, end, step)
+        if step > 0 or not count:
+            x = x.narrow(axis, first, count, step)
         else:
-            x = x.narrow(axis, kept[-1], len(kept), -step)
+            x = x.narrow(axis, first + (count - 1) * step, count, -step)
             x = x.flip(axis) if x.size else x
     return x
 
@@ -111,23 +118,34 @@ def pad(
     sides = list(zip(map(x.axis, axes), pads[: len(axes)], pads[len(axes) :], strict=True))
     growth = {axis: before + after for axis, before, after in sides}
     if 0 in (shape := [size + growth.get(axis, 0) for axis, size in enumerate(x.shape)]):
-        return x.constant(np.empty(shape))
+        return x.emptied(*shape)
+    check_size(x.dtype, shape)
     for axis, before, after in sides:
         widths = max(before, 0), max(after, 0)
         if mode != "constant":
             x = x.pad(axis, min(before, 0), min(after, 0))
-            x = x.take(np.pad(np.arange(x.shape[axis]), widths, mode), axis) if any(widths) else x
+            x = x.take(_sources(x, x.shape[axis], *widths, mode), axis) if any(widths) else x
         elif value is None or value.at_hand:
             x = x.pad(axis, before, after, 0 if value is None else stored(value.known).item())
         elif before or after:
-            inside = x.constant(np.ones(x.shape[axis]), bool).pad(0, before, after).along(axis, x.rank)
+            inside = x.constant(True, bool).expand(x.shape[axis]).pad(0, before, after).along(axis, x.rank)
             x = inside.where(x.pad(axis, before, after), value.reshape())
     return x
 
 
+def _sources(x: Tensor, size: int, before: int, after: int, mode: Literal["reflect", "edge", "wrap"]) -> Tensor | Array:
+    """Find the position that each element of a padded axis repeats."""
+    positions = x.target.counted(before + size + after, -before)
+    if positions.at_hand or (mode != "edge" and max(before, after) >= size):
+        return np.pad(np.arange(int(size)), (int(before), int(after)), mode)
+    if mode == "edge":
+        return positions.maximum(0).minimum(size - 1)
+    return (positions + size) % size if mode == "wrap" else size - 1 - abs(size - 1 - abs(positions))
+
+
 @maps("Trilu")
 def triangle(x: Tensor, diagonal: int = 0, /, *, upper: Flag = 1) -> Tensor:
-    return x.apply(Builder.triangular, upper=bool(upper), diagonal=max(-x.size, min(diagonal, x.size)))
+    return x.apply(Builder.triangular, upper=bool(upper), diagonal=max(-LARGEST_BYTES, min(diagonal, LARGEST_BYTES)))
 
 
 @maps("DepthToSpace")
