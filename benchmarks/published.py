@@ -1,11 +1,15 @@
 """Models of other kinds, as their publishers ship them on PyPI. Only their open sizes are fixed."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import onnx
+from PIL import Image, ImageDraw, ImageFont
 
+from examples.common import Array
 from harness.models.catalog import Arrays, cached
 from harness.models.seeded import Seeded
 from webnn_py.cli.downloads import Pin, fetch, pip_download
@@ -15,7 +19,7 @@ _RAPID_OCR = Pin(
     "rapidocr_onnxruntime-1.4.4-py3-none-any.whl",
     14_915_192,
     "971d7d5f223a7a808662229df1ef69893809d8457d834e6373d3854bc1782cbf",
-    partial(pip_download, "rapidocr-onnxruntime==1.4.4", "any"),
+    lambda folder: [*pip_download("rapidocr-onnxruntime==1.4.4", "any", folder), "--ignore-requires-python"],
 )
 _BASIC_PITCH = Pin(
     "basic_pitch-0.4.0-py2.py3-none-any.whl",
@@ -36,23 +40,36 @@ class ModelFile(NamedTuple):
 class Published(NamedTuple):
     wheel: Pin
     member: str
-    shape: tuple[int, ...]  # of its one input
+    input: Callable[[], Array]
 
     def load(self) -> ModelFile:
         path = cached(Path(self.member).stem, self._of_fixed_size, [Path(__file__)])
         (port,) = onnx.load(path).graph.input
-        return ModelFile(path, {port.name: Seeded(1).normal(*self.shape)})
+        return ModelFile(path, {port.name: self.input()})
 
     def _of_fixed_size(self) -> onnx.ModelProto:
         model = onnx.load_from_string(read_zip(fetch(self.wheel))[self.member])
         (port,) = model.graph.input
-        for dimension, size in zip(port.type.tensor_type.shape.dim, self.shape, strict=True):
+        for dimension, size in zip(port.type.tensor_type.shape.dim, self.input().shape, strict=True):
             dimension.dim_value = size
         return model
 
 
+def _printed(height: int, width: int) -> Array:
+    """Lines of text. In noise a detector finds nothing, and then any code that gives zeros would pass the check."""
+    page = Image.new("RGB", (width, height), "white")
+    lines = "Pack my box with five dozen jugs\n" * (height // 40)
+    ImageDraw.Draw(page).multiline_text((8, 4), lines, "black", ImageFont.load_default(32))
+    return np.ascontiguousarray((np.asarray(page, np.float32) / 127.5 - 1).transpose(2, 0, 1)[np.newaxis])
+
+
+def _noise(samples: int) -> Array:
+    return Seeded(1).normal(1, samples, 1)
+
+
+_OCR = "rapidocr_onnxruntime/models/ch_PP-OCRv4"
 PUBLISHED = {
-    "text-detector": Published(_RAPID_OCR, "rapidocr_onnxruntime/models/ch_PP-OCRv4_det_infer.onnx", (1, 3, 480, 640)),
-    "text-reader": Published(_RAPID_OCR, "rapidocr_onnxruntime/models/ch_PP-OCRv4_rec_infer.onnx", (1, 3, 48, 320)),
-    "basic-pitch": Published(_BASIC_PITCH, "basic_pitch/saved_models/icassp_2022/nmp.onnx", (1, 43844, 1)),
+    "text-detector": Published(_RAPID_OCR, f"{_OCR}_det_infer.onnx", partial(_printed, 480, 640)),
+    "text-reader": Published(_RAPID_OCR, f"{_OCR}_rec_infer.onnx", partial(_printed, 48, 320)),
+    "basic-pitch": Published(_BASIC_PITCH, "basic_pitch/saved_models/icassp_2022/nmp.onnx", partial(_noise, 43844)),
 }

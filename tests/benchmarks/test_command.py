@@ -7,12 +7,13 @@ import subprocess
 import sys
 from functools import partial
 
+import gguf
 import numpy as np
 import onnx
 import pytest
 from PIL import Image
 
-from benchmarks import paths, report, scaling
+from benchmarks import paths, q4_0, report, scaling
 from benchmarks.command import main
 from benchmarks.comparison import Comparison
 from benchmarks.figures import Figure, Quantity, Section
@@ -105,6 +106,22 @@ def test_the_language_path(tmp_path):
     assert figures["steps"]["ours"][0] > 2
 
 
+@pytest.mark.slow
+def test_litert_gets_the_same_network_in_8_bits(tmp_path):
+    arguments = ["--paths", "export-cpu", "--subjects", "resnet18-int8", "--seeded", "--peers", "litert", "--no-chart"]
+    assert figures_of(benchmark(tmp_path, *arguments)["export-cpu"])["steady"]["best_peer"] == "litert"
+
+
+@pytest.mark.slow
+def test_llama_cpp_gets_the_same_weights(tmp_path):
+    q4_0.write_gguf(1, tmp_path / "model.gguf")
+    (theirs,) = (each for each in gguf.GGUFReader(tmp_path / "model.gguf").tensors if "ffn_up" in each.name)
+    ours = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(q4_0.as_onnx(1)).graph.initializer}
+    packed, scales = (ours[f"model.layers.0.mlp.up_proj.weight_{part}"] for part in ("Q4", "scales"))
+    levels = np.stack([packed % 16, packed // 16], axis=-1).reshape(-1, 32).astype(int) - 8
+    assert np.array_equal(gguf.dequantize(theirs.data, theirs.tensor_type).reshape(-1, 32), levels * scales[:, None])
+
+
 def test_tokens_must_agree_as_far_as_both_sides_went():
     check_tokens([1, 2, 3], [1, 2])
     for found in ([1, 3], []):
@@ -134,6 +151,13 @@ def test_a_seeded_subject_is_the_same_for_both_sides(name):
 def test_a_wrong_output_is_refused(wrong):
     with pytest.raises(ArithmeticError, match="output 'y' is off by"):
         check({"y": np.array([1, wrong], np.float32)}, {"y": np.ones(2, np.float32)})
+
+
+def test_an_8_bit_output_may_be_noisy_but_not_wrong():
+    wanted = np.linspace(-1, 1, 100, dtype=np.float32)
+    check({"y": wanted + 0.02}, {"y": wanted}, in_8_bits=True)
+    with pytest.raises(ArithmeticError, match="output 'y' is off by"):
+        check({"y": wanted * 0.8}, {"y": wanted}, in_8_bits=True)
 
 
 def test_our_failure_is_reported_and_gives_no_figure():
