@@ -42,6 +42,14 @@ def blamed(error: Exception, call: str, label: str = "") -> Exception:
     return titled.with_traceback(error.__traceback__)
 
 
+def with_remark(error: Exception, remark: str) -> Exception:
+    """Return the error with more at the end of its message."""
+    calls, cause = blame_of(error)
+    longer = type(error)(f"{error}{remark}")
+    vars(longer)["blame"] = Blame(calls, cause + remark)
+    return longer
+
+
 class blame:  # It reads as a function, but a generator would cost a tenth of a call.
     """Start the message of any refusal in a block with the call that caused it."""
 

@@ -19,6 +19,9 @@ TYPES = {
     "position": "int32 int64",
     "image": "float32 float16 int8 uint8",
     "bool": "uint8",
+    "size": "uint32",
+    "bound": "float32 int32 uint32 int64",
+    "integer": "int32 uint32 int64 uint64 int8 uint8",
     # The 4-bit types are additions.
     "quantized": "int32 uint32 int8 uint8 int4 uint4",
     "storable": f"{ANY} int4 uint4",
@@ -71,6 +74,21 @@ split: input outputs = any 1-8;
 triangular: input output = any 2-8;
 where: condition = bool; trueValue falseValue output = any;
 """
+# The proposal for dynamic shapes has no such table, so these are our own choices.
+PROPOSED = """
+shape: input = storable 1-8; output = size 1;
+range: start limit delta = bound 0-1; output = bound 1;
+modulusFloor modulusTruncate: a b output = integer;
+squeeze unsqueeze: input output = storable;
+reshapeTo2d: input = storable; output = storable 2;
+reshapeDynamic: input output = storable; newShape = index 1;
+expandDynamic: input output = any; newShape = index 1;
+sliceDynamic: input output = any 1-8; starts sizes = index 1;
+padDynamic: input output = any 1-8; beginningPadding endingPadding = index 1;
+splitDynamic: input outputs = any 1-8; splits = index 1;
+resample2dDynamic: input output = image 4; sizes = index 1;
+tileDynamic: input output = any 1-8; repetitions = index 1;
+"""
 
 
 def tensor_limits(types, ranks=""):
@@ -84,7 +102,7 @@ SPECIFIED = {
         for operands, types, ranks in re.findall(r"([\w ]+) = (\w+) ?([\d-]*);", row)
         for operand in operands.split()
     }
-    for operators, row in re.findall(r"^(\w[\w ]*):(.*(?:\n  .*)?)", TABLE, re.MULTILINE)
+    for operators, row in re.findall(r"^(\w[\w ]*):(.*(?:\n  .*)?)", TABLE + PROPOSED, re.MULTILINE)
     for operator in operators.split()
 }
 
@@ -98,7 +116,7 @@ def check(limits, spell):
     assert limits.pop(spell("maxTensorByteLength")) in (2**28 - 1, 2**29 - 1, 2**30 - 1, 2**31 - 1)
     for edge in ("input", "constant", "output"):
         assert plain(limits.pop(edge)) == tensor_limits("storable")
-    assert len(limits) == len(SPECIFIED) == 95
+    assert len(limits) == len(SPECIFIED) == 95 + 14
     for operator, operands in SPECIFIED.items():
         advertised = {operand: plain(tensor) for operand, tensor in limits[spell(operator)].items()}
         assert advertised == {spell(operand): tensor for operand, tensor in operands.items()}, operator

@@ -73,5 +73,12 @@ class GuardedPlayer(Player):
                 arguments = (ctypes.c_int32(number).value for number in (block, task, self.workspace))
                 exports[str(step.kernel)](self.store, *arguments)
 
+    def run_staged(self, program, buffers, staging):
+        for source, target, size in staging.before:
+            ctypes.memmove(self.base + buffers[target], self.base + buffers[source], size)
+        self.run(program, [buffers[place] for place in staging.bound])
+        for source, target, size in staging.after:
+            ctypes.memmove(self.base + buffers[target], self.base + buffers[source], size)
+
     def kernels(self, routine):
         return listed(routine, [self.target.listing(kernel) for kernel in routine.kernels])

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..errors import blame
 from ..ir.movement import scalar
-from ..ir.node import Input, Node
+from ..ir.node import Input
 from ..ir.types import Descriptor, from_bytes
-from ..ops import StandardOps, arguments
+from ..ops import BuiltInOps, arguments
 from ..ops.arguments import DataTypeLike
 from ..ops.checks import number_of_type
 from ..ops.declare import blame_from_title
@@ -22,11 +22,8 @@ from .draft import GraphDraft
 from .graph import MLGraph
 from .tensor import MLTensor
 
-# Equal constants of up to this many bytes become one node, so that what each layer computes from them is done once.
-_LARGEST_COMPARED = 2**10
 
-
-class MLGraphBuilder(StandardOps):
+class MLGraphBuilder(BuiltInOps):
     """Builds one graph for a context."""
 
     internal: GraphDraft
@@ -35,26 +32,32 @@ class MLGraphBuilder(StandardOps):
         arguments.instance(MLContext, "an MLContext")(context, "MLGraphBuilder: context")
         context.internal.backend.check_alive()
         self.internal = GraphDraft(self, context.internal, extended=type(self) is not MLGraphBuilder)
-        self._small: dict[tuple[Descriptor, bytes], Node] = {}
 
     def __repr__(self) -> str:
         draft = self.internal
         built = ", built" if draft.built else ""
         return f"<{type(self).__name__} inputs={list(draft.input_names)} operators={draft.operator_count}{built}>"
 
-    def input(self, name: str, *, data_type: DataTypeLike, shape: Sequence[int]) -> MLOperand:
+    def input(self, name: str, *, data_type: DataTypeLike, shape: Sequence[int | str]) -> MLOperand:
         """Declare a tensor that each run supplies under `name`.
 
-        `data_type` is a name or a NumPy type, and `shape` its dimensions.
+        `data_type` is a name or a NumPy type, and `shape` its dimensions. A string is a named dimension, whose size
+        each run chooses. Equal names mean equal sizes.
         """
         draft = self.internal
         draft.check_open()
         with blame(f"input {name!r}"):
             if not arguments.text(name, "name"):
                 raise TypeError("the name must not be empty")
-            node = Input(*describe(data_type, shape), (), name)
+            dimensions = arguments.sequence(shape, "shape", _dimension)
+            if any(isinstance(size, str) for size in dimensions):
+                from .named.recorder import named_input  # which would slow every page's start
+
+                operand = named_input(draft, name, data_type, dimensions)
+            else:
+                operand = draft.leaf(Input(*describe(data_type, dimensions), (), name))
         draft.input_names[name] += 1
-        return draft.leaf(node)
+        return operand
 
     def constant(
         self,
@@ -91,11 +94,7 @@ class MLGraphBuilder(StandardOps):
             descriptor, data = constant_data(source, data_type, shape)
             if max(descriptor.shape, default=1) == 1:
                 return draft.leaf(scalar(from_bytes(bytes(data), descriptor.data_type), *descriptor))
-            if descriptor.byte_length > _LARGEST_COMPARED:
-                return draft.leaf(draft.stored(descriptor, draft.context.backend.constant(data)))
-            if (key := (descriptor, bytes(data))) not in self._small:
-                self._small[key] = draft.stored(descriptor, draft.context.backend.constant(data))
-            return draft.leaf(self._small[key])
+            return draft.leaf(draft.uploaded(descriptor, data))
 
     @blocking
     async def build(self, outputs: Mapping[str, MLOperand]) -> MLGraph:
@@ -133,6 +132,14 @@ class MLGraphBuilder(StandardOps):
 
             export(results, draft.input_names, read, Path(folder), errors or {})
         draft.close()
+
+
+def _dimension(value: Any, name: str) -> int | str:
+    if not isinstance(value, str):
+        return arguments.unsigned(value, name)
+    if not value:
+        raise TypeError(f"{name} is a name, which must not be empty")
+    return str(value)
 
 
 def _given(shape: Sequence[int] | None, default: Sequence[int]) -> Sequence[int]:

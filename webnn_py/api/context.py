@@ -4,7 +4,7 @@ from collections.abc import Generator, Mapping, Sequence
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, Self
 
-from ..ops import StandardOps
+from ..ops import BuiltInOps
 from ..ops.arguments import DataTypeLike
 from ..ops.declare import OpSet, declarations
 from ..ops.limits import MAX_BYTES, STORABLE
@@ -78,7 +78,7 @@ class MLContext:
         """Count the bytes held."""
         return self._backend.memory_usage()
 
-    def op_support_limits(self, op_set: type[OpSet] = StandardOps) -> dict[str, Any]:
+    def op_support_limits(self, op_set: type[OpSet] = BuiltInOps) -> dict[str, Any]:
         """Give the data types and ranks of each operand of each operator.
 
         `op_set` is a builder class, for the limits of the operators that it adds too.
@@ -156,7 +156,10 @@ class MLContext:
         return interop.export_to_gpu(self.internal, tensor)
 
     def dispatch(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> None:
-        """Enqueue a run of `graph`. `inputs` and `outputs` map its names to tensors, and no output shares one."""
+        """Enqueue a run of `graph`. `inputs` and `outputs` map its names to tensors, and no output shares one.
+
+        With named dimensions, the outputs must have the shapes that `MLGraph.compute_shapes` gives.
+        """
         self.internal.dispatch(graph, inputs, outputs)
 
     @blocking
@@ -174,7 +177,8 @@ class MLContext:
     async def compute(self, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
         """Run `graph` once, and return its outputs as arrays, by name.
 
-        `inputs` maps names to arrays of the inputs' own types, or to numbers, lists or raw bytes.
+        `inputs` maps names to arrays of the inputs' own types, or to numbers, lists or raw bytes. One with a named
+        dimension takes its sizes from the array or list.
         """
         return await arrays.compute(self.internal, graph, inputs)
 

@@ -8,7 +8,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ..host.data import Bytes, PageBytes
-from ..ir.types import BITS, DataType, Descriptor, bounds, is_float
+from ..ir.types import BITS, DataType, Descriptor, Shape, bounds, is_float
 from ..ops import arguments
 from ..ops.limits import STORABLE, check_size
 
@@ -56,6 +56,13 @@ def pack(data: Any, descriptor: Descriptor) -> Bytes:
     if len(raw) != descriptor.byte_length:
         raise TypeError(f"the data has {len(raw)} bytes, but {descriptor} takes {descriptor.byte_length}")
     return raw
+
+
+def shape_of(data: Any) -> Shape:
+    """Give the shape of an array or a list."""
+    if isinstance(data, _RAW):
+        raise TypeError("raw bytes have no shape, which a named dimension needs: pass an array")
+    return _as_array(data).shape
 
 
 def _flat(view: memoryview) -> memoryview:

@@ -1,11 +1,13 @@
 """MLGraph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from ..ir.types import Descriptor
+from ..errors import blame
+from ..ir.types import Descriptor, Shape
 from ..players.player import Kernel
-from ..runtime.graph import BuiltGraph
+from ..runtime.graph import BuiltGraph, check_names
+from .data import describe
 
 
 class MLGraph:
@@ -19,7 +21,7 @@ class MLGraph:
             ", ".join(f"{name!r}: {descriptor}" for name, descriptor in side.items())
             for side in (self.internal.inputs, self.internal.outputs)
         )
-        return f"<MLGraph {{{inputs}}} -> {{{outputs}}}{'' if self.internal.program else ', destroyed'}>"
+        return f"<MLGraph {{{inputs}}} -> {{{outputs}}}{', destroyed' if self.internal.destroyed else ''}>"
 
     @property
     def inputs(self) -> Mapping[str, Descriptor]:
@@ -36,10 +38,23 @@ class MLGraph:
         """Where the graph runs: ("gpu",) or ("cpu",)."""
         return ("gpu" if self.internal.backend.info.backend == "wgsl" else "cpu",)
 
+    def compute_shapes(self, input_shapes: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
+        """Give the shape of each output of a run on inputs of `input_shapes`, or raise why there can be none."""
+        own = self.internal
+        with blame("compute_shapes"):
+            own.backend.check_alive()
+            own.check_alive()
+            check_names(input_shapes, own.inputs, "input", own.unused_inputs)
+            given = []
+            for name, declared in own.inputs.items():
+                with blame(f"input {name!r}"):
+                    given.append(describe(declared.data_type, input_shapes[name]))
+            return {name: output.shape for name, output in own.fitted(tuple(given)).outputs.items()}
+
     def inspect(self) -> list[Kernel]:
-        """List the kernels that a dispatch runs, in order."""
+        """List the kernels that a dispatch runs, in order. With named dimensions, they are those of the latest run."""
         return self.internal.kernels()
 
     def destroy(self) -> None:
         """Release the intermediates, and the constants that nothing else uses. Earlier dispatches still finish."""
-        self.internal.program = None
+        self.internal.destroy()

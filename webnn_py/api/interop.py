@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..errors import blame
+from ..errors import InvalidStateError, blame
 from ..players.gpu import GpuPlayer
 from ..promise import eager
 from ..runtime.move import move_to
@@ -27,6 +27,8 @@ def export_to_gpu(context: Context, tensor: MLTensor) -> GPULoan:
         loan = own.loan
         if loan is None or not (own.buffer and own.buffer.lent):
             memory = own.use(usage="exportable", gone=TypeError)
+            if context.backend.queue.has_work_on(memory):
+                raise InvalidStateError("a dispatch at new sizes is still compiling: await the read of a tensor first")
             _player(context).poll_closely()
             context.backend.check_alive()
             loan = own.loan = GPULoan(memory, _player(context).lend)

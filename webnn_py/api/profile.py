@@ -33,14 +33,13 @@ class Profile(list[float]):
 
 @eager
 async def time_kernels(context: Context, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> list[float]:
-    with blame("profile"):
-        return await context.unless_lost(context.backend.profile(*context.bind(graph, inputs, outputs)))
+    return list(await tabulate(context, graph, inputs, outputs))
 
 
 async def tabulate(context: Context, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None) -> Profile:
+    if outputs is None:
+        fit, buffers = await arrays.bind(context, graph, inputs, "profile")
     with blame("profile"):
-        kernels = context.graph(graph).kernels()
-    if outputs is not None:
-        return Profile(await time_kernels(context, graph, inputs, outputs), kernels)
-    program, buffers = await arrays.bind(context, graph, inputs, "profile")
-    return Profile(await context.unless_lost(context.backend.profile(program, buffers)), kernels)
+        if outputs is not None:
+            fit, buffers = context.bind(graph, inputs, outputs)
+        return Profile(*await context.unless_lost(fit.profile(buffers)))

@@ -60,7 +60,7 @@ class MLTensor:
             raise ValueError("a tensor cannot be read without a copy")
         own = self.internal
         own.backend.check_alive()
-        array = unpack(own.backend.read(own.use(usage="readable")).wait(), own.descriptor)
+        array = unpack(own.backend.queue.call(own.backend.read, own.use(usage="readable")).wait(), own.descriptor)
         return array if dtype is None else array.astype(dtype, copy=False)
 
     @property

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..errors import InvalidStateError, blame
 from ..host.data import Bytes
-from ..ir.types import Descriptor
 from ..ops import arguments
 from ..ops.arguments import DataTypeLike
 from ..promise import Promise, eager
-from ..runtime.backend import Backend, Program
-from ..runtime.graph import BuiltGraph
+from ..runtime.backend import Backend
+from ..runtime.graph import BuiltGraph, Fit, check_names
 from ..runtime.ledger import Buffer
 from .data import constant_data, copy_into, describe, destination, pack
 from .graph import MLGraph
@@ -56,7 +55,7 @@ class Context:
     def write_tensor(self, tensor: MLTensor, input_data: Any) -> None:
         with blame("write_tensor"):
             own = self.tensor(tensor)
-            self.backend.write(own.use(usage="writable"), pack(input_data, own.descriptor))
+            self.backend.queue.call(self.backend.write, own.use(usage="writable"), pack(input_data, own.descriptor))
 
     @eager
     async def read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Bytes | None:
@@ -64,7 +63,8 @@ class Context:
             own = self.tensor(tensor)
             buffer = own.use(usage="readable")
             target = None if output_data is None else destination(output_data, own.descriptor)
-            data = await _tracked(self.unless_lost(self.backend.read(buffer)), own.reads)
+            read: Promise[Bytes] = self.backend.queue.call(self.backend.read, buffer)
+            data = await _tracked(self.unless_lost(read), own.reads)
             if target is None:
                 return data
             copy_into(target, data)
@@ -72,7 +72,12 @@ class Context:
 
     def dispatch(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> None:
         with blame("dispatch"):
-            self.backend.run(*self.bind(graph, inputs, outputs))
+            fit, buffers = self.bind(graph, inputs, outputs)
+            if (started := fit.run(buffers)) is not None:
+                if started.done:
+                    started.result()
+                else:
+                    started.then(self._lose_if_failed)
 
     def tensor(self, tensor: MLTensor, name: str = "the tensor") -> Tensor:
         """Check that a caller's tensor is this context's, and return its inside."""
@@ -90,21 +95,30 @@ class Context:
         self.backend.check_alive()
         return outcome
 
-    def bind(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> tuple[Program, list[Buffer]]:
-        """Check the tensors of a run. Return the program that is to run on them, and their buffers in its order."""
+    def bind(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> tuple[Fit, list[Buffer]]:
+        """Check the tensors of a run. Return the graph at their sizes, and their buffers in its order."""
         own = self.graph(graph)
-        program = own.use()
+        own.check_alive()
         check_names(inputs, own.inputs, "input", own.unused_inputs)
         check_names(outputs, own.outputs, "output", set())
-        read, written = self._buffers(inputs, own.inputs, "input"), self._buffers(outputs, own.outputs, "output")
+        read, written = self._buffers(inputs, "input"), self._buffers(outputs, "output")
+        fit = own.fitted(tuple([inputs[name].internal.descriptor for name in own.inputs]))
         taken = set(read.values())
         for name, buffer in written.items():
+            if (found := outputs[name].internal.descriptor) != (wanted := fit.outputs[name]):
+                reason = "the graph was built for" if wanted == own.outputs[name] else "these inputs make it"
+                raise TypeError(f"output {name!r} is {found}, but {reason} {wanted}")
             if buffer in taken:
                 raise TypeError(f"the tensor of output {name!r} is also bound to an input or another output")
             taken.add(buffer)
-        return program, [*(read[name] for name in own.inputs), *(written[name] for name in own.outputs)]
+        return fit, [*(read[name] for name in own.inputs), *(written[name] for name in own.outputs)]
 
-    def _buffers(self, tensors: Tensors, wanted: Mapping[str, Descriptor], side: str) -> dict[str, Buffer]:
+    def _lose_if_failed(self, started: Promise[None]) -> None:
+        """A dispatch that has returned has no other way to say that its outputs are wrong."""
+        if started.error:
+            self.backend.ledger.lose(f"a dispatch at new sizes failed: {started.error}")
+
+    def _buffers(self, tensors: Tensors, side: str) -> dict[str, Buffer]:
         buffers = {}
         for name, tensor in tensors.items():
             title = f"{side} {name!r}"
@@ -112,8 +126,6 @@ class Context:
             buffers[name] = own.use(title, gone=TypeError)
             if "constant" in own.usage:
                 raise TypeError(f"{title} is a constant tensor, which only MLGraphBuilder.constant takes")
-            if wanted.get(name, own.descriptor) != own.descriptor:
-                raise TypeError(f"{title} is {own.descriptor}, but the graph was built for {wanted[name]}")
         return buffers
 
     def _check_own(self, thing: object, kind: type[MLTensor | MLGraph], name: str) -> None:
@@ -122,17 +134,6 @@ class Context:
         if thing.internal.backend is not self.backend:
             raise TypeError(f"{name} belongs to another context")
         self.backend.check_alive()
-
-
-def check_names(given: Mapping[str, Any], wanted: Mapping[str, Descriptor], side: str, optional: set[str]) -> None:
-    if not isinstance(given, Mapping):
-        raise TypeError(f"{side}s must be a mapping from names, not {type(given).__name__}")
-    if given.keys() == wanted.keys():
-        return
-    if missing := [name for name in wanted if name not in given]:
-        raise TypeError(f"{side} {missing[0]!r} is missing: the graph has {list(wanted)}")
-    if unknown := [name for name in given if name not in wanted and name not in optional]:
-        raise TypeError(f"the graph has no {side} {unknown[0]!r}, only {list(wanted)}")
 
 
 def _tracked(work: Promise[T], pending: set[Promise[Any]]) -> Promise[T]:

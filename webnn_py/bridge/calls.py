@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 from ..api import interop, profile
@@ -14,6 +14,7 @@ from ..api.ml import ML, Chooser, Environment
 from ..api.webnn import Context
 from ..errors import NotSupportedError, blame
 from ..host import page
+from ..ops import StandardOps
 from ..ops.declare import camel_case, declarations, snake_case
 from ..promise import Promise, eager
 from ..runtime.backend import BackendName
@@ -79,8 +80,9 @@ class Bridge:
 
     def added_operators(self) -> str:
         """List the methods that the op sets add, as JSON."""
-        added = declarations(self._builder).keys() - declarations(MLGraphBuilder).keys()
-        return json.dumps([camel_case(name) for name in sorted(added)])
+        added = declarations(self._builder).items() - declarations(MLGraphBuilder).items()
+        names = {name for name, _ in added} - declarations(StandardOps).keys()  # which keep their IDL
+        return json.dumps([camel_case(name) for name in sorted(names)])
 
     def call(self, handle: int, name: str, arguments: str, *attachments: Any) -> Any:
         """Call a method that returns at once, or read an attribute."""
@@ -93,6 +95,8 @@ class Bridge:
             if name == "deleteGraph":  # Only a page's contexts have a cache, so it is not among their methods.
                 return cache.delete_graph(target.internal, *positional)
             member = self._builder if name == "constructor" else getattr(target, snake_case(name))
+            if name == "computeShapes":  # Its keys are the user's own names.
+                return self._wire.encode(MappingProxyType(target.compute_shapes(*positional)))
             return self._wire.encode(member(*positional, **keywords) if callable(member) else member)
         except Exception as error:
             return encode_error(error)

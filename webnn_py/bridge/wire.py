@@ -58,8 +58,10 @@ class Wire:
         """Return JSON, or else nothing, or a JavaScript object that is the whole result."""
         if value is None:
             return None
-        if isinstance(value, MLOperand):  # by far the commonest
+        if type(value) is MLOperand:  # by far the commonest
             return f'[{self._keep(value)},"{value.data_type}",{list(value.shape)}]'
+        if isinstance(value, MLOperand):  # with names in its shape
+            return json.dumps([self._keep(value), value.data_type, value.shape])
         if isinstance(value, GPULoan):
             return value.buffer
         if isinstance(value, PageBytes | memoryview):

@@ -6,7 +6,7 @@ from threading import RLock
 import numpy as np
 
 from ..host.data import Bytes, PageBytes
-from ..players.player import Kernel, Player
+from ..players.player import Kernel, Player, Staging
 from ..promise import Promise, eager
 from .heap import LARGEST_ARRAY, snapshot, zeros
 from .packing import Array
@@ -57,6 +57,14 @@ class NumpyPlayer(Player[NumpyRoutine]):
                 program.run(tensors, only)
             except MemoryError:  # a dispatch has no other way to say that its outputs are wrong
                 self.lose("it ran out of memory during a dispatch")
+
+    def run_staged(self, program: NumpyProgram, buffers: Sequence[Array], staging: Staging) -> None:
+        with self._timeline:
+            for source, target, size in staging.before:
+                buffers[target][:size] = buffers[source][:size]
+            self.run(program, [buffers[place] for place in staging.bound])
+            for source, target, size in staging.after:
+                buffers[target][:size] = buffers[source][:size]
 
     def kernels(self, routine: NumpyRoutine) -> list[Kernel]:
         return routine.kernels()

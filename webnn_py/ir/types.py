@@ -29,13 +29,13 @@ class Array(Protocol):
 
 
 class Descriptor(NamedTuple):
-    """A tensor's type and shape."""
+    """A tensor's type and shape. At the edge of a graph with named dimensions, it has those of `MLOperand`."""
 
     data_type: DataType
     shape: Shape
 
     def __str__(self) -> str:
-        return f"{self.data_type} {list(self.shape)}"
+        return f"{self.data_type} {'of open rank' if self.shape is None else list(self.shape)}"
 
     @property
     def byte_length(self) -> int:

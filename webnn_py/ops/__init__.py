@@ -3,6 +3,7 @@
 from .activations import ActivationOps
 from .arithmetic import ArithmeticOps
 from .convolution import ConvolutionOps
+from .dynamic import DynamicOps
 from .indexing import IndexingOps
 from .logical import LogicalOps
 from .matrices import MatrixOps
@@ -31,3 +32,7 @@ class StandardOps(
     ShapeOps,
 ):
     """Every operator of the specification."""
+
+
+class BuiltInOps(DynamicOps, StandardOps):
+    """Those, and the 14 of the proposal for dynamic shapes."""

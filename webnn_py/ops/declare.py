@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property, partial, wraps
 from types import NoneType
@@ -12,7 +12,7 @@ from weakref import ref
 from ..errors import NotSupportedError, blame_of, blamed
 from ..ir import pointwise
 from ..ir.graph import label
-from ..ir.node import Node
+from ..ir.node import Constant, Node
 from ..ir.types import DataType
 from .arguments import Converter, converter
 from .limits import MAX_OPERATORS, Operand, check_size
@@ -43,6 +43,13 @@ def snake_case(name: str) -> str:
     return re.sub("GPU$|ND$|NaN$|[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
+class Recorder(Protocol):
+    """Takes the calls on operands with named dimensions, which have no nodes yet."""
+
+    def record(self, builder: "OpSet", declaration: "Declaration", given: Mapping[str, Any]) -> Any:
+        """Return the call's operands, or None to have it made as usual."""
+
+
 class Draft:
     """The state that operators need from a builder."""
 
@@ -50,9 +57,23 @@ class Draft:
         self.owner = ref(builder)
         self.operator_count = 0
         self.composing = False  # whether an op set's method is running, whose calls are parts of one operator
+        self.recorder: Recorder | None = None
 
     def check_open(self) -> None:
         raise NotImplementedError
+
+    def constant_values(self, constant: Constant) -> Sequence[float] | None:
+        """List the elements of a constant, if the host has them."""
+        raise NotImplementedError
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """Within this, calls leave no mark on the graph: they are neither counted nor labelled."""
+        count, self.composing = self.operator_count, True
+        try:
+            yield
+        finally:
+            self.operator_count, self.composing = count, False
 
     def node_of(self, operand: MLOperand, name: str) -> Node:
         if operand.owner is self.owner or (self.composing and operand.owner is None):
@@ -91,6 +112,13 @@ class Declaration:
         """A model makes thousands of calls, and in Pyodide each Python function that one enters costs a microsecond."""
         draft = builder.internal
         draft.check_open()
+        if draft.recorder and not draft.composing:
+            try:
+                arguments = self._converted(builder, positional, keywords)
+            except TypeError as error:
+                raise self.refusal(keywords, str(error)) from None
+            if (recorded := draft.recorder.record(builder, self, arguments)) is not None:
+                return recorded
         given = keywords.get("label")
         prefix = f"[{printable(given)}] " if given and isinstance(given, str) else ""
         try:
@@ -103,6 +131,17 @@ class Declaration:
             return map_nested(partial(_finished, draft, prefix + self.name, narrow), Node, result)
         except (TypeError, NotSupportedError) as error:
             raise blamed(error, self.method.__name__, prefix) from None
+
+    def call_by_name(self, builder: OpSet, arguments: Mapping[str, Any]) -> Any:
+        """Make a call again, from its converted arguments."""
+        named = list(arguments.items())
+        return self.call(builder, tuple([x for _, x in named[: self._positional]]), dict(named[self._positional :]))
+
+    def refusal(self, keywords: Mapping[str, Any], cause: str) -> Exception:
+        """Make the TypeError of a call."""
+        given = keywords.get("label")
+        prefix = f"[{printable(given)}] " if given and isinstance(given, str) else ""
+        return blamed(TypeError(cause), self.method.__name__, prefix)
 
     def _converted(self, builder: OpSet, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         """Give each argument its parameter's name and its plain form, in the parameters' order."""
@@ -195,7 +234,7 @@ def blame_from_title(op_set: type[OpSet]) -> Iterator[None]:
         raise blamed(NotSupportedError(cause), methods.get(name, name), title.removesuffix(name)) from None
 
 
-def map_nested(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
+def map_nested(function: Callable[[Any], Any], kind: type | tuple[type, ...], value: Any) -> Any:
     """Apply the function to a value of this kind, or to those within lists and tuples."""
     if isinstance(value, kind):
         return function(value)

@@ -89,10 +89,12 @@ def _held(value: Any, data_type: DataType) -> float:
 
 def _matmul(builder: Any, a: Any, b: Any) -> Any:
     """A vector is a row on the left and a column on the right, and that axis is left out of the result."""
-    left = builder.reshape(a, [1, a.size]) if a.rank == 1 else a
-    right = builder.reshape(b, [b.size, 1]) if b.rank == 1 else b
+    left = builder.unsqueeze(a, [0]) if a.rank == 1 else a
+    right = builder.unsqueeze(b, [1]) if b.rank == 1 else b
     product = builder.matmul(left, right)
     if left is a and right is b:
         return product
-    rows, columns = a.shape[-2:-1], b.shape[-1:] if b.rank > 1 else ()
-    return builder.reshape(product, [*product.shape[:-2], *rows, *columns])
+    if product.rank is None:
+        raise blamed(TypeError("a vector cannot be multiplied with an operand whose rank is open"), "matmul")
+    added = [axis for axis, vector in enumerate((a, b), product.rank - 2) if vector.rank == 1]
+    return builder.squeeze(product, axes=added)

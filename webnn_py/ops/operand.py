@@ -43,7 +43,8 @@ def _refusal(message: str) -> Callable[..., NoReturn]:
 class MLOperand(_InPlaceOfNode):
     """A tensor of a graph that is being built, with a `data_type` and a `shape`.
 
-    Python's operators on it are calls of its builder.
+    Python's operators on it are calls of its builder. Where an input's named dimensions decide a dimension, `shape`
+    has a name for it, and where they decide the rank, `shape` is None.
     """
 
     __slots__ = ("computed", "data_type", "node", "owner", "rank", "shape", "size")

@@ -1,8 +1,11 @@
 """The few things that a device's binding must do. It makes no decisions: a Plan holds those."""
 
+import json
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakSet
@@ -26,6 +29,22 @@ class Kernel(NamedTuple):
     name: str
     operators: tuple[str, ...]  # the builder calls that it computes, as in "[stem] conv2d"
     source: str  # its WGSL, a listing of its WebAssembly, or the NumPy calls that it makes
+
+
+Copy = tuple[int, int, int]  # the places of a source and a target, and how many of their first bytes to copy
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A run on ports that have more room than its tensors, with copies in and out. It names buffers by their places."""
+
+    bound: Sequence[int]  # the program's inputs and outputs
+    before: Sequence[Copy]
+    after: Sequence[Copy]
+
+    @cached_property
+    def as_json(self) -> str:
+        return json.dumps([self.bound, self.before, self.after])
 
 
 class User(Protocol):
@@ -79,6 +98,10 @@ class Player(ABC, Generic[R]):
     @abstractmethod
     def run(self, program: Any, tensors: Sequence[Any], only: int | None = None) -> None:
         """Run a program, or only one of its steps, on its inputs followed by its outputs."""
+
+    @abstractmethod
+    def run_staged(self, program: Any, buffers: Sequence[Any], staging: Staging) -> None:
+        """Run a program between copies, which may be rounded up to four bytes."""
 
     @abstractmethod
     def kernels(self, routine: R) -> list[Kernel]:

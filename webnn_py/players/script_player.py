@@ -13,7 +13,7 @@ from ..errors import InvalidStateError, OperationError
 from ..host.data import Bytes, PageBytes
 from ..host.page import js_bytes
 from ..promise import Promise, eager
-from .player import Player
+from .player import Player, Staging
 
 
 class ScriptPlayer(Player[Routine[Any]]):
@@ -71,6 +71,9 @@ class ScriptPlayer(Player[Routine[Any]]):
 
     def run(self, program: int, tensors: Sequence[int], only: int | None = None) -> None:
         self._methods["run"](program, only, *tensors)
+
+    def run_staged(self, program: int, buffers: Sequence[int], staging: Staging) -> None:
+        self._methods["runStaged"](program, staging.as_json, *buffers)
 
     @eager
     async def finished(self) -> None:

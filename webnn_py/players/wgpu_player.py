@@ -24,6 +24,7 @@ from ..promise import Promise, eager
 from ..wgsl.shader import Shader
 from ..wgsl.target import LIMITS
 from .gpu import WANTED_LIMITS, Adapter, GpuPlayer
+from .player import Staging
 
 # wgpu keeps the staging copy of each write, and each dropped buffer, until a later submit has finished. It also loses
 # the device if it cannot stage a write. So writes go in pieces, and the queue is flushed for each so many bytes.
@@ -182,17 +183,14 @@ class WgpuPlayer(GpuPlayer):
         return _Program(steps, parameters, buffers)
 
     def run(self, program: _Program, tensors: Sequence[Any], only: int | None = None) -> None:
-        buffers = [*program.buffers, *tensors]
-        with self._using_queue() as queue:
-            for steps in _submits(program.steps if only is None else [program.steps[only]]):
-                encoder = self._device.create_command_encoder()
-                commands = encoder.begin_compute_pass()
-                for step, pipeline, layout, group in steps:
-                    commands.set_pipeline(pipeline)
-                    commands.set_bind_group(0, group or self._group(step, layout, program.parameters, buffers))
-                    commands.dispatch_workgroups(*step.grid)
-                commands.end()
-                queue.submit([encoder.finish()])
+        self._play(program, program.steps if only is None else [program.steps[only]], tensors)
+
+    def run_staged(self, program: _Program, buffers: Sequence[Any], staging: Staging) -> None:
+        before, after = (
+            [(buffers[source], 0, buffers[target], 0, ceil_div(size, 4) * 4) for source, target, size in copies]
+            for copies in (staging.before, staging.after)
+        )
+        self._play(program, program.steps, [buffers[place] for place in staging.bound], before, after)
 
     @eager
     async def finished(self) -> None:
@@ -214,6 +212,30 @@ class WgpuPlayer(GpuPlayer):
     def lend(self, buffer: Any, give_back: Callable[[], None]) -> Any:
         buffer.destroy = give_back
         return buffer
+
+    def _play(
+        self,
+        program: _Program,
+        chosen: list[_Loaded],
+        tensors: Sequence[Any],
+        before: Sequence[Any] = (),
+        after: Sequence[Any] = (),
+    ) -> None:
+        buffers, submits = [*program.buffers, *tensors], _submits(chosen)
+        with self._using_queue() as queue:
+            for steps in submits:
+                encoder = self._device.create_command_encoder()
+                for copy in before if steps is submits[0] else ():
+                    encoder.copy_buffer_to_buffer(*copy)
+                commands = encoder.begin_compute_pass()
+                for step, pipeline, layout, group in steps:
+                    commands.set_pipeline(pipeline)
+                    commands.set_bind_group(0, group or self._group(step, layout, program.parameters, buffers))
+                    commands.dispatch_workgroups(*step.grid)
+                commands.end()
+                for copy in after if steps is submits[-1] else ():
+                    encoder.copy_buffer_to_buffer(*copy)
+                queue.submit([encoder.finish()])
 
     @contextmanager
     def _using_queue(self) -> Iterator[Any]:

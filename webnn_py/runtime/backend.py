@@ -13,10 +13,11 @@ from ..errors import InvalidStateError, UnknownError
 from ..host.data import Bytes
 from ..ir.graph import Graph
 from ..ir.node import Node
-from ..players.player import Player
+from ..players.player import Player, Staging
 from ..promise import Promise, eager
 from ..wgsl.target import WgslTarget
 from .ledger import Buffer, Ledger, MemoryUsage, Purpose, Resource
+from .queue import Queue
 from .timeline import Timeline, as_task, in_order
 
 if sys.platform == "emscripten":
@@ -61,6 +62,7 @@ class Backend:
         self._has_read = False  # and so has a share in the player's idle buffers
         self.scratch: WeakSet[Buffer] = WeakSet()
         self.timeline: Timeline | None = None  # only while the context may move to another device
+        self.queue = Queue()  # for calls on tensors
         player.users.add(self.ledger)
         if player.loss:
             self.ledger.lose(player.loss)
@@ -139,6 +141,11 @@ class Backend:
     def run(self, program: Program, tensors: Sequence[Buffer]) -> None:
         handle, *buffers = self.handles([program, *tensors])
         self.player.run(handle, buffers)
+
+    @in_order
+    def run_staged(self, program: Program, buffers: Sequence[Buffer], staging: Staging) -> None:
+        handle, *handles = self.handles([program, *buffers])
+        self.player.run_staged(handle, handles, staging)
 
     @as_task
     @eager

@@ -75,7 +75,7 @@ async def _copies(backend: Backend, twin: Backend) -> dict[Resource, Resource]:
     """Make all that the backend holds in its twin too. Scratch buffers hold nothing, so the twin makes its own."""
     held = [resource for resource in list(backend.ledger.resources) if resource.handle is not None]
     buffers: dict[Buffer, Buffer] = {}
-    filled = [each for each in held if isinstance(each, Buffer) and each.purpose != "pooled"]
+    filled = [each for each in held if isinstance(each, Buffer) and each not in backend.scratch]
     for batch in batches(filled, lambda buffer: buffer.size, _BATCH_BYTES):
         handles = backend.handles(batch)
         reads = [backend.player.read(handle, buffer.size) for handle, buffer in zip(handles, batch, strict=True)]

@@ -1,0 +1,152 @@
+"""One graph at many sizes, from Python."""
+
+import numpy as np
+import pytest
+
+import webnn_py as webnn
+from tests.graphs import BACKENDS, context_on
+from webnn_py.runtime.open import KEPT
+
+WEIGHTS = np.random.default_rng(0).normal(size=(4, 300)).astype(np.float32)
+
+
+def build(context, function, *shapes, data_type="float32"):
+    builder = webnn.MLGraphBuilder(context)
+    inputs = [builder.input(f"x{n}", data_type=data_type, shape=shape) for n, shape in enumerate(shapes)]
+    return builder.build({"y": function(builder, *inputs)})
+
+
+def counting(*shape):
+    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+
+
+def tensor(context, array):
+    made = context.create_tensor(data_type=array.dtype, shape=array.shape, readable=True, writable=True)
+    context.write_tensor(made, array)
+    return made
+
+
+def ints(builder, *values):
+    return builder.constant(np.array(values, np.int32))
+
+
+def size(builder, x, axis=0):
+    return builder.cast(builder.slice(builder.shape(x), [axis], [1]), "int32")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_dispatches_at_changing_sizes_give_each_its_own_result(backend):
+    context = context_on(backend)
+    graph = build(context, lambda b, x: b.reduce_mean(x @ WEIGHTS, axes=[0]) + x @ WEIGHTS, ["n", 4])
+    assert str(graph) == "<MLGraph {'x0': float32 ['n', 4]} -> {'y': float32 ['n', 300]}>"
+    runs = []
+    for n in (3, 7, 1, 5, 7, 8, 3, 17, 5, 5):
+        x, y = counting(n, 4), tensor(context, counting(*graph.compute_shapes({"x0": [n, 4]})["y"]))
+        context.dispatch(graph, {"x0": tensor(context, x)}, {"y": y})
+        runs.append((x @ WEIGHTS, y))
+    for product, y in runs:
+        np.testing.assert_allclose(context.read_tensor(y), product.mean(0) + product, 1e-4, 1e-4)
+    assert len(context.profile(graph, {"x0": counting(6, 4)})) == len(graph.inspect())
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_tensors_of_odd_byte_lengths_are_copied_whole(backend):
+    context = context_on(backend)
+    graph = build(context, lambda b, x: b.reverse(x), ["n"], data_type="uint8")
+    for n in (2, 7, 5, 3):
+        assert context.compute(graph, {"x0": list(range(n))})["y"].tolist() == list(range(n))[::-1]
+
+
+def test_sizes_that_do_not_fit_are_refused_and_the_context_goes_on():
+    context = context_on("numpy")
+    graph = build(context, lambda b, x, y: b.split(x + y, 2, label="halves")[0], ["n", 2], ["n", 1])
+
+    def dispatch(*shapes):
+        x, y, result = (tensor(context, counting(*shape)) for shape in shapes)
+        context.dispatch(graph, {"x0": x, "x1": y}, {"y": result})
+        return context.read_tensor(result).tolist()
+
+    with pytest.raises(webnn.InvalidStateError, match="no kernels until it has run"):
+        graph.inspect()
+    for shapes, message in [
+        ([(3, 2), (3, 1), (1, 2)], r"^dispatch: \[halves\] split: .* which has 3 elements \(where 'n' is 3\)"),
+        ([(4, 2), (2, 1), (2, 2)], "'n' is 2 in input 'x1', but 4 in input 'x0'"),
+        ([(4, 3), (4, 1), (2, 2)], r"input 'x0' is float32 \[4, 3\], but the graph was built for float32 \['n', 2\]"),
+        ([(4,), (4, 1), (2, 2)], r"input 'x0' is float32 \[4\]"),
+        ([(4, 2), (4, 1), (3, 2)], r"output 'y' is float32 \[3, 2\], but these inputs make it float32 \[2, 2\]"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            dispatch(*shapes)
+        assert dispatch((2, 2), (2, 1), (1, 2)) == [[0, 1]]
+    with pytest.raises(TypeError, match=r"^compute_shapes: \[halves\] split"):
+        graph.compute_shapes({"x0": [5, 2], "x1": [5, 1]})
+    with pytest.raises(TypeError, match="at least 1"):
+        graph.compute_shapes({"x0": [0, 2], "x1": [0, 1]})
+    with pytest.raises(TypeError, match="raw bytes have no shape"):
+        context.compute(graph, {"x0": bytes(16), "x1": bytes(8)})
+
+
+def test_programs_are_bounded_in_number_and_share_weights_that_a_destroy_frees():
+    with webnn.ml.create_context(device_type="cpu") as context:
+        weights = context.create_constant_tensor(WEIGHTS)
+        graph = build(context, lambda b, x: x @ b.constant(weights), ["n", 4])
+        weights.destroy()
+        for n in [*(2**power + 1 for power in range(KEPT + 3)), 2]:
+            found = context.compute(graph, {"x0": counting(n, 4)})["y"]
+            np.testing.assert_allclose(found, counting(n, 4) @ WEIGHTS, 1e-3, 1e-2)
+        assert len(graph.internal.variants) == KEPT
+        assert context.memory_usage().constants <= 2 * WEIGHTS.nbytes
+        graph.destroy()
+        assert context.memory_usage() == (0, 0, 0)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda b, x: b.shape(x), lambda x: x.shape),
+        (lambda b, x: b.range(ints(b, 9), -size(b, x), ints(b, -2)), lambda x: np.arange(9, -len(x), -2)),
+        (
+            lambda b, x: b.range(b.constant("float32", 0), b.cast(size(b, x), "float32"), b.constant("float32", 0.75)),
+            lambda x: np.arange(0, len(x), 0.75),
+        ),
+        (lambda b, x: b.squeeze(x), np.squeeze),
+        (lambda b, x: b.unsqueeze(x, [3, 0]), lambda x: x[None, ..., None]),
+        (lambda b, x: b.reshape_to2d(x, axis=2), lambda x: x.reshape(-1, 1)),
+        (lambda b, x: b.reshape_dynamic(x, b.reverse(b.shape(x))), lambda x: x.reshape(3, -1)),
+        (lambda b, x: b.expand_dynamic(b.constant("float32", 1), b.shape(x)), np.ones_like),
+        (
+            lambda b, x: b.slice_dynamic(x, b.concat([size(b, x) - 1, ints(b, 0)], 0), ints(b, 1, 3), strides=[1, 2]),
+            lambda x: x[-1:, ::2],
+        ),
+        (
+            lambda b, x: b.pad_dynamic(
+                x, ints(b, 0, 0), b.concat([b.modulus_floor(-size(b, x), ints(b, 4)), ints(b, 0)], 0)
+            ),
+            lambda x: np.pad(x, [(0, -len(x) % 4), (0, 0)]),
+        ),
+        (lambda b, x: b.split_dynamic(b.concat([-x, x], 0), b.tile(size(b, x), [2]))[1], lambda x: x),
+        (
+            lambda b, x: b.resample2d_dynamic(b.unsqueeze(x, [0, 1]), sizes=b.shape(x) * 2),
+            lambda x: x.repeat(2, 0).repeat(2, 1)[None, None],
+        ),
+        (lambda b, x: b.tile_dynamic(x, b.reverse(b.shape(x))), lambda x: np.tile(x, (3, len(x)))),
+    ],
+)
+def test_a_shape_can_be_computed(backend, function, expected):
+    context = context_on(backend)
+    graph = build(context, function, ["n", 3])
+    for x in (counting(n, 3) for n in ((4, 5, 1, 8, 6) if backend == "numpy" else (4, 5))):
+        found = context.compute(graph, {"x0": x})["y"]
+        np.testing.assert_array_equal(found, np.asarray(expected(x), found.dtype), strict=True)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("data_type", ["int8", "int32", "int64", "uint32"])
+def test_the_moduli_take_the_sign_of_either_operand(backend, data_type):
+    context = context_on(backend)
+    a, b = np.array([7, -7, 7, -7, 6, -128, 5], data_type[data_type[0] == "u" :]), np.array([3, 3, -3, -3, -3, -1, 0])
+    a, b = a.astype(data_type), b.astype(data_type)
+    for name, wanted in (("modulus_floor", np.mod), ("modulus_truncate", np.fmod)):
+        graph = build(context, getattr(webnn.MLGraphBuilder, name), [7], [7], data_type=data_type)
+        assert context.compute(graph, {"x0": a, "x1": b})["y"].tolist() == [*wanted(a[:-1], b[:-1]).tolist(), 5]
