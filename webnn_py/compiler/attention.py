@@ -58,7 +58,7 @@ def fused(node: Contract, scores: Node) -> Node:
 
 
 def is_score_product(node: Node, queries: int, keys: int) -> bool:
-    if type(node) is not Contract or node.depth != 1:
+    if type(node) is not Contract or node.depth != 1 or node.data_type != "float32":
         return False
     of_queries, of_keys = (source.shape[-3:] for source in node.sources)
     return of_queries[:2] == (queries, 1) and of_keys[:2] == (1, keys) and of_keys[-1] <= _WIDEST_HEAD

@@ -7,6 +7,7 @@ from ..batches import batches
 from ..ir.graph import Graph
 from ..ir.node import REINDEXING, Concat, Constant, Input, Node, View
 from ..ir.pacing import paced
+from .kernel import Pack, Words
 
 _SMALL = 2**12  # bytes of a result that is always worth storing
 _LARGEST_TABLE = 2**16  # bytes of one that comes from next to nothing, as index tables and masks do
@@ -39,7 +40,7 @@ def split_off_constant_work(graph: Graph, growth: int) -> tuple[list[tuple[Graph
 def _foldable(graph: Graph, growth: int) -> list[Node]:
     """List the largest constant subgraphs whose results take at most `growth` times their constants' bytes.
 
-    The limit keeps quantised weights small: they are widened as they are read.
+    The limit keeps quantised weights small: they are widened as they are read. Packed ones may be padded.
     """
     weight: dict[Node, int] = {}  # for each constant node, the bytes of the largest constant behind it
     for node in paced(graph.nodes):
@@ -54,8 +55,8 @@ def _foldable(graph: Graph, growth: int) -> list[Node]:
     for node in paced(reversed(graph.nodes)):
         if node not in wanted:
             continue
-        computes = node in weight and node.sources and not isinstance(node, REINDEXING)
-        if computes and node.byte_length <= _worth_storing(weight[node], growth):
+        computes = node in weight and node.sources and not isinstance(node, (*REINDEXING, Words))
+        if computes and (isinstance(node, Pack) or node.byte_length <= _worth_storing(weight[node], growth)):
             found.append(node)
         else:
             wanted.update(node.sources)

@@ -16,8 +16,8 @@ from ..ir.reductions import neutral
 from ..ir.types import BITS, DataType, is_float
 from . import arithmetic
 from .code import Code, Value
-from .index import Coordinates, Index, combine, flatten, reshape, unflatten
-from .kernel import Body, Stored
+from .index import Coordinates, Index, flatten, reshape, unflatten, view
+from .kernel import Body, Pack, Stored, Words
 
 
 class Emitter(ABC):
@@ -113,11 +113,14 @@ class Emitter(ABC):
             case Reshape():
                 return self.value(node.source, reshape(at, node.shape, node.source.shape))
             case View():
-                parts: list[list[tuple[Index, int]]] = [[] for _ in node.starts]
-                for index, (axis, step) in zip(at, node.moves, strict=True):
-                    if step:
-                        parts[axis].append((index, step))
-                return self.value(node.source, tuple(map(combine, parts, node.starts)))
+                return self.value(node.source, view(at, node.moves, node.starts))
+            case Pack():
+                data_type, count = node.source.data_type, node.source.shape[-1]
+                parts = (arithmetic.bits_of(self.value(node.source, (*at, Index(i))), data_type) for i in range(count))
+                return reduce(Value.__or__, (part << i * (32 // count) for i, part in enumerate(parts)))
+            case Words():
+                assert isinstance(node.source, Stored)
+                return self.load(Stored("uint32", node.shape, (), node.source.number, packed=True), at[0])
             case Iota():
                 return self.code.index(at[0]).bitcast("i32")
             case Pad():

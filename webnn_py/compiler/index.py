@@ -131,6 +131,15 @@ def unflatten(position: Index, shape: Sequence[int]) -> Coordinates:
     return tuple(coordinates)
 
 
+def view(coordinates: Coordinates, moves: Sequence[tuple[int, int]], starts: Sequence[int]) -> Coordinates:
+    """Find a view's element in its source."""
+    parts: list[list[tuple[Index, int]]] = [[] for _ in starts]
+    for index, (axis, step) in zip(coordinates, moves, strict=True):
+        if step:
+            parts[axis].append((index, step))
+    return tuple(map(combine, parts, starts))
+
+
 def reshape(coordinates: Coordinates, shape: Sequence[int], new_shape: Sequence[int]) -> Coordinates:
     """Find the same element under another shape. Only axes that are merged or split mix their coordinates."""
     result: list[Index] = []

@@ -50,6 +50,37 @@ class Attend(Contract):
     __slots__ = ()
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class Dot(Contract):
+    """A product of integers that are packed into words along the last axis. See `integers.py`.
+
+    Its sources are the left and the right words, their zero points, and, if it has blocks, their scales. Each zero
+    point has the type of its steps. Words on the left hold four steps, and those on the right four or eight.
+    """
+
+    block: int  # terms for each zero point and scale. With 0, one zero point serves all, and the result is int32.
+
+    @property
+    def zeros(self) -> tuple[Node, ...]:
+        return self.sources[2:4]
+
+    @property
+    def scales(self) -> tuple[Node, ...]:
+        return self.sources[4:]
+
+
+class Pack(Node):
+    """The integers along its source's last axis, side by side in a uint32, low bits first."""
+
+    __slots__ = ()
+
+
+class Words(Node):
+    """A constant of narrow integers, read as the vector of uint32 that its bytes are."""
+
+    __slots__ = ()
+
+
 class Body(NamedTuple):
     """What a kernel computes, cut loose from its graph, so that no template can see past a buffer."""
 

@@ -6,6 +6,7 @@ from math import prod
 from ..ir.node import Contract, Extent, Node
 from ..ir.reductions import roles
 from .index import ZERO, Coordinates, Index, unflatten
+from .kernel import Dot
 from .layout import Layout, Probe
 from .liveness import Live
 
@@ -17,9 +18,9 @@ class Product:
 
     def __init__(self, node: Contract) -> None:
         self.node = node
-        self.left, self.right = node.sources
+        self.left, self.right = node.sources[:2]
         self.batch, self.rows, self.columns, self.summed = roles(self.left.shape, self.right.shape, node.depth)
-        if self._is_better_transposed():
+        if not isinstance(node, Dot) and self._is_better_transposed():
             self.left, self.right, self.rows, self.columns = self.right, self.left, self.columns, self.rows
         self.stack, self.height, self.width, self.terms = map(
             self.extent, (self.batch, self.rows, self.columns, self.summed)

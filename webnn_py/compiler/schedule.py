@@ -1,7 +1,7 @@
 """Decide which nodes get a buffer. Each of those is one kernel, and all other nodes are computed where they are read.
 
 A node gets a buffer when it is
-- an output, a scan or a scatter;
+- an output, a scan, a scatter, or the packed operand of an integer product;
 - a reduction or a contraction, unless one kernel reads it in place, which then computes it along with its own ops;
 - work that would otherwise be done more than once, except within one row of a row kernel, or if it is cheap;
 - needed to keep a kernel within the limits on bindings, on nodes and on instructions.
@@ -33,7 +33,7 @@ from ..ir.pacing import paced
 from ..ir.pointwise import COMPARISONS
 from ..ir.types import BITS, ceil_div, is_float
 from .attention import is_score_product
-from .kernel import Attend, ScheduledKernel, cut_out, unpacked_bytes
+from .kernel import Attend, Pack, ScheduledKernel, Words, cut_out, unpacked_bytes
 from .kernel_limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
 from .work import instructions
 
@@ -106,7 +106,7 @@ class _Decisions:
             seen = {_site_of_source(reader, sites[reader], node) for reader in self.readers[node]}
             site = seen.pop() if len(seen) == 1 else None
             combines = isinstance(node, (Reduce, Contract))
-            always_stored = node in self.stored or isinstance(node, (Scan, Scatter)) or _has_loop(node)
+            always_stored = node in self.stored or isinstance(node, (Scan, Scatter, Pack)) or _has_loop(node)
             has_a_place = self._can_join(node, site) if combines else site is not None
             may_repeat = node in cheap or _is_free(node)
             if always_stored or not (has_a_place or may_repeat):
@@ -129,7 +129,7 @@ class _Decisions:
 
     def _only_maps(self, kernel: Node) -> bool:
         """Only the map template packs narrow types, and has iterations to spare for an op that loops."""
-        return _has_loop(kernel) or (kernel in self.outputs and BITS[kernel.data_type] < 32)
+        return _has_loop(kernel) or isinstance(kernel, Pack) or (kernel in self.outputs and BITS[kernel.data_type] < 32)
 
     def merge_rows(self) -> None:
         """Join kernels in which each row depends only on the same row before it.
@@ -255,7 +255,7 @@ def _is_free(node: Node) -> bool:
     if isinstance(node, Pointwise):
         widens = node.function == "cast" and BITS[node.source.data_type] < BITS[node.data_type] == 32
         return widens or node.function == "term"
-    return not node.sources or isinstance(node, REINDEXING)
+    return not node.sources or isinstance(node, (*REINDEXING, Words))
 
 
 def _patches_narrow_tensor(node: Node) -> bool:

@@ -1,11 +1,12 @@
 """Rewrites that break long work into stages, each within what one kernel may do."""
 
+from collections.abc import Callable
 from math import prod
 
 from ..ir.movement import concat, narrow, pad_axis, reshape, resized, transpose
 from ..ir.node import Concat, Contract, Node, Reduce, Scan
 from ..ir.pointwise import term
-from ..ir.reductions import contract, neutral, reduce, scan
+from ..ir.reductions import neutral, reduce, scan
 from ..ir.types import ceil_div
 from .kernel import unpacked_bytes
 from .kernel_limits import LONGEST_LOOP, LONGEST_PRODUCT, LONGEST_UNROLLED, Limits
@@ -29,7 +30,8 @@ def reuses_nothing(product: Product) -> bool:
 
 
 def as_reduction(node: Contract) -> Node:
-    terms = term(*node.sources)
+    a, b = node.sources
+    terms = term(a, b) if node.data_type == "float32" else a * b
     return reshape(_reduction(reduce("add", terms, range(node.rank, terms.rank))), node.shape)
 
 
@@ -42,13 +44,26 @@ def split_sum(node: Node, wanted: int = 1) -> Node:
     parts = next((count for count in range(wanted, 1, -1) if size % (count * 4) == 0), 1)
     if product.terms > LONGEST_PRODUCT * parts:
         parts = min(size, ceil_div(product.terms, LONGEST_LOOP))
-    if parts == 1:
-        return node
-    order = [axis, *range(axis), *range(axis + 1, product.left.rank + 1)]
+    return node if parts == 1 else _stacked(node, axis, parts, split_sum)
+
+
+def summed_in_parts(node: Contract, longest: int, rewrite: Callable[[Contract], Node]) -> Node:
+    """Add up sums of at most `longest` terms, which `rewrite` computes. Parts are even if they can be."""
+    shape = node.source.shape
+    if (terms := prod(shape[node.rank :])) <= longest:
+        return rewrite(node)
+    axis = max(range(node.rank, len(shape)), key=shape.__getitem__)
+    least = min(shape[axis], ceil_div(terms, longest))
+    parts = next((count for count in range(least, 2 * least) if shape[axis] % count == 0), least)
+    return _stacked(node, axis, parts, lambda stack: summed_in_parts(stack, longest, rewrite))
+
+
+def _stacked(node: Contract, axis: int, parts: int, rewrite: Callable[[Contract], Node]) -> Node:
+    order = [axis, *range(axis), *range(axis + 1, node.source.rank + 1)]
     a, b = (transpose(_in_parts(source, axis, parts, 0), order) for source in node.sources)
-    stack = contract(a, b, node.depth)
+    stack = Contract(node.data_type, (parts, *node.shape), (a, b), node.depth)
     stack.live = node.live  # which repeats for each part
-    return reshape(_reduction(reduce("add", split_sum(stack), [0])), node.shape)
+    return reshape(_reduction(reduce("add", rewrite(stack), [0])), node.shape)
 
 
 def _in_parts(x: Node, axis: int, parts: int, fill: float) -> Node:

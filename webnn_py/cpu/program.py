@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiler.integers import in_floats
 from ..errors import NotSupportedError, blamed
 from ..ir.graph import Graph
-from ..ir.node import Node
+from ..ir.node import Contract, Node
 from ..ir.pacing import paced
 from ..players.player import Kernel
 from .packing import Array
@@ -44,7 +45,7 @@ class NumpyTarget:
     spare_capacity = 1
 
     def prepare(self, graph: Graph) -> Graph:
-        return graph
+        return graph.rewritten(lambda node, _: in_floats(node) if isinstance(node, Contract) else node)
 
     def lower(self, graph: Graph, expect: object) -> NumpyRoutine:
         given: list[Node] = [*graph.constants, *graph.inputs]

@@ -34,13 +34,17 @@ def scan(x: Node, axis: int) -> Node:
 
 
 def contract(a: Node, b: Node, depth: int) -> Node:
-    """Sum `a * b`, broadcast, over its last `depth` axes. Every matmul and convolution is one of these."""
+    """Sum `a * b`, broadcast, over its last `depth` axes. Every matmul and convolution is one of these.
+
+    The operands are floats or int32, whose sum is exact unless it wraps around.
+    """
     if a.rank != b.rank or a.shape[-depth:] != b.shape[-depth:] or not 0 < depth <= a.rank:
         raise TypeError(f"cannot contract the last {depth} axes of {list(a.shape)} and {list(b.shape)}")
-    if a.data_type != b.data_type or not is_float(a.data_type):
+    if a.data_type != b.data_type or not (is_float(a.data_type) or a.data_type == "int32"):
         raise TypeError(f"cannot contract {a.data_type} with {b.data_type}")
     shape = broadcast_shape(a.shape[:-depth], b.shape[:-depth])
-    return labelled_as(Contract("float32", shape, (widen(a), widen(b)), depth), a.data_type)
+    sources = widen(a), widen(b)
+    return labelled_as(Contract(sources[0].data_type, shape, sources, depth), a.data_type)
 
 
 def matmul(a: Node, b: Node) -> Node:

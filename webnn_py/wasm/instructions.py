@@ -40,10 +40,10 @@ _VECTOR = """
     v128 load 0 load16x4_u 4 load32_splat 9 store b load32_lane 56 load32_zero 5c
     v128 not 4d and 4e or 50 xor 51 bitselect 52
     i8x16 shuffle d swizzle e splat f add 6e
-    i16x8 extend_low_i8x16_u 89
+    i16x8 extend_low_i8x16_u 89 shl 8b shr_s 8c shr_u 8d add 8e sub 91 relaxed_dot_i8x16_i7x16_s 112
     i32x4 splat 11 extract_lane 1b replace_lane 1c eq 37 lt_s 39 lt_u 3a le_s 3d le_u 3e abs a0 neg a1
     i32x4 shl ab shr_s ac shr_u ad add ae sub b1 mul b5 min_s b6 min_u b7 max_s b8 max_u b9
-    i32x4 extend_low_i16x8_u a9 trunc_sat_f32x4_s f8 trunc_sat_f32x4_u f9 relaxed_laneselect 10b
+    i32x4 extend_low_i16x8_u a9 dot_i16x8_s ba trunc_sat_f32x4_s f8 trunc_sat_f32x4_u f9 relaxed_laneselect 10b
     f32x4 splat 13 extract_lane 1f replace_lane 20 eq 41 lt 43 le 45 ceil 67 floor 68 nearest 6a
     f32x4 abs e0 neg e1 sqrt e3 add e4 sub e5 mul e6 div e7 min e8 max e9 pmin ea pmax eb
     f32x4 convert_i32x4_s fa convert_i32x4_u fb relaxed_madd 105

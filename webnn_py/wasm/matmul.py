@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, flatten, unflatten
-from ..compiler.kernel import Stored
+from ..compiler.kernel import Dot, Stored
 from ..compiler.liveness import Live
 from ..compiler.product import Product
 from ..ir.node import Contract, Node, Reshape, View
 from ..ir.types import ceil_div
+from .dots import DOT_STRIP, Factors, dot_block, dot_row
 from .emitter import WasmEmitter
 from .multiply import PANEL, STRIP, Finish, Operands, Stretch, multiply_block, multiply_row
 
@@ -26,8 +27,7 @@ def matmul_kernel(emit: WasmEmitter) -> None:
     node, grid = product.node, _choose_grid(product)
     counts = product.stack, ceil_div(grid.across.total, grid.across.most), ceil_div(grid.down.total, grid.down.most)
     matrix, across, down = unflatten(emit.launch(counts[0] * counts[1] * counts[2]), counts)
-    operands = _operands_of(emit, product, matrix)
-    columns = Stretch(across * grid.across.most, *grid.across)
+    strips, columns = Stretch(down * grid.down.most, *grid.down), Stretch(across * grid.across.most, *grid.across)
 
     def finish(row: Index, column: Index, total: Value) -> None:
         position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
@@ -35,17 +35,22 @@ def matmul_kernel(emit: WasmEmitter) -> None:
         emit.store(position, emit.at(emit.root, position))
 
     with product.live_along(Live.of_result(emit), product.batch).where(matrix):
-        if product.height == 1:
-            multiply_row(emit, operands, columns, finish)
-        else:
-            multiply_block(emit, operands, Stretch(down * grid.down.most, *grid.down), columns, finish)
+        match isinstance(node, Dot), product.height:
+            case True, 1:
+                dot_row(Factors(emit, product, matrix), columns, finish)
+            case True, _:
+                dot_block(Factors(emit, product, matrix), strips, columns, finish)
+            case False, 1:
+                multiply_row(emit, _operands_of(emit, product, matrix), columns, finish)
+            case _:
+                multiply_block(emit, _operands_of(emit, product, matrix), strips, columns, finish)
 
 
 def _ordered_product(node: Contract) -> Product:
     """Sum in the order in which the left operand lies in memory, or the right one if there is only one row."""
     product = Product(node)
     leader = product.left if product.height > 1 else product.right
-    if len(product.summed) > 1:
+    if len(product.summed) > 1 and not isinstance(node, Dot):
         strides = {axis: product.layout(leader, [axis]).stride or 0 for axis in product.summed}
         product.summed.sort(key=lambda axis: -abs(strides[axis]))
     return product
@@ -98,13 +103,14 @@ class _Grid(NamedTuple):
 
 
 def _choose_grid(product: Product) -> _Grid:
+    in_words = isinstance(product.node, Dot)
     if product.height == 1:
         vectors = ceil_div(product.width, 4)
-        along_terms = product.runs_along_terms(product.right)
+        along_terms = in_words or product.runs_along_terms(product.right)
         most = max(8, _ROW_TASK // (4 * product.terms)) if along_terms else _WIDEST_ROW_TASK
         return _Grid(_Share(1, 1), _even(vectors, most))
-    strips, panels = ceil_div(product.height, STRIP), ceil_div(product.width, 4 * PANEL)
-    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms))
+    strips, panels = ceil_div(product.height, DOT_STRIP if in_words else STRIP), ceil_div(product.width, 4 * PANEL)
+    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms * (2 if in_words else 1)))
     wanted = min(_ENOUGH_TASKS, product.node.size * product.terms // _SMALLEST_TASK)
     while product.stack * ceil_div(strips, down.most) * ceil_div(panels, across.most) < wanted:
         if across.most > 4 or (down.most < 2 * _FEWEST_STRIPS and across.most > 1):

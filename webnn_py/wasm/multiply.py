@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index
@@ -21,10 +21,23 @@ from .templates import nested_loops
 STRIP, PANEL = 6, 2
 _LEAST_WASTE = 16  # If more than one row in this many would be done twice, strips come in two heights.
 _LINES = 4  # of the right operand, that a product of one row adds at a time
-_SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
+SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
 
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
 Finish = Callable[[Index, Index, Value], None]  # takes a row, four columns and their sums
+Sums = list[list[Value]]  # for each row of a strip, each vector of a panel
+Strip = Callable[[Index, int], Callable[[Index], Sums]]  # readies so many rows from one on, to be summed with any panel
+
+
+class Sides(Protocol):
+    @property
+    def height(self) -> int: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def live_rows(self) -> Live: ...
+    @property
+    def live_vectors(self) -> Live: ...
 
 
 class Operands(NamedTuple):
@@ -60,6 +73,10 @@ class Stretch(NamedTuple):
     most: int
     total: int
 
+    def taking(self, parts: int) -> "Stretch":
+        """Count the same stretch in parts of its things."""
+        return Stretch(self.first * parts, self.most * parts, self.total * parts)
+
     @contextmanager
     def loop(self, hint: str, live: Live) -> Iterator[tuple[Index, Index]]:
         """Give each live one's number within the stretch, and among all."""
@@ -73,35 +90,47 @@ class Stretch(NamedTuple):
 
 def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panels: Stretch, finish: Finish) -> None:
     """Pack some panels of columns, then pass each strip of rows over all of them."""
-    code, most_rows = emit.code, ceil_div(operands.height, strips.total)
-    pitch = operands.terms * PANEL * 4 + _SKEW
-    packed, sums = emit.reserve(panels.most * pitch), emit.reserve(most_rows * panels.most * PANEL * 4)
-    vectors = Stretch(panels.first * PANEL, panels.most * PANEL, panels.total * PANEL)
-    with operands.live_rows.taking(most_rows).where(strips.first, strips.most):
-        _pack(emit, operands, vectors, packed, pitch)
+    pitch = operands.terms * PANEL * 4 + SKEW
+    packed = emit.reserve(panels.most * pitch)
+    with operands.live_rows.taking(ceil_div(operands.height, strips.total)).where(strips.first, strips.most):
+        _pack(emit, operands, panels.taking(PANEL), packed, pitch)
+
+    def strip(top: Index, rows: int) -> Callable[[Index], Sums]:
+        left = _strip_of(emit, operands, top, rows)
+        return lambda panel: _block_of_sums(emit, operands, left, rows, packed, panel * pitch)
+
+    pass_strips(emit, operands, strips, panels, strip, finish)
+
+
+def pass_strips(
+    emit: WasmEmitter, operands: Sides, strips: Stretch, panels: Stretch, strip: Strip, finish: Finish
+) -> None:
+    """Sum each strip with each panel, and then finish the strip's rows."""
+    code, most_rows, vectors = emit.code, ceil_div(operands.height, strips.total), panels.taking(PANEL)
+    sums = emit.reserve(most_rows * vectors.most * 4)
 
     def multiply_strip(top: Index, rows: int) -> None:
-        left = _strip_of(emit, operands, top, rows)
+        multiply = strip(top, rows)
         with panels.loop("panel", operands.live_vectors.taking(PANEL)) as (panel, _):
-            totals = _block_of_sums(emit, operands, left, rows, packed, panel * pitch)
+            totals = multiply(panel)
             for row in range(rows):
                 for j, total in enumerate(totals[row]):
                     emit.put(sums, (panel * PANEL + (row * vectors.most + j)) * 4 + emit.lane, total)
         real = vectors._replace(total=ceil_div(operands.width, 4))
         with code.loop("row", rows) as row_in_strip, real.loop("vector", operands.live_vectors) as (number, vector):
-            total = emit.get(sums, (row_in_strip * vectors.most + number) * 4 + emit.lane)
+            total = emit.get(sums, (row_in_strip * vectors.most + number) * 4 + emit.lane).bitcast(totals[0][0].kind)
             finish(top + row_in_strip, emit.vector_at(vector, operands.width), total)
 
     spare = strips.total * most_rows - operands.height
     if strips.most == strips.total and spare * _LEAST_WASTE > operands.height:
         short = most_rows - 1
         for first, count, rows in [(0, spare, short), (spare * short, strips.total - spare, most_rows)]:
-            with code.loop("strip", count) as strip, operands.live_rows.where(strip * rows + first, rows):
-                multiply_strip(strip * rows + first, rows)
+            with code.loop("strip", count) as number, operands.live_rows.where(number * rows + first, rows):
+                multiply_strip(number * rows + first, rows)
         return
-    with strips.loop("strip", operands.live_rows.taking(most_rows)) as (_, strip):
+    with strips.loop("strip", operands.live_rows.taking(most_rows)) as (_, number):
         # The last overlaps its neighbour.
-        multiply_strip(code.clamped(strip * most_rows, operands.height - most_rows + 1), most_rows)
+        multiply_strip(code.clamped(number * most_rows, operands.height - most_rows + 1), most_rows)
 
 
 def multiply_row(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
@@ -153,9 +182,7 @@ def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> F
     return lambda row, term: emit.get(copy, row * terms + term, splat=True)
 
 
-def _block_of_sums(
-    emit: WasmEmitter, operands: Operands, left: Fetch, rows: int, packed: Array, panel: Index
-) -> list[list[Value]]:
+def _block_of_sums(emit: WasmEmitter, operands: Operands, left: Fetch, rows: int, packed: Array, panel: Index) -> Sums:
     code = emit.code
     totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
 

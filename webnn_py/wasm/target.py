@@ -1,9 +1,11 @@
 """The WebAssembly target: how a graph is shaped and written for a CPU."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from ..compiler import routine
+from ..compiler.integers import Dots
 from ..compiler.kernel import Body
 from ..compiler.kernel_limits import Limits
 from ..compiler.plan import Expect
@@ -61,7 +63,7 @@ class WasmTarget(NamedTuple):
         def shape(node: Contract) -> Node:
             return as_reduction(node) if reuses_nothing(Product(node)) else split_sum(node)
 
-        return prepare(graph, self.limits, shape, lambda scores: True)
+        return prepare(graph, self.limits, partial(Dots(graph).rewritten, shape=shape), lambda scores: True)
 
     def lower(self, graph: Graph, expect: Expect | None) -> routine.Routine[Function]:
         return routine.lower(graph, self.limits, self._write, 4, expect)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..compiler import routine
+from ..compiler.integers import in_floats
 from ..compiler.kernel_limits import Limits
 from ..compiler.plan import Expect, Plan, Stage
 from ..compiler.prepare import prepare
@@ -85,7 +86,7 @@ class WgslTarget(NamedTuple):
 
     def prepare(self, graph: Graph) -> Graph:
         shape = partial(shaped, tuning=self.fitted_tuning, tables=gathered_tables(graph))
-        return prepare(graph, self.limits, shape, fuses_attention)
+        return prepare(graph, self.limits, partial(in_floats, shape=shape), fuses_attention)
 
     def lower(self, graph: Graph, expect: Expect | None) -> routine.Routine[Shader]:
         writer = partial(write, window_bytes=self.limits.window_bytes, tuning=self.fitted_tuning)

@@ -43,6 +43,15 @@ def test_matmul_n_bits(check, bits, depth, zeros):
     check("com.microsoft.MatMulNBits", *inputs, K=depth, N=6, bits=bits, block_size=32)
 
 
+@pytest.mark.parametrize(("rows", "depth", "block"), [(1, 64, 32), (9, 70, 16), (5, 256, 128)])
+def test_matmul_n_bits_rounds_its_input_to_int8_only_if_asked(check, rows, depth, block):
+    blocks = -(-depth // block)
+    weights = Fixed(integers(np.uint8, 8, blocks, block // 2)), Fixed(normal(8 * blocks))
+    x = normal(rows, depth) * (np.arange(depth) >= 32)  # A block of zeros has no scale.
+    for level in 0, 4:
+        check("com.microsoft.MatMulNBits", x, *weights, K=depth, N=8, block_size=block, accuracy_level=level)
+
+
 def test_matmul_n_bits_with_float_zero_points(check):
     inputs = normal(3, 64), Fixed(integers(np.uint8, 6, 2, 16)), Fixed(normal(12)), Fixed(8 - normal(12))
     check("com.microsoft.MatMulNBits", *inputs, K=64, N=6, bits=4, block_size=32)

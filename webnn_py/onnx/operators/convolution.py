@@ -90,13 +90,13 @@ def kernel_of(filter: Tensor, kernel_shape: Ints | None) -> Ints:
     return filter.shape[2:]
 
 
-def as_product(x: Tensor, filter: Tensor, window: list[Slide], groups: int, largest_term: int | None = None) -> Tensor:
+def as_product(x: Tensor, filter: Tensor, window: list[Slide], groups: int) -> Tensor:
     """Convolve by multiplying the filter with the image's windows."""
     positions = [slide.positions for slide in window]
     columns = unfolded(x, window).reshape(x.shape[0], groups, filter.shape[1], prod(positions), prod(filter.shape[2:]))
     columns = columns.move_axis(3, 4).reshape(x.shape[0], groups, -1, prod(positions))
     rows = filter.reshape(groups, filter.shape[0] // groups, -1)
-    return product(rows, columns, largest_term).reshape(x.shape[0], -1, *positions)
+    return product(rows, columns).reshape(x.shape[0], -1, *positions)
 
 
 def _stamped(x: Tensor, filter: Tensor, window: list[Slide], groups: int) -> Tensor:

@@ -1,18 +1,17 @@
 """Matrix products."""
 
 from collections import Counter
-from math import ceil, prod
+from math import prod
 
 import numpy as np
 
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
+from .. import integers
 from ..tensor import Tensor
 from ..types import is_float
 from .declare import Flag, maps
-
-_EXACT = 2**24  # float32 holds every integer up to this
 
 
 @maps("MatMul")
@@ -20,30 +19,19 @@ def matmul(a: Tensor, b: Tensor, /) -> Tensor:
     return product(a, b)
 
 
-def product(a: Tensor, b: Tensor, largest_term: int | None = None) -> Tensor:
-    """Multiply as NumPy does. With `largest_term`, floats hold whole numbers, and the result is exact, as int32."""
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """Multiply as NumPy does."""
     if b.rank == 1:
-        return product(a, b.reshape(-1, 1), largest_term).resplit(-1)
+        return product(a, b.reshape(-1, 1)).resplit(-1)
     if a.rank == 1:
-        return product(a.reshape(1, -1), b, largest_term).resplit(-2)
+        return product(a.reshape(1, -1), b).resplit(-2)
     if a.shape[-1] != b.shape[-2]:
         raise ValueError(f"cannot multiply matrices of {list(a.shape)} and {list(b.shape)}")
-    if largest_term is not None:
-        return _in_exact_parts(a, b, _EXACT // largest_term)
     if is_float(a.dtype):
         return a @ b
+    if a.dtype == "int32":
+        return a.apply(integers.matmul, b)
     return (a.reshape(*a.shape, 1) * b.resplit(-2, 1, b.shape[-2])).sum(-2)
-
-
-def _in_exact_parts(a: Tensor, b: Tensor, longest: int) -> Tensor:
-    """Sum in float32 only so many terms as cannot round, and add those sums as integers."""
-    terms = a.shape[-1]
-    parts = ceil(terms / longest)
-    if parts == 1:
-        return (a @ b).cast("int32")
-    parts = next((count for count in range(parts, 2 * parts) if terms % count == 0), parts)
-    rows = a.pad(-1, 0, -terms % parts).resplit(-1, parts, -1).move_axis(-2, -3)
-    return (rows @ b.pad(-2, 0, -terms % parts).resplit(-2, parts, -1)).cast("int32").sum(-3)
 
 
 @maps("Gemm")

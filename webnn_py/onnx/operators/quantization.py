@@ -9,14 +9,14 @@ from onnx import TensorProto
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
-from .. import extras
+from .. import extras, integers
 from ..checks import check_range
 from ..tensor import Tensor
 from ..types import Array, dtype_of
-from .convolution import as_product, kernel_of
+from .convolution import kernel_of
 from .declare import Flag, Ints, maps
 from .matrices import product
-from .windows import AutoPad, fitted, slides
+from .windows import AutoPad, fitted, slides, unfolded
 
 Bits = Literal[2, 4, 8]
 
@@ -89,8 +89,7 @@ def quantize_dynamically(x: Tensor, /) -> Iterator[Tensor]:
 
 @maps("MatMulInteger")
 def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None, /) -> Tensor:
-    largest_term = _reach(a, a_zero) * _reach(b, b_zero)
-    return product(_centred(a, a_zero and _by_row(a_zero)), _centred(b, b_zero), largest_term)
+    return product(_centred(a, a_zero and _by_row(a_zero)), _centred(b, b_zero))
 
 
 @maps("QLinearMatMul")
@@ -125,8 +124,10 @@ def conv_integer(
     strides: Ints | None = None,
 ) -> Tensor:
     window = fitted(slides(kernel_of(filter, kernel_shape), strides, dilations, pads), x.shape[2:], auto_pad)
-    centred = _centred(x, x_zero), _centred(filter, filter_zero and filter_zero.along(0, filter.rank))
-    return as_product(*centred, window, group, _reach(x, x_zero) * _reach(filter, filter_zero))
+    if x.shape[1] != filter.shape[1] * group or filter.shape[0] % group:
+        raise ValueError(f"a filter {list(filter.shape)} does not suit {x.shape[1]} channels in {group} groups")
+    filter = _centred(filter, filter_zero and filter_zero.along(0, filter.rank))
+    return unfolded(_centred(x, x_zero), window).apply(integers.convolve, filter, group)
 
 
 @maps("QLinearConv")
@@ -182,15 +183,20 @@ def matmul_n_bits(
     accuracy_level: int = 0,
     weight_prepacked: Literal[0] = 0,
 ) -> Tensor:
-    del accuracy_level, weight_prepacked  # the first is the least accuracy allowed, and float32 is the most
+    """`accuracy_level` is the least accuracy allowed for `a`: 4 is int8, and float32 serves for the others."""
+    del weight_prepacked
     scales = scales.reshape(N, -1)
     steps = _unpacked(packed, bits).reshape(N, scales.shape[1] * block_size)
     if zeros is not None:
         zeros = (_unpacked(zeros, bits) if zeros.dtype == "uint8" else zeros).reshape(N, -1)
     if groups is not None and not np.array_equal(groups[:K], np.arange(K) // block_size):
         steps, scales, zeros = _regrouped(steps.cast("uint8").narrow(1, 0, K), scales, zeros, groups[:K])
-    matrix = _dequantized_rows(steps, scales, zeros, 2 ** (bits - 1)).narrow(1, 0, K)
-    return a.reshape(-1, K).apply(Builder.gemm, matrix, c=bias, b_transpose=True).reshape(*a.shape[:-1], N)
+    rows, matrix = a.reshape(-1, K), _dequantized_rows(steps, scales, zeros, 2 ** (bits - 1))
+    if accuracy_level == 4 and matrix.shape[1] % block_size == 0:
+        rows = rows.pad(1, 0, matrix.shape[1] - K).apply(integers.in_eight_bits, block_size)
+    return rows.apply(Builder.gemm, matrix.narrow(1, 0, rows.shape[1]), c=bias, b_transpose=True).reshape(
+        *a.shape[:-1], N
+    )
 
 
 @maps("com.microsoft.MatMulBnb4")
@@ -262,16 +268,10 @@ def _by_column(parameter: Tensor) -> Tensor:
 
 
 def _centred(x: Tensor, zero: Tensor | None) -> Tensor:
-    return x.cast("float32") if zero is None else x.cast("float32") - zero.cast("float32")
-
-
-def _reach(x: Tensor, zero: Tensor | None) -> int:
-    """Bound the distance of an element from its zero point."""
-    limits = np.iinfo(x.dtype)
-    if zero is not None and not zero.at_hand:
-        return limits.max - limits.min
-    zeros = np.array(0) if zero is None else zero.known
-    return max(limits.max - int(zeros.min()), int(zeros.max()) - limits.min)
+    """A zero point that is one number tells the compiler how large the terms can be."""
+    if zero is not None and zero.at_hand and zero.size and np.ptp(zero.known) == 0:
+        zero = zero.constant(zero.known.flat[0])
+    return x.cast("int32") if zero is None else x.cast("int32") - zero.cast("int32")
 
 
 def _requantized(sums: Tensor, factor: Tensor, zero: Tensor) -> Tensor:

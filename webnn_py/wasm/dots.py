@@ -1,0 +1,243 @@
+"""The inner loops of an integer product, on WebAssembly's dot instructions.
+
+A lane holds a word of one column. `i32x4.dot_i16x8_s` is exact for any steps, which are widened to 16 bits and centred
+on their zero points beforehand. The relaxed dot takes bytes, and is twice as fast. Machines agree on it only if one
+side fits 7 bits, so it serves 4-bit weights, whose zero point then comes off each block's sum.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from math import prod
+
+from ..compiler.code import Value
+from ..compiler.index import ZERO, Index
+from ..compiler.kernel import Dot
+from ..compiler.liveness import Live
+from ..compiler.product import Product
+from ..ir.node import Node, Scalar
+from ..ir.types import BITS, ceil_div, is_signed_integer
+from .emitter import Array, WasmEmitter
+from .multiply import PANEL, SKEW, Finish, Stretch, Sums, pass_strips
+from .templates import nested_loops, over_lanes
+
+DOT_STRIP = 4  # rows of sums in registers. A dot needs one more for its result than a multiply-add does.
+
+_DOT_OF_HALVES = "i32x4.dot_i16x8_s"
+# Its sums have 16 bits. Each takes half of a block's terms, and so stays within 16 * 128 * 15.
+_DOT_OF_BYTES = "i16x8.relaxed_dot_i8x16_i7x16_s"
+_LEFT, _RIGHT = 0, 1
+_BYTES, _HALVES = 0x01010101, 0x00010001  # These repeat a number in each part of a word.
+
+
+class Factors:
+    """The operands of one matrix of a Dot, in the form that the dot instruction takes.
+
+    The terms are counted in the left operand's words, each of which makes `parts` factors. A sum that is not in blocks
+    is one block. After a block's factors come two floats for each row and column: its scale, and its share of the
+    correction for the right zero point.
+    """
+
+    def __init__(self, emit: WasmEmitter, product: Product, matrix: Index) -> None:
+        node = product.node
+        assert isinstance(node, Dot)
+        self.emit, self.product, self._matrix, self._node = emit, product, matrix, node
+        self.height, self.width = product.height, product.width
+        live = Live.of_result(emit)
+        self.live_rows = product.live_along(live, product.rows)
+        self.live_vectors = product.live_along(live, product.columns).taking(4)
+        self.words = node.block // 4 or product.terms  # of a block
+        self.blocks, self.scaled = product.terms // self.words, node.block > 0
+        self.group = 8 // BITS[node.zeros[_RIGHT].data_type]  # left words for each right one
+        zero = node.zeros[_LEFT]
+        symmetric = isinstance(zero, Scalar) and (zero.data_type, zero.value) == ("int8", 0)
+        self.in_bytes = emit.code.relaxed and self.scaled and self.group == 2 and symmetric
+        self.parts = 1 if self.in_bytes else 2
+        self.record = self.words * self.parts + 2 * self.scaled  # the length of a block's factors and floats
+
+    def left(self, row: Index, word: Index) -> list[Value]:
+        packed = self._element(self._node.source, _LEFT, row, word, 1)
+        return [packed] if self.in_bytes else self._centred(packed, _LEFT, row, word)
+
+    def right(self, column: Index, word: Index) -> list[Value]:
+        """Return the factors of a right word, which meet those of `group` left words."""
+        packed = self.emit.code.splat(self._element(self._node.sources[_RIGHT], _RIGHT, column, word, self.group))
+        if self.group == 1:
+            return self._centred(packed, _RIGHT, column, word)
+        if is_signed_integer(self._node.zeros[_RIGHT].data_type):
+            packed = packed ^ 0x88888888
+        if self.in_bytes:
+            return [(packed >> shift) & 15 * _BYTES for shift in (0, 4)]
+        zero = self.emit.code.splat(self._zero(_RIGHT, column, word) * _HALVES)
+        return [((packed >> shift) & 15 * _HALVES).apply("i16x8.sub", zero) for shift in (0, 8, 4, 12)]
+
+    def scale(self, side: int, line: Index, block: Index) -> Value:
+        return self._element(self._node.scales[side], side, line, block * self.words, self.words)
+
+    def right_floats(self, column: Index, block: Index) -> list[Value]:
+        zero = self._zero(_RIGHT, column, block * self.words).bitcast("i32").convert("f32")
+        return [self.scale(_RIGHT, column, block), zero][: 1 + self.in_bytes]
+
+    def _centred(self, packed: Value, side: int, line: Index, word: Index) -> list[Value]:
+        """Widen the even bytes, and the odd ones."""
+        packed, zero = self.emit.code.splat(packed), self._node.zeros[side]
+        shift = "i16x8.shr_s" if is_signed_integer(zero.data_type) else "i16x8.shr_u"
+        pairs = [each.apply(shift, 8) for each in (packed.apply("i16x8.shl", 8), packed)]
+        if isinstance(zero, Scalar) and not zero.value:
+            return pairs
+        zeros = self.emit.code.splat((self._zero(side, line, word) & 0xFFFF) * _HALVES)
+        return [pair.apply("i16x8.sub", zeros) for pair in pairs]
+
+    def _zero(self, side: int, line: Index, word: Index) -> Value:
+        """Signed 4-bit steps on the right are made unsigned, so their zero point moves too."""
+        node = self._node.zeros[side]
+        zero = self._element(node, side, line, divmod(word, self.words)[0] * self.words, self.words)
+        return (zero + 8 if side == _RIGHT and node.data_type == "int4" else zero).bitcast("u32")
+
+    def _element(self, node: Node, side: int, line: Index, word: Index, words_for_each: int) -> Value:
+        row, column = (line, ZERO) if side == _LEFT else (ZERO, line)
+        *outer, last = self.product.coordinates(self._matrix, row, column, word)
+        return self.emit.value(node, (*outer, divmod(last, words_for_each)[0]))
+
+
+def dot_block(factors: Factors, strips: Stretch, panels: Stretch, finish: Finish) -> None:
+    """Unpack some panels of columns, then pass each strip of rows over all of them."""
+    emit, most_rows = factors.emit, ceil_div(factors.height, strips.total)
+    pitch = factors.blocks * factors.record * PANEL * 4 + SKEW
+    packed = emit.reserve(panels.most * pitch)._replace(kind="u32")
+
+    def place(panel: Index, vector: Index, block: Index, item: Index) -> Index:
+        return panel * pitch + ((block * factors.record + item) * PANEL + vector) * 4 + emit.lane
+
+    with (
+        factors.live_rows.taking(most_rows).where(strips.first, strips.most),
+        panels.taking(PANEL).loop("vector", factors.live_vectors) as (number, vector),
+    ):
+        _unpack_columns(factors, emit.vector_at(vector, factors.width), packed, partial(place, *divmod(number, PANEL)))
+
+    def strip(top: Index, rows: int) -> Callable[[Index], Sums]:
+        left = _unpacked_rows(factors, top, rows)
+
+        def multiply(panel: Index) -> Sums:
+            def reader(vector: int) -> _Column:
+                return lambda block, first, count: [
+                    emit.get(packed, place(panel, Index(vector), block, first + i)) for i in range(count)
+                ]
+
+            return _sums(factors, left, rows, [reader(vector) for vector in range(PANEL)])
+
+        return multiply
+
+    pass_strips(emit, factors, strips, panels, strip, finish)
+
+
+def dot_row(factors: Factors, vectors: Stretch, finish: Finish) -> None:
+    """With one row, each word on the right is used once, so it is unpacked in registers."""
+    emit, left = factors.emit, _unpacked_rows(factors, ZERO, 1)
+    with vectors.loop("vector", factors.live_vectors) as (_, vector):
+        columns = emit.vector_at(vector, factors.width)
+
+        def read(block: Index, first: Index, _: int) -> list[Value]:
+            if first == Index(factors.words * factors.parts):
+                return factors.right_floats(columns, block)
+            return factors.right(columns, block * factors.words + divmod(first, factors.parts)[0])
+
+        finish(ZERO, columns, _sums(factors, left, 1, [read])[0][0])
+
+
+_Row = Callable[[int, Index, Index], Value]  # an item of a block's record, in all lanes
+_Column = Callable[[Index, Index, int], list[Value]]  # so many items of a block's record, for four columns
+
+
+def _unpack_columns(factors: Factors, columns: Index, packed: Array, place: Callable[[Index, Index], Index]) -> None:
+    emit, product = factors.emit, factors.product
+    *outer, inner = product.sizes(product.summed) or [1]
+    per_block = factors.words // factors.group
+    sizes = [*outer, inner // factors.words, per_block] if factors.scaled else [*outer, inner // factors.group]
+    with nested_loops(emit, "word", sizes) as number:
+        block, word = divmod(number * factors.group, factors.words)
+        for i, factor in enumerate(factors.right(columns, number * factors.group)):
+            emit.put(packed, place(block, word * factors.parts + i), factor)
+    if factors.scaled:
+        with emit.code.loop("block", factors.blocks) as block:
+            for i, value in enumerate(factors.right_floats(columns, block), factors.words * factors.parts):
+                emit.put(packed, place(block, Index(i)), value)
+
+
+def _unpacked_rows(factors: Factors, top: Index, rows: int) -> _Row:
+    """Copy a strip to the workspace. Within a record, each part of all the words comes before the next part."""
+    emit, code, product, words = factors.emit, factors.emit.code, factors.product, factors.words
+    copy = emit.reserve(rows * factors.blocks * factors.record)._replace(kind="u32")
+    axes = product.sizes(product.summed) or [1]
+    inner = words if factors.scaled or axes[-1] < 4 else axes[-1]
+    with code.loop("row", rows) as row, nested_loops(emit, "line", [prod(axes) // inner]) as line:
+        block, first = divmod(line * inner, words)
+        record = (row * factors.blocks + block) * factors.record
+
+        def unpack(number: Index) -> list[Value]:
+            word = emit.vector_at(number, inner)
+            parts = factors.left(top + row, line * inner + word)
+            for part, factor in enumerate(parts):
+                emit.put(copy, record + part * words + first + word, factor)
+            return parts
+
+        if factors.scaled:
+            vectors = [unpack(Index(number))[0] for number in range(words // 4)]
+            emit.put(copy, record + words * factors.parts, factors.scale(_LEFT, top + row, block).bitcast("u32"))
+            if factors.in_bytes:
+                emit.put(copy, record + words + 1, (-_sum_of_bytes(emit, vectors).convert("f32")).bitcast("u32"))
+        else:
+            with code.loop("vector", ceil_div(inner, 4)) as number:
+                unpack(number)
+    return lambda row, block, item: emit.get(copy, (block + row * factors.blocks) * factors.record + item, splat=True)
+
+
+def _sum_of_bytes(emit: WasmEmitter, vectors: list[Value]) -> Value:
+    ones = emit.code.splat(emit.code.literal(_BYTES, "u32"))
+    pairs = (emit.code.splat(vector).apply(_DOT_OF_BYTES, ones, kind="i32") for vector in vectors)
+    return over_lanes("add", "int32", _widened(emit, reduce(lambda a, b: a.apply("i16x8.add", b), pairs)))
+
+
+def _sums(factors: Factors, left: _Row, rows: int, columns: list[_Column]) -> Sums:
+    emit, code = factors.emit, factors.emit.code
+    zeros = code.splat(code.literal(0, "f32" if factors.scaled else "i32"))
+    totals = [[code.variable("sum", zeros) for _ in columns] for _ in range(rows)]
+    if not factors.scaled:
+        with code.loop("word", factors.words // factors.group) as number:
+            for row, j, dot in _dots(factors, left, rows, columns, ZERO, number * factors.group):
+                code.assign(totals[row][j], dot + totals[row][j])
+        return totals
+    with code.loop("block", factors.blocks) as block:
+        exact: dict[tuple[int, int], Value] = {}
+        for word in range(0, factors.words, factors.group):
+            for row, j, dot in _dots(factors, left, rows, columns, block, Index(word)):
+                add = "i16x8.add" if factors.in_bytes else "add"
+                exact[row, j] = dot.apply(add, exact[row, j]) if (row, j) in exact else dot
+        floats = Index(factors.words * factors.parts)
+        for j, column in enumerate(columns):
+            scale, *zero = (each.bitcast("f32") for each in column(block, floats, 1 + factors.in_bytes))
+            for row in range(rows):
+                value = (_widened(emit, exact[row, j]) if zero else exact[row, j]).convert("f32")
+                if zero:  # Still exact: these are small whole numbers.
+                    value = zero[0].apply("fma", left(row, block, floats + 1).bitcast("f32"), value)
+                factor = left(row, block, floats).bitcast("f32") * scale
+                code.assign(totals[row][j], value.apply("fma", factor, totals[row][j]))
+    return totals
+
+
+def _dots(
+    factors: Factors, left: _Row, rows: int, columns: list[_Column], block: Index, word: Index
+) -> Iterator[tuple[int, int, Value]]:
+    """Multiply by one right word, and give each product with its row and its vector of columns."""
+    count, dot = factors.group * factors.parts, _DOT_OF_BYTES if factors.in_bytes else _DOT_OF_HALVES
+    rights = [column(block, word * factors.parts, count) for column in columns]
+    for step in range(count):
+        further, part = divmod(step, factors.parts)
+        for row in range(rows):
+            factor = left(row, block, word + (further + part * factors.words))
+            for j, right in enumerate(rights):
+                yield row, j, factor.apply(dot, right[step], kind="i32")
+
+
+def _widened(emit: WasmEmitter, halves: Value) -> Value:
+    """Add the two 16-bit sums of each lane."""
+    return halves.apply(_DOT_OF_HALVES, emit.code.splat(emit.code.literal(_HALVES, "i32")))
