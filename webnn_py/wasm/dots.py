@@ -22,6 +22,7 @@ from .templates import nested_loops, over_lanes
 
 DOT_STRIP = 4  # rows of sums in registers. A dot needs one more for its result than a multiply-add does.
 
+_UNROLLED = 4  # words in a turn of the inner loop
 _DOT_OF_HALVES = "i32x4.dot_i16x8_s"
 # Its sums have 16 bits. Each takes half of a block's terms, and so stays within 16 * 128 * 15.
 _DOT_OF_BYTES = "i16x8.relaxed_dot_i8x16_i7x16_s"
@@ -119,9 +120,7 @@ def dot_block(factors: Factors, strips: Stretch, panels: Stretch, finish: Finish
 
         def multiply(panel: Index) -> Sums:
             def reader(vector: int) -> _Column:
-                return lambda block, first, count: [
-                    emit.get(packed, place(panel, Index(vector), block, first + i)) for i in range(count)
-                ]
+                return lambda block, item: emit.get(packed, place(panel, Index(vector), block, item))
 
             return _sums(factors, left, rows, [reader(vector) for vector in range(PANEL)])
 
@@ -131,21 +130,22 @@ def dot_block(factors: Factors, strips: Stretch, panels: Stretch, finish: Finish
 
 
 def dot_row(factors: Factors, vectors: Stretch, finish: Finish) -> None:
-    """With one row, each word on the right is used once, so it is unpacked in registers."""
+    """With one row, each word on the right is used once, so it is unpacked in registers, in the order of memory."""
     emit, left = factors.emit, _unpacked_rows(factors, ZERO, 1)
     with vectors.loop("vector", factors.live_vectors) as (_, vector):
         columns = emit.vector_at(vector, factors.width)
 
-        def read(block: Index, first: Index, _: int) -> list[Value]:
-            if first == Index(factors.words * factors.parts):
-                return factors.right_floats(columns, block)
-            return factors.right(columns, block * factors.words + divmod(first, factors.parts)[0])
+        def read(block: Index, item: Index) -> Value:
+            if (further := item.low - factors.words * factors.parts) >= 0:
+                return factors.right_floats(columns, block)[further]
+            word, part = divmod(item, factors.group * factors.parts)
+            return factors.right(columns, block * factors.words + word * factors.group)[part.constant]
 
         finish(ZERO, columns, _sums(factors, left, 1, [read])[0][0])
 
 
 _Row = Callable[[int, Index, Index], Value]  # an item of a block's record, in all lanes
-_Column = Callable[[Index, Index, int], list[Value]]  # so many items of a block's record, for four columns
+_Column = Callable[[Index, Index], Value]  # an item of a block's record, for four columns
 
 
 def _unpack_columns(factors: Factors, columns: Index, packed: Array, place: Callable[[Index, Index], Index]) -> None:
@@ -188,7 +188,8 @@ def _unpacked_rows(factors: Factors, top: Index, rows: int) -> _Row:
         else:
             with code.loop("vector", ceil_div(inner, 4)) as number:
                 unpack(number)
-    return lambda row, block, item: emit.get(copy, (block + row * factors.blocks) * factors.record + item, splat=True)
+    starts = [emit.in_register(row * factors.blocks * factors.record) for row in range(rows)]
+    return lambda row, block, item: emit.get(copy, starts[row] + block * factors.record + item, splat=True)
 
 
 def _sum_of_bytes(emit: WasmEmitter, vectors: list[Value]) -> Value:
@@ -202,9 +203,17 @@ def _sums(factors: Factors, left: _Row, rows: int, columns: list[_Column]) -> Su
     zeros = code.splat(code.literal(0, "f32" if factors.scaled else "i32"))
     totals = [[code.variable("sum", zeros) for _ in columns] for _ in range(rows)]
     if not factors.scaled:
-        with code.loop("word", factors.words // factors.group) as number:
-            for row, j, dot in _dots(factors, left, rows, columns, ZERO, number * factors.group):
-                code.assign(totals[row][j], dot + totals[row][j])
+
+        def add(first: Index, words: int) -> None:
+            for word in range(0, words, factors.group):
+                for row, j, dot in _dots(factors, left, rows, columns, ZERO, first + word):
+                    code.assign(totals[row][j], dot + totals[row][j])
+
+        turns, rest = divmod(factors.words, _UNROLLED)
+        if turns:
+            with code.loop("words", turns) as turn:
+                add(turn * _UNROLLED, _UNROLLED)
+        add(Index(turns * _UNROLLED), rest)
         return totals
     with code.loop("block", factors.blocks) as block:
         exact: dict[tuple[int, int], Value] = {}
@@ -214,7 +223,7 @@ def _sums(factors: Factors, left: _Row, rows: int, columns: list[_Column]) -> Su
                 exact[row, j] = dot.apply(add, exact[row, j]) if (row, j) in exact else dot
         floats = Index(factors.words * factors.parts)
         for j, column in enumerate(columns):
-            scale, *zero = (each.bitcast("f32") for each in column(block, floats, 1 + factors.in_bytes))
+            scale, *zero = (column(block, floats + i).bitcast("f32") for i in range(1 + factors.in_bytes))
             for row in range(rows):
                 value = (_widened(emit, exact[row, j]) if zero else exact[row, j]).convert("f32")
                 if zero:  # Still exact: these are small whole numbers.
@@ -229,13 +238,13 @@ def _dots(
 ) -> Iterator[tuple[int, int, Value]]:
     """Multiply by one right word, and give each product with its row and its vector of columns."""
     count, dot = factors.group * factors.parts, _DOT_OF_BYTES if factors.in_bytes else _DOT_OF_HALVES
-    rights = [column(block, word * factors.parts, count) for column in columns]
     for step in range(count):
         further, part = divmod(step, factors.parts)
+        rights = [column(block, word * factors.parts + step) for column in columns]
         for row in range(rows):
             factor = left(row, block, word + (further + part * factors.words))
             for j, right in enumerate(rights):
-                yield row, j, factor.apply(dot, right[step], kind="i32")
+                yield row, j, factor.apply(dot, right, kind="i32")
 
 
 def _widened(emit: WasmEmitter, halves: Value) -> Value:

@@ -75,6 +75,13 @@ class WasmEmitter(Emitter):
         assert self._workspace_used <= WORKSPACE_BYTES
         return Array(address.named("workspace"), length, 4, "f32", changes=True)
 
+    def in_register(self, number: int) -> Index:
+        """Make a constant part of an address, rather than of its offset.
+
+        V8 takes an instruction to add the offset of a load that fills all lanes, but one serves all with that offset.
+        """
+        return self.code.bounded(self.code.literal(number, "u32"), number + 1)
+
     def accumulate(self, node: Reduce, total: Value, at: tuple[Index, ...]) -> Value:
         if node.combiner != "add" or node.source.op != "term":
             return super().accumulate(node, total, at)

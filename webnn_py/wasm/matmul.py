@@ -19,6 +19,7 @@ _ENOUGH_TASKS = 8  # for a few threads to end together
 _SMALLEST_TASK = 2**20  # multiplications
 _FEWEST_STRIPS = 16  # that make it worth packing the same panels again
 _ROW_TASK = 2**16  # multiplications, where there is one row
+_DOT_ROW_TASK = 2**18  # of integers, which are quicker
 _WIDEST_ROW_TASK = 256  # vectors
 
 
@@ -104,9 +105,12 @@ class _Grid(NamedTuple):
 
 def _choose_grid(product: Product) -> _Grid:
     in_words = isinstance(product.node, Dot)
+    if product.height == 1 and in_words:
+        most = ceil_div(_DOT_ROW_TASK, 16 * product.terms)
+        return _Grid(_Share(1, 1), _even(ceil_div(product.width, 4), most))
     if product.height == 1:
         vectors = ceil_div(product.width, 4)
-        along_terms = in_words or product.runs_along_terms(product.right)
+        along_terms = product.runs_along_terms(product.right)
         most = max(8, _ROW_TASK // (4 * product.terms)) if along_terms else _WIDEST_ROW_TASK
         return _Grid(_Share(1, 1), _even(vectors, most))
     strips, panels = ceil_div(product.height, DOT_STRIP if in_words else STRIP), ceil_div(product.width, 4 * PANEL)
