@@ -44,6 +44,8 @@ class Operand(NamedTuple):
 
 
 class Draft:
+    operand = Operand
+
     def __init__(self, favourite="float32", runs=RUNS):
         self.runs = runs
         self.favourite = favourite  # the type that most new operands have
@@ -57,6 +59,10 @@ class Draft:
 
     def maybe(self, chance=0.5):
         return self.random.random() < chance
+
+    def open(self, size):
+        """Mark a size that differs from run to run in real use."""
+        return size
 
     def shape(self, low, high, budget=3000):
         rank = self.random.randint(low, max(low, min(high, 8 if self.maybe(0.2) else 4)))
@@ -121,12 +127,8 @@ class Draft:
         runs = []
         with np.errstate(all="ignore"):
             for run in range(self.runs):
-
-                def pick(x, run=run):
-                    return self.jitter(x.runs[run], run, NOISE * rounds, 0)
-
-                keywords = {key: substitute(value, pick) for key, value in options.items()}
-                found = FORMULAS[op](*substitute(list(arguments), pick), **keywords, **(oracle_only or {}))
+                keywords = {key: self.given(value, run, rounds) for key, value in options.items()}
+                found = FORMULAS[op](*self.given(list(arguments), run, rounds), **keywords, **(oracle_only or {}))
                 several = isinstance(found, list)
                 runs.append([self.stored(np.asarray(y), run, rounds) for y in (found if several else [found])])
         results = []
@@ -134,7 +136,7 @@ class Draft:
             data_type = result_type or (float_type if values[0].dtype.kind == "f" else values[0].dtype.name)
             data_type = operands[0].data_type if op == "reshape" else data_type  # It may have four bits.
             exact = not rounds and all(x.exact for x in operands)
-            results.append(Operand(f"out{len(self.results) + len(results)}", data_type, list(values), exact))
+            results.append(self.operand(f"out{len(self.results) + len(results)}", data_type, list(values), exact))
         self.results += results
         self.operands += results
         named = {camel_case(key): substitute(value, lambda x: x.name) for key, value in options.items()}
@@ -146,6 +148,10 @@ class Draft:
             }
         )
         return results[0]
+
+    def given(self, argument, run, rounds=False):
+        """Return an argument as the oracle takes it."""
+        return substitute(argument, lambda x: self.jitter(x.runs[run], run, NOISE * rounds, 0))
 
     def stored(self, y, run, rounds):
         if y.dtype.kind != "f":
@@ -159,10 +165,12 @@ class Draft:
         signs = (-1) ** run if run <= 2 and absolute else self.noise.uniform(-1, 1, x.shape)
         return np.asarray(x * (1 + signs * relative) + signs * absolute)
 
+    def outputs(self):
+        return [x for x in self.results[:-1] if self.maybe(0.25) and x.name not in self.hidden] + self.results[-1:]
+
     def finish(self):
         """Choose the outputs, and return the graph as a conformance case with them."""
-        outputs = [x for x in self.results[:-1] if self.maybe(0.25) and x.name not in self.hidden]
-        outputs += self.results[-1:]
+        outputs = self.outputs()
         expected = {x.name: tensor(x.runs[0], x.data_type) for x in outputs}
         graph = {"inputs": self.inputs, "operators": self.operators, "expectedOutputs": expected}
         return Case("random", " ".join(call["name"] for call in self.operators), {}, graph), outputs
@@ -209,9 +217,9 @@ def substitute(value, function):
     return [substitute(item, function) for item in value] if isinstance(value, list) else value
 
 
-def walk(value):
-    if isinstance(value, Operand):
+def walk(value, kind=Operand):
+    if isinstance(value, kind):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from walk(item)
+            yield from walk(item, kind)

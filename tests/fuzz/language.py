@@ -64,7 +64,7 @@ def activations(d, leading, widths):
 
 def narrow_product(d):
     pick = d.random.choice
-    leading = [*[pick([1, 1, 2])] * d.maybe(0.3), pick([1, 1, 1, 2, 3, 5, 8, 13, 33])]
+    leading = [*[d.open(pick([1, 1, 2]))] * d.maybe(0.3), d.open(pick([1, 1, 1, 2, 3, 5, 8, 13, 33]))]
     x = activations(d, leading, [1, 3, 8, 15, 16, 24, 32, 33, 64, 96, 128, 160, 256, 288, 515])
     terms = x.shape[-1]
     columns = pick([size for size in (1, 2, 3, 4, 7, 8, 9, 16, 17, 32, 35, 64, 130) if size * terms < 20_000] or [1])
@@ -84,7 +84,7 @@ def narrow_product(d):
 
 def looked_up(d, matrix):
     axis, index_type = int(d.maybe(0.15)), d.random.choice(["int32", "uint32", "int64"])
-    shape = d.random.choice([[], [1], [5], [1, 3], [2, 9]])
+    shape = [d.open(size) for size in d.random.choice([[], [1], [5], [1, 3], [2, 9]])]
     values = d.values(index_type, shape) if d.maybe(0.3) else d.numbers.integers(0, matrix.shape[axis], shape)
     d.call("gather", matrix, d.leaf(index_type, shape, values, constant=0.1), axis=axis, rounds=False)
 
@@ -94,15 +94,19 @@ def embedding(d):
     looked_up(d, table(d, pick(FLOATS), pick([1, 3, 10, 32, 65]), pick([1, 3, 8, 15, 32, 33, 96]), int(d.maybe(0.85))))
 
 
-def attention(d):
+def attention(d, remembered=None):
+    """`remembered` gives all keys or values so far, from the new ones."""
     pick = d.random.choice
     data_type, batch, shared, group = pick([d.favourite, *FLOATS]), pick([1, 1, 2]), pick([1, 2, 3]), pick([1, 1, 2, 3])
     queries, keys = pick([1, 1, 1, 2, 3, 7, 8, 17, 33]), pick([1, 2, 3, 4, 5, 16, 17, 31, 64, 65, 130, 257])
+    batch, queries, keys = batch if remembered else d.open(batch), d.open(queries), d.open(keys)
     heads, width = shared * group, pick([1, 3, 4, 7, 8, 16, 20, 64][: 6 if keys > 64 else 8])
     special, d.special = d.special, d.special and d.maybe(0.4)
 
     def projected(count, tokens, size, cached=False):
         """Make [batch, count, tokens, size]: as it is, from one row for each token, or from a cache and a new token."""
+        if cached and remembered:
+            return remembered(projected(count, queries, size))
         if cached and tokens > 1 and d.maybe(0.3):
             parts = [projected(count, length, size) for length in (tokens - 1, 1)]
             return inner(d, d.call("concat", parts, 2, rounds=False), exposed=0.6)

@@ -327,6 +327,7 @@ def quantization(d, op):
 def recurrent(d, op):
     model, lstm, pick = d.first("tanh"), op.startswith("lstm"), d.random.choice
     steps, batch, inputs, size = (pick([1, 2, 3, 4, 9][:count]) for count in (3, 5, 5, 5))
+    batch = d.open(batch)
     options = {
         "layout": pick(["iofg", "ifgo"] if lstm else ["zrn", "rzn"]),
         "activations": [pick(["relu", "sigmoid", "tanh"]) for _ in range(2 + lstm)],

@@ -5,6 +5,7 @@ import numpy as np
 import webnn_py as webnn
 from webnn_py.api.data import pack, unpack
 from webnn_py.api.tracing import tracer_of
+from webnn_py.compiler.open.state import held_as
 from webnn_py.ir.types import Descriptor
 from webnn_py.runtime.open import OpenRunner
 
@@ -23,7 +24,10 @@ class Open:
             name: builder.input(name, data_type=self.ports[name][0], shape=shape) if all(shape) else None
             for name, shape in shapes.items()
         }
-        return self.function(builder, **inputs), None
+        return self.results(builder, sizes, inputs), None
+
+    def results(self, builder, _sizes, inputs):
+        return self.function(builder, **inputs)
 
     def shape(self, name, sizes):
         return tuple(sizes.get(size, size) for size in self.ports[name][1])
@@ -34,12 +38,34 @@ class Open:
         scratch = variant.program.buffers[: len(variant.program.routine.scratch)]
         for buffer in [*scratch, *variant.outputs.values(), *(variant.inputs[name] for name in variant.inputs if name)]:
             backend.write(buffer, memoryview(b"\xff" * buffer.size))
+        self.spoil_states(sizes)
         for name, array in arrays.items():
             run.write(name, pack(array, Descriptor(self.ports[name][0], array.shape)))
         run.start()
         if commit:
             run.commit()
         return {name: unpack(run.read(name).wait(), run.results[name]) for name in variant.outputs}
+
+    def room(self, name):
+        """Read the whole buffer of a state."""
+        states = self.runner.states
+        held = Descriptor(held_as(states.declared[name].data_type), states.rooms[name])
+        return unpack(self.last.backend.read(states.buffers[name]).wait(), held), held
+
+    def spoil_states(self, sizes):
+        """Fill the unused room of each state, and any other buffer that it is about to be written to."""
+        states, backend = self.runner.states, self.last.backend
+        for buffer in self.last.written.values():
+            if buffer not in states.buffers.values():
+                backend.write(buffer, memoryview(b"\xff" * buffer.size))
+        for name, state in states.declared.items():
+            (room, held), live = self.room(name), tuple(map(slice, state.shape(sizes)))
+            spoiled = np.frombuffer(bytearray(b"\xff" * room.nbytes), room.dtype).reshape(room.shape)
+            spoiled[live] = room[live]
+            backend.write(states.buffers[name], pack(spoiled, held))
+
+    def state(self, name):
+        return self.room(name)[0][(*map(slice, self.runner.states.shapes[name]), ...)]
 
     def static(self, sizes, arrays):
         """Compute the same with a graph of just these sizes, on NumPy."""
