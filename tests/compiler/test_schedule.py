@@ -164,6 +164,20 @@ def test_float16_is_rounded_once_and_only_where_it_was_computed():
 
 
 @on_each_target
+def test_a_cache_that_onnxruntime_web_copies_takes_one_kernel_and_no_scratch(target):
+    builder, outputs = new_builder(), {}
+    position = builder.input("position", data_type="int32", shape=[1, 1])
+    new = builder.input("new", data_type="float32", shape=[1, 64])
+    for name in "abcd":
+        cache = builder.cast(builder.input(name, data_type="float16", shape=[256, 64]), "float32")
+        present = builder.scatter_nd(cache, position, new)
+        outputs |= {f"present {name}": builder.cast(present, "float16"), f"scores {name}": new @ present.T}
+    routine = plan_of(outputs, target).run.routine
+    assert len(routine.steps) <= len(outputs) + 3  # which make the table of rows
+    assert sum(routine.scratch) < 256 * 64
+
+
+@on_each_target
 def test_a_kernel_lists_only_the_operators_that_it_computes(target):
     def listed(data_type, outputs):
         builder = new_builder()
