@@ -12,6 +12,7 @@ import pytest
 from harness.fixtures import CHECKOUT
 from harness.models import catalog
 from harness.models.page import encoded
+from tests.export.steps import in_node
 from tests.onnx.small_models import parse
 from webnn_py.cli import main
 from webnn_py.cli.files import read_folder
@@ -108,7 +109,11 @@ def test_any_axis_goes_by_its_place(name, tmp_path, refusal):
         (SIZES[:2], "the model leaves 'ids:1', 'past' open: add --dim ids:1=SIZE --dim past=SIZE"),
         (["--dim=bacth=1"], "the model's inputs have no open dimension 'bacth', only 'batch', 'ids:1', 'past'"),
         ([*SIZES, "--dim=batch=3"], "--dim gives 'batch' two sizes, 2 and 3"),
-        (["--dim=batch=0", *SIZES[2:]], "WebNN has no tensor for the output 'y' (float32 [0, 2]), 'dropped'"),
+        (["--dim=batch=0", *SIZES[2:]], "all of the outputs are empty, so there is nothing to compute"),
+        (["--dim=batch=3..2", *SIZES[2:]], "dimension 'batch' must be within 0..2147483647, with its least size first"),
+        ([*SIZES, "--value=kep=1"], "the model has no input 'kep'"),
+        ([*SIZES, "--outputs", "z"], "'z'"),
+        ([*SIZES, "--state=y=cash"], "state 'y' has no input 'cash'"),
         ([f"--dim=batch={2**40}", *SIZES[2:]], "1099511627776"),
     ],
 )
@@ -116,7 +121,7 @@ def test_a_dimension_at_fault_is_named(lookup, refusal, options, message):
     assert message in refusal(lookup, *options)
 
 
-@pytest.mark.parametrize("text", ["batch", "=1", "batch=", "batch=-1", "batch=1.5", "a=1,b"])
+@pytest.mark.parametrize("text", ["batch", "=1", "batch=", "batch=-1", "batch=1.5", "a=1,b", "a=1..", "a=1...2"])
 def test_a_malformed_dim_gets_an_example(lookup, tmp_path, capsys, text):
     with pytest.raises(SystemExit):
         main(["export", str(lookup), str(tmp_path / "out"), "--dim", text])
@@ -138,11 +143,25 @@ def test_a_bad_file_is_refused_with_the_reason(lookup, refusal):
         ("(float[2] x) => (int64[1,?] y) { y = NonZero(x) }", "node 'y' (NonZero)"),
         ("(float[] x) => (float[] y) { y = Relu(x) }", "input 'x' declares no shape"),
         ("(float[4] x, int64[2] to) => (float[?,?] y) { y = Reshape(x, to) }", "node 'y' (Reshape)"),
+        ("(float[4] x, int64[2] to) => (float[?,?] y) { y = Reshape(x, to) }", "input 'to': add --value to=VALUE"),
     ],
 )
 def test_a_model_with_no_static_graph_is_refused(tmp_path, refusal, text, reason):
     onnx.save(parse(text), tmp_path / "model.onnx")
     assert reason in refusal(tmp_path / "model.onnx")
+
+
+def test_values_and_outputs_prune_a_model(tmp_path):
+    text = """(float[4] x, int64[2] to, bool[1] flip, float[n] z) => (float[?,?] y, int64[1,?] places) {
+        signed = If(flip) <then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = Relu(x) }>
+        y = Reshape(signed, to)
+        places = NonZero(z)
+    }"""
+    onnx.save(parse(text), tmp_path / "model.onnx")
+    options = ["--value=to=[2,-1]", "--value=flip=true", "--outputs", "y", "--dim=n=1"]
+    assert main(["export", str(tmp_path / "model.onnx"), str(tmp_path / "out"), *options]) == 0
+    (outputs,) = in_node(tmp_path / "out", [{"x": np.float32([1, 2, 3, 4])}])
+    assert {name: array.tolist() for name, array in outputs.items()} == {"y": [[-1, -2], [-3, -4]]}
 
 
 def test_a_failure_leaves_the_old_export(lookup, tmp_path):

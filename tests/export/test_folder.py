@@ -13,8 +13,6 @@ import webnn_py as webnn
 from tests.export.network import FIRST, SECOND, export_network, manifest_of, network, new_builder
 from webnn_py.cli.files import read_folder
 from webnn_py.folders import write_folder
-from webnn_py.stored.format import read_plan
-from webnn_py.wgsl.target import WgslTarget
 
 COMPATIBILITY_MODE = {
     "maxBufferSize": 2**28,
@@ -65,8 +63,8 @@ def test_a_long_run_is_stored_with_its_cuts_into_submits(tmp_path):
     builder = new_builder()
     x = builder.input("x", data_type="float32", shape=[2048, 2048])
     builder.export({"y": x @ x @ x @ x}, tmp_path)
-    plans = [read_plan(path.read_text(), WgslTarget())[0] for path in tmp_path.glob("wgsl-*.json")]
-    assert {sum(step.submits for step in plan.run.routine.steps) >= 2 for plan in plans} == {True}
+    runs = [json.loads(path.read_text())["cases"][0]["runs"][0] for path in tmp_path.glob("wgsl-*.json")]
+    assert {sum(step["submits"] for step in run["steps"]) >= 2 for run in runs} == {True}
 
 
 def test_a_graph_past_the_default_limits_is_exported_for_the_devices_that_can_run_it(tmp_path):

@@ -342,7 +342,7 @@ def test_each_shader_is_compiled_once_and_before_any_weight_is_read(plain_page, 
     """
     entry = next(plan for plan in manifest_of(model)["plans"] if plan["kind"] == "wgsl-software")
     plan = json.loads((model / entry["file"]).read_text())
-    shaders = {shader["code"] for stage in [*plan["setup"], plan["run"]] for shader in stage["shaders"]}
+    shaders = {shader["code"] for stage in [*plan["setup"], *plan["cases"][0]["runs"]] for shader in stage["shaders"]}
     events = run(plain_page, script)
     assert events.index("weights") == events.count("shader") == len(shaders)
 
@@ -371,6 +371,7 @@ def test_a_newer_version_is_refused(plain_page, model, new_folder):
 def test_version_1_still_opens(plain_page, new_folder, device_type):
     manifest, files = version_1.stored_graph("wasm" if device_type == "cpu" else "wgsl-software")
     folder = new_folder()
-    write_folder(folder, files | {"index.mjs": scripts.index(manifest, "worker.mjs"), "worker.mjs": scripts.worker()})
+    files |= {"worker.mjs": scripts.worker()}
+    write_folder(folder, files | {"index.mjs": scripts.index(manifest, "worker.mjs", files)})
     script = "return [...(await (await load({ deviceType: given[0] })).run({ x: Float32Array.from(given[1]) })).y]"
     assert run(plain_page, script, [device_type, version_1.X], folder.name) == version_1.Y

@@ -111,26 +111,24 @@ class MLGraphBuilder(BuiltInOps):
         outputs: Mapping[str, MLOperand],
         folder: str | PathLike[str],
         *,
+        dims: Mapping[str, int | tuple[int, int]] | None = None,
+        state: Mapping[str, str] | None = None,
         errors: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """In place of `build`, write a `folder` whose index.mjs computes `outputs` in any page, with no Python.
 
         It replaces an earlier export there, and nothing else. Once it has succeeded, the builder is used up.
+        `dims` has a size for each named dimension, or its least and its most.
+        `state` maps outputs to the inputs that they become in the next run. Those stay on the page's device.
         `errors` has messages for some outputs, each an int32 scalar. The page does not see those outputs, but a run
         that leaves one at n, other than 0, is rejected with its nth message.
         """
-        from ..export.folder import export  # which the shim's pages do not download
+        from .exporting import export_draft  # whose compiler the shim's pages do not download
 
         draft = self.internal
         draft.check_open()
         with blame("export"), blame_from_title(type(self)):
-            results = draft.results(outputs)
-            uploads = draft.uploads()
-
-            def read(number: int) -> bytes:
-                return bytes(draft.context.backend.read(uploads[number].wait()).wait())
-
-            export(results, draft.input_names, read, Path(folder), errors or {})
+            export_draft(draft, outputs, Path(folder), dims or {}, state or {}, errors or {})
         draft.close()
 
 

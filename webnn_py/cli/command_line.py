@@ -1,9 +1,12 @@
 """Parse the command line, run the command and report its failure."""
 
 import argparse
+import json
+import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 size = sum(map(len, files.values()))
                 print(f"Wrote {len(files)} files, {size / 1e6:.1f} MB, to {options.folder}")
             case "export":
-                export(options.model, options.folder, options.dim)
+                export(options.model, options.folder, options.dim, options.value, options.outputs, options.state)
                 print(f"Wrote {options.folder / 'index.mjs'} and the files that it loads")
             case "serve":
                 signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up either way.
@@ -52,8 +55,16 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("export", help="compile an ONNX model into a folder that needs no Python")
     command.add_argument("model", metavar="MODEL.onnx", type=Path)
     command.add_argument("folder", metavar="DIR", type=Path)
-    purpose = "the size of a dimension that the inputs leave open, by its name or as INPUT:AXIS; repeat it for each"
-    command.add_argument("--dim", metavar="NAME=SIZE", type=_dimension, action="append", default=[], help=purpose)
+    for option, form, parse, purpose in [
+        ("--dim", "NAME=SIZE", _dimension, "a size, or a range LOW..HIGH, for an open dimension or for INPUT:AXIS"),
+        ("--value", "INPUT=VALUE", _value, "make an input a constant: a number, true, false, or a list as in JSON"),
+        ("--state", "OUTPUT=INPUT", _state, "keep an output on the device as the next run's input; * matches any text"),
+    ]:
+        command.add_argument(
+            option, metavar=form, type=parse, action="append", default=[], help=f"{purpose} (repeatable)"
+        )
+    purpose = "keep only these outputs, and the states"
+    command.add_argument("--outputs", metavar="NAME", nargs="+", action="extend", help=purpose)
 
     command = commands.add_parser("serve", help="host the demos and the polyfill")
     command.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
@@ -65,11 +76,26 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _dimension(text: str) -> tuple[str, int]:
-    name, _, size = text.rpartition("=")
-    if not (name and size.isdecimal()):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a whole number, as in batch_size=1")
-    return name, int(size)
+def _dimension(text: str) -> tuple[str, tuple[int, int]]:
+    if not (match := re.fullmatch(r"(.+)=(\d+)(?:\.\.(\d+))?", text, re.DOTALL)):
+        example = "as in batch_size=1, or a range, as in batch_size=1..32"
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a whole number, {example}")
+    return match[1], (int(match[2]), int(match[3] or match[2]))
+
+
+def _value(text: str) -> tuple[str, object]:
+    name, _, value = text.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return name, json.loads(value.lower() if value in ("True", "False") else value)
+    raise argparse.ArgumentTypeError(f"{text!r} is not an input and its value, as in sr=16000 or size=[2,3]")
+
+
+def _state(text: str) -> tuple[str, str]:
+    output, _, name = text.partition("=")
+    if not (output and name):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an output and an input, as in 'present.*=past_key_values.*'")
+    return output, name
 
 
 def _port(text: str) -> int:

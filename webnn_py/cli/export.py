@@ -2,20 +2,28 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 
 from webnn_py.cli.errors import CommandError
 from webnn_py.errors import DOMException
 from webnn_py.folders import check_folder
 
+T = TypeVar("T")
 
-def export(model: Path, folder: Path, dimensions: Sequence[tuple[str, int]]) -> None:
-    sizes: dict[str, int] = {}
-    for name, size in dimensions:
-        if sizes.setdefault(name, size) != size:
-            raise CommandError(f"--dim gives {name!r} two sizes, {sizes[name]} and {size}")
+
+def export(
+    model: Path,
+    folder: Path,
+    dimensions: Sequence[tuple[str, tuple[int, int]]],
+    values: Sequence[tuple[str, object]],
+    outputs: Sequence[str] | None,
+    state: Sequence[tuple[str, str]],
+) -> None:
+    ranges = _once_each("--dim", dimensions, "sizes", lambda ends: "..".join(map(str, dict.fromkeys(ends))))
+    pinned, fed_back = _once_each("--value", values, "values", str), _once_each("--state", state, "inputs", repr)
     check_folder(folder)
     if not find_spec("onnx"):
         raise CommandError('export needs the onnx package: pip install "webnn-py[onnx]"')
@@ -24,8 +32,16 @@ def export(model: Path, folder: Path, dimensions: Sequence[tuple[str, int]]) -> 
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", RuntimeWarning)
         try:
-            export_model(model, folder, sizes)
+            export_model(model, folder, ranges, values=pinned, outputs=outputs, state=fed_back)
         except (DOMException, TypeError, ValueError) as error:
             raise CommandError(error) from None
     for caveat in caveats:
         print(caveat.message, file=sys.stderr)
+
+
+def _once_each(option: str, pairs: Sequence[tuple[str, T]], what: str, spelled: Callable[[T], str]) -> dict[str, T]:
+    found: dict[str, T] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise CommandError(f"{option} gives {name!r} two {what}, {spelled(found[name])} and {spelled(value)}")
+    return found

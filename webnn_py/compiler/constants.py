@@ -11,7 +11,7 @@ from .kernel import Pack, Words
 
 _SMALL = 2**12  # bytes of a result that is always worth storing
 _LARGEST_TABLE = 2**16  # bytes of one that comes from next to nothing, as index tables and masks do
-_STAGE_BYTES = 2**26  # of results. A weight is freed after the stage that repacks it, so few are ever held twice.
+STAGE_BYTES = 2**26  # of results. A weight is freed after the stage that repacks it, so few are ever held twice.
 _LONGEST_RECIPE = 64  # nodes; naming every longer one would be quadratic
 
 
@@ -32,7 +32,7 @@ def split_off_constant_work(graph: Graph, growth: int) -> tuple[list[tuple[Graph
         return [], graph
     stages = [
         (Graph.of(nodes), [Derived(leaves[node].number, node.byte_length, *_recipe(node)) for node in nodes])
-        for nodes in batches(leaves, lambda node: node.byte_length, _STAGE_BYTES)
+        for nodes in batches(leaves, lambda node: node.byte_length, STAGE_BYTES)
     ]
     return stages, graph.rewritten(lambda node, original: leaves.get(original, node))
 

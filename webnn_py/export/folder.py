@@ -1,67 +1,65 @@
 """The files of an export."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
+from ..compiler.open.tracing import Tracer
 from ..folders import check_folder, write_folder
-from ..ir.graph import Graph
-from ..ir.node import Node
 from ..stored import format
+from ..stored.cases import Case, Signature, inputs_of, outputs_of, write_cases
 from . import scripts
-from .plans import compile_plans
+from .constants import Read, Weights
+from .cover import capacities_of, cover, largest_served
+from .plans import Wanted, compile_plans
 
 _RECORD = ".webnn-py-export.json"  # its own, so that a bundle can be in the same folder
 
 
-def export(
-    outputs: Mapping[str, Node],
-    input_names: Collection[str],
-    read: Callable[[int], bytes],
-    folder: Path,
-    errors: Mapping[str, Sequence[str]],
-) -> None:
-    """`read` gives the bytes of a constant, by its number. `errors` has messages for the outputs that reject a run."""
-    _check_errors(errors, outputs)
+def export(tracer: Tracer, signature: Signature, read: Read, folder: Path) -> None:
+    """Each of the tracer's traces has a `Note`. `read` gives the bytes of a constant."""
     check_folder(folder)
-    plans = compile_plans(outputs)
-    weights, places = _weights(outputs, read)
-    weights_name = _named_by_content("weights", ".safetensors", weights)
-    files, entries = {weights_name: weights}, []
-    for plan in plans:
-        data = format.write_plan(plan, places, set(input_names) - plan.inputs.keys(), errors)
-        name = _named_by_content(format.kind_of(plan.target), ".json", data)
+    cases = cover(tracer, signature)
+    capacities = capacities_of(cases, signature)
+    _check_served(cases, any(capacities), signature)
+
+    weights, wanted = Weights(read), list[Wanted]()
+    for case, tiers in zip(cases, capacities, strict=True):
+        if case.trace and tiers:
+            numbers = weights.add(case.trace)
+            wanted += (Wanted(case.trace.graph, each, numbers) for each in tiers)
+    contents = weights.contents
+    devices = compile_plans(wanted, signature.rooms, len(contents))
+
+    files: dict[str, bytes] = {}
+
+    def add(stem: str, suffix: str, data: bytes) -> format.Json:
+        """A file is named by its content, so no cache can mix the files of two exports."""
+        name = f"{stem}-{hashlib.sha256(data).hexdigest()[:12]}{suffix}"
         files[name] = data
-        entries.append(format.plan_entry(name, data, plan))
-    worker = scripts.worker()
-    worker_name = _named_by_content("worker", ".mjs", worker)
-    manifest = format.manifest(format.file_entry(weights_name, weights), entries)
-    files[worker_name] = worker
-    shown = {name: port for name, port in plans[0].outputs.items() if name not in errors}
-    files["index.d.mts"] = scripts.declarations(plans[0].inputs, set(input_names), shown)
-    files["index.mjs"] = scripts.index(manifest, worker_name)  # last, since it is the switch to the new files
+        return format.file_entry(name, data)
+
+    parts, places = format.weights_files(contents)
+    stored = [add("weights", ".safetensors", data) | {"header": header} for data, header in parts]
+    plans, counts = [], list(map(len, capacities))
+    for compiled in devices:
+        data = write_cases(signature, cases, counts, compiled, places, lambda stage: add("run", ".json", stage))
+        plans.append(add(compiled.kind, ".json", data) | {"kind": compiled.kind, "needs": compiled.needs})
+    worker = add("worker", ".mjs", scripts.worker())["file"]
+    index = scripts.index(format.manifest(stored, plans), worker, list(files))
+    files["index.d.mts"] = scripts.declarations(signature, inputs_of(signature, cases), outputs_of(signature, cases))
+    files["index.mjs"] = index  # last, since it is the switch to the new files
     write_folder(folder, files, _RECORD, index="index.mjs")
 
 
-def _check_errors(errors: Mapping[str, Sequence[str]], outputs: Mapping[str, Node]) -> None:
-    if not isinstance(errors, Mapping):
-        raise TypeError(f"errors must map names of outputs to lists of messages, not be a {type(errors).__name__}")
-    for name, messages in errors.items():
-        if name not in outputs or (outputs[name].data_type, outputs[name].shape) != ("int32", ()):
-            raise TypeError(f"errors names {name!r}, which must be an output, and an int32 scalar")
-        if not isinstance(messages, list | tuple) or not all(isinstance(each, str) and each for each in messages):
-            raise TypeError(f"errors must have a list of messages for {name!r}, not {messages!r}")
-
-
-def _weights(outputs: Mapping[str, Node], read: Callable[[int], bytes]) -> tuple[bytes, dict[int, format.Place]]:
-    """Return the weights file, which has each distinct constant once, and the place of each by its number."""
-    distinct: dict[bytes, int] = {}
-    numbers = [constant.number for constant in Graph.of(outputs.values()).constants]
-    indices = {number: distinct.setdefault(read(number), len(distinct)) for number in numbers}
-    header, places = format.weights_header([len(data) for data in distinct])
-    return b"".join([header, *distinct]), {number: places[index] for number, index in indices.items()}
-
-
-def _named_by_content(stem: str, suffix: str, data: bytes) -> str:
-    """No cache can then mix the files of two exports."""
-    return f"{stem}-{hashlib.sha256(data).hexdigest()[:12]}{suffix}"
+def _check_served(cases: Sequence[Case], any_plan: bool, signature: Signature) -> None:
+    """Some sizes may be refused, as when two should agree. It is a mistake if all are, or the top of a range."""
+    if cases[0].refusal:
+        raise cases[0].refusal
+    if not any_plan:
+        raise ValueError("no run would fit in the states: give the dimension along which they grow a range, from 0")
+    for name, (_, high) in signature.ranges.items():
+        if name not in signature.held and (largest := largest_served(name, cases, signature)) < high:
+            caveat = f"webnn-py: the range of {name!r} ends at {high}, but the graph takes at most {largest}"
+            warnings.warn(caveat, RuntimeWarning, stacklevel=5)

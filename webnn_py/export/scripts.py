@@ -1,21 +1,20 @@
 """The JavaScript of an export: its entry point and its worker, around what js_shim has built."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 
 from .. import built
-from ..ir.types import Descriptor
+from ..stored.cases import Port, Signature
 from ..stored.format import Json
 
 _NOTICE = "// Written by webnn-py, under the Apache License 2.0. Edit nothing here: export again.\n"
 
 
-def index(manifest: Json, worker_name: str) -> bytes:
-    """Each URL is spelled out, which is how a bundler such as Vite finds the files.
+def index(manifest: Json, worker_name: str, names: Iterable[str]) -> bytes:
+    """The URL of each name is spelled out, which is how a bundler such as Vite finds the files.
 
     They are made only when asked for, since a bundler that empties import.meta makes them throw.
     """
-    names = [worker_name, manifest["weights"]["file"], *(plan["file"] for plan in manifest["plans"])]
     urls = "".join(f"  {json.dumps(name)}: new URL({json.dumps(f'./{name}')}, import.meta.url),\n" for name in names)
     return (
         f"{_NOTICE}\nconst MANIFEST = {json.dumps(manifest, indent=2)};\n\nconst urls = () => ({{\n{urls}}});\n\n"
@@ -30,17 +29,27 @@ def worker() -> bytes:
     return f'{_NOTICE}\n{built.text("polyfill/webnn-worker.mjs")}export const end = "The worker ends here.";\n'.encode()
 
 
-def declarations(
-    inputs: Mapping[str, Descriptor], declared: Collection[str], outputs: Mapping[str, Descriptor]
-) -> bytes:
-    """Type `load` with the graph's own names. `declared` may have inputs that no output reads."""
+def declarations(signature: Signature, inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> bytes:
+    """Type `load` with the graph's own names. `inputs` are those that a run needs."""
 
-    def members(ports: Mapping[str, Descriptor]) -> str:
-        return "".join(f'  /** {port} */\n  {json.dumps(name)}: "{port.data_type}";\n' for name, port in ports.items())
+    def members(ports: Mapping[str, Port]) -> str:
+        return "".join(
+            f'  /** {said(port)} */\n  {json.dumps(name)}: "{port.data_type}";\n' for name, port in ports.items()
+        )
 
-    unused = " | ".join(json.dumps(name) for name in sorted(declared) if name not in inputs) or "never"
+    def said(port: Port) -> str:
+        ranges = {name: ends for name, ends in signature.ranges.items() if name in port.dimensions}
+        text = "".join([str(port), *(f"; {name} is {low}..{high}" for name, (low, high) in ranges.items())])
+        return text.replace("*/", "* /")
+
+    def union(names: Iterable[str]) -> str:
+        return " | ".join(map(json.dumps, sorted(names))) or "never"
+
+    names = f"Inputs, Outputs, {union(signature.inputs.keys() - inputs.keys())}"
+    opened = (name for name, port in inputs.items() if not signature.ranges.keys().isdisjoint(port.dimensions))
+    graph = f"OpenGraph<{names}, {union(opened)}>" if signature.ranges else f"Graph<{names}>"
     return (
         f"{_NOTICE}\n{built.text('export/public.d.mts')}\n"
         f"type Inputs = {{\n{members(inputs)}}};\n\ntype Outputs = {{\n{members(outputs)}}};\n\n"
-        f"export declare function load(options?: LoadOptions): Promise<Graph<Inputs, Outputs, {unused}>>;\n"
+        f"export declare function load(options?: LoadOptions): Promise<{graph}>;\n"
     ).encode()

@@ -23,7 +23,9 @@ class ShapeOps(OpSet):
         check_axis(axis, inputs[0])
         if len({part.rank for part in inputs}) > 1:
             raise TypeError(f"inputs must have one rank, not {sorted({part.rank for part in inputs})}")
-        return movement.concat(inputs, axis)
+        joined = movement.concat(inputs, axis)
+        filled = [part for part in inputs if part.shape[axis]]  # An export's state may begin empty.
+        return movement.concat(filled, axis) if 0 < len(filled) < len(inputs) else joined
 
     @operator(input=ANY, widen=False)
     def expand(self, input: Node, new_shape: Sequence[int], *, label: str = "") -> Node:

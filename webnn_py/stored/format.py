@@ -19,7 +19,9 @@ from ..wasm.target import WasmTarget
 from ..wgsl.shader import Shader
 from ..wgsl.target import WgslTarget
 
-VERSION = 1
+VERSION = 2
+LARGEST_FILE = 24 * 2**20  # of weights. Some static hosts refuse more than 25 MiB.
+_HEADER_BYTES = 96  # at most, for each tensor in such a file, and once more for the whole
 
 Json = dict[str, Any]
 
@@ -42,6 +44,29 @@ def weights_header(sizes: Sequence[int]) -> tuple[bytes, list[Place]]:
     text += b" " * (-len(text) % 8)
     header = len(text).to_bytes(8, "little") + text
     return header, [Place(len(header) + start, size) for start, size in zip(starts, sizes, strict=False)]
+
+
+def weights_files(constants: Sequence[bytes]) -> tuple[list[tuple[bytes, int]], list[Place]]:
+    """Return safetensors files, each with the length of its header, and where each constant is among their data.
+
+    A constant that does not fit goes on in the next file, from a multiple of 4 bytes.
+    """
+    files: list[list[memoryview]] = [[]]
+    used = _HEADER_BYTES
+    for constant in constants:
+        rest = memoryview(constant)
+        while rest:
+            room = (LARGEST_FILE - used - _HEADER_BYTES) // 4 * 4
+            if room <= 0:
+                files.append([])
+                used = _HEADER_BYTES
+                continue
+            files[-1].append(rest[:room])
+            used, rest = used + _HEADER_BYTES + len(rest[:room]), rest[room:]
+    headers = [weights_header([len(piece) for piece in pieces])[0] for pieces in files]
+    joined = [(b"".join([header, *pieces]), len(header)) for header, pieces in zip(headers, files, strict=True)]
+    starts = accumulate(map(len, constants), initial=0)
+    return joined, [Place(start, len(constant)) for start, constant in zip(starts, constants, strict=False)]
 
 
 def kind_of(target: Target[Any]) -> str:
@@ -72,40 +97,45 @@ def plan_entry(name: str, data: bytes, plan: Plan[Any]) -> Json:
     return file_entry(name, data) | {"kind": kind_of(plan.target), "needs": needs_of(plan)}
 
 
-def manifest(weights: Json, plans: Iterable[Json]) -> Json:
+def manifest(weights: Json | list[Json], plans: Iterable[Json]) -> Json:
     return {"version": VERSION, "weights": weights, "plans": list(plans)}
 
 
-def write_plan(
-    plan: Plan[Any],
-    places: Mapping[int, Place],
-    unused_inputs: Collection[str],
-    errors: Mapping[str, Sequence[str]] | None = None,
-) -> bytes:
-    """`places` has each constant that the plan does not derive, by its number. Equal ones may be in one place.
+class Numbering:
+    """The stored numbers of some stages' constants: first the weights, as they lie, and then what set-up derives."""
 
-    `errors` has the messages of each output that reports a failed run.
-    """
-    derived = [result.number for _, results in plan.setup for result in results]
-    stored = {number: places[number] for stage in plan.stages for number in {*stage.constants}.difference(derived)}
-    weights = {place: index for index, place in enumerate(sorted({*stored.values()}))}
-    renumbered = {number: weights[place] for number, place in stored.items()}
-    renumbered |= {number: index for index, number in enumerate(derived, len(weights))}
+    def __init__(
+        self,
+        setup: Sequence[tuple[Stage[Any], list[Derived]]],
+        runs: Sequence[Stage[Any]],
+        places: Mapping[int, Place],
+    ) -> None:
+        """`places` has each constant that is not derived, by its number. Equal ones may be in one place."""
+        derived = [result.number for _, results in setup for result in results]
+        taken = {number for stage in [*(stage for stage, _ in setup), *runs] for number in stage.constants}
+        stored = {number: places[number] for number in taken.difference(derived)}
+        self._setup, self._weights = setup, {place: index for index, place in enumerate(sorted({*stored.values()}))}
+        self._numbers = {number: self._weights[place] for number, place in stored.items()}
+        self._numbers |= {number: index for index, number in enumerate(derived, len(self._weights))}
+        self.kept = sorted({self._numbers[number] for run in runs for number in run.constants})
 
-    def write_stage(stage: Stage[Any]) -> Json:
-        return {"constants": [renumbered[number] for number in stage.constants], **_write_routine(stage.routine)}
+    def write_stage(self, stage: Stage[Any]) -> Json:
+        return {"constants": [self._numbers[number] for number in stage.constants], **_write_routine(stage.routine)}
 
-    outputs = _write_ports(plan.outputs)
-    for port in outputs:
-        if errors and port["name"] in errors:
-            port["errors"] = list(errors[port["name"]])
+    def write_setup(self) -> Json:
+        setup = [{"results": [each.size for each in made], **self.write_stage(stage)} for stage, made in self._setup]
+        return {"weights": [{"offset": place.offset, "size": place.size} for place in self._weights], "setup": setup}
+
+
+def write_plan(plan: Plan[Any], places: Mapping[int, Place], unused_inputs: Collection[str]) -> bytes:
+    """Write a plan of one run stage, as the graph cache keeps it. An export's has cases: see cases.py."""
+    numbering = Numbering(plan.setup, [plan.run], places)
     document = {
         "inputs": _write_ports(plan.inputs),
         "unusedInputs": sorted(unused_inputs),
-        "outputs": outputs,
-        "weights": [{"offset": place.offset, "size": place.size} for place in weights],
-        "setup": [{"results": [each.size for each in results], **write_stage(stage)} for stage, results in plan.setup],
-        "run": write_stage(plan.run),
+        "outputs": _write_ports(plan.outputs),
+        **numbering.write_setup(),
+        "run": numbering.write_stage(plan.run),
     }
     return to_bytes(document)
 

@@ -1,6 +1,6 @@
 // An export's files: where they are, and their checked contents.
 
-import { absoluteUrl, bodyOf, checkScriptType, download, folderUrl, request, retried } from "../download.js";
+import { absoluteUrl, bodyOf, checkScriptType, download, folderUrl, request } from "../download.js";
 import { CheckedReader } from "../stored/reader.js";
 
 /**
@@ -51,15 +51,6 @@ export class Folder {
     const url = this.#urlOf(entry.file);
     const { response, watch } = await request(url, options).catch((cause) => failed(url, cause));
     return new CheckedReader(entry, bodyOf(response), options.onProgress, watch);
-  }
-
-  /**
-   * @param {FileEntry} entry
-   * @param {AbortSignal} signal
-   * @returns {Promise<import("../stored/format.d.ts").Plan>}
-   */
-  plan(entry, signal) {
-    return retried(async (cache) => JSON.parse(await (await this.stream(entry, { signal, cache })).text()));
   }
 
   /** The cache may hold an index.mjs whose files a deploy has removed. This gets the next visit the new one. */

@@ -3,12 +3,19 @@
 import { retried, stalled } from "../download.js";
 import { chooseDevice } from "./device.js";
 import { concernsFiles, Folder } from "./folder.js";
-import { byteLength, ExportedGraph } from "./graph.js";
-import { Session } from "./session.js";
+import { ExportedGraph } from "./graph.js";
+import { Programs } from "./programs.js";
+import { Runner } from "./runner.js";
+import { early, Session } from "./session.js";
+import { byteLength } from "./tensors.js";
+import { setUp, WeightsFiles } from "./weights.js";
 
 /**
+ * @typedef {import("../stored/format.d.ts").FileEntry} FileEntry
  * @typedef {import("../stored/format.d.ts").Plan} Plan
  * @typedef {import("./public.d.mts").LoadOptions} LoadOptions
+ * @typedef {Pick<Folder, "manifest" | "stream" | "worker">} Source where an export's files come from
+ * @typedef {{session: Session, runner: Runner, backendInfo: import("./device.js").Chosen["info"]}} Loaded
  */
 
 /**
@@ -22,39 +29,53 @@ export async function loadExport(contents, options = {}) {
   if (signal && !signal.throwIfAborted) throw new TypeError("signal must be an AbortSignal, such as controller.signal");
   if (onProgress && typeof onProgress !== "function") throw new TypeError("onProgress must be a function");
   const folder = new Folder(contents, options.baseUrl);
-  // The weights are on the device before they prove to be bad, so a second attempt at them starts from nothing.
-  return retried((cache) => loadOnce(folder, options, cache), concernsFiles).catch(async (error) => {
+  try {
+    return new ExportedGraph(await loadFrom(folder, options));
+  } catch (error) {
     if (concernsFiles(error) && !stalled(error)) await folder.refreshIndex().catch(() => {});
     throw error;
-  });
+  }
 }
 
 /**
- * @param {Folder} folder
+ * The weights are on the device before they prove to be bad, so a second attempt at them starts from nothing.
+ * @param {Source} source
+ * @param {LoadOptions} options
+ */
+export function loadFrom(source, options) {
+  return retried((cache) => loadOnce(source, options, cache), concernsFiles);
+}
+
+/**
+ * @param {Source} source
  * @param {LoadOptions} options
  * @param {RequestCache} cache for the weights
+ * @returns {Promise<Loaded>}
  */
-async function loadOnce(folder, options, cache) {
+async function loadOnce(source, options, cache) {
   const { signal, onProgress } = options;
   signal?.throwIfAborted();
   const session = new Session();
   const abort = () => session.end(signal?.reason);
   signal?.addEventListener("abort", abort);
-  const { manifest } = folder;
-  /** @param {import("../stored/format.d.ts").PlanEntry} entry */
-  const fetchPlan = (entry) => early(folder.plan(entry, session.signal));
-  const worker = () => folder.worker();
+  const { manifest } = source;
+  const fetchJson = jsonFrom(source, session.signal);
+  const fetchPlan = (/** @type {FileEntry} */ entry) => early(fetchJson(entry).then(withCases));
+  const worker = () => source.worker();
   try {
-    const weights = early(folder.stream(manifest.weights, { signal: session.signal, cache, onProgress }));
+    const files = new WeightsFiles(source, session, cache, onProgress);
     const chosen = await session.unlessEnded(
       chooseDevice({ manifest, worker, fetchPlan }, options).then(session.adopt),
     );
     const plan = await chosen.plan;
-    for (const stage of [...plan.setup, plan.run]) session.precompile(stage);
-    const program = await setUp(session, plan, await weights);
-    const tensors = [...plan.inputs, ...plan.outputs].map((port) => session.create(byteLength(port)));
-    await session.created();
-    return new ExportedGraph(session, chosen.info, plan, program, tensors, Boolean(options.device));
+    const runs = plan.cases.flatMap((each) => ("runs" in each ? each.runs : []));
+    const inHand = runs.flatMap((run) => ("file" in run ? [] : run));
+    for (const stage of [...plan.setup, ...inHand]) session.precompile(stage);
+    const { buffers, whole } = files.upload(plan.weights);
+    const programs = new Programs(session, await setUp(session, plan, buffers), plan.states, fetchJson);
+    for (const run of inHand) await programs.load(run);
+    await session.unlessEnded(whole);
+    return { session, runner: new Runner(session, plan, programs, Boolean(options.device)), backendInfo: chosen.info };
   } catch (error) {
     session.end(error);
     throw session.signal.reason; // the first cause, and not what followed from it
@@ -64,53 +85,26 @@ async function loadOnce(folder, options, cache) {
 }
 
 /**
- * Lets a download begin before there is a device to take it. Its failure is reported only once it is awaited.
- * @template T
- * @param {Promise<T>} work
+ * @param {Source} source
+ * @param {AbortSignal} signal
+ * @returns {(entry: FileEntry) => Promise<any>}
  */
-function early(work) {
-  work.catch(() => {});
-  return work;
+function jsonFrom(source, signal) {
+  return (entry) => retried(async (cache) => JSON.parse(await (await source.stream(entry, { signal, cache })).text()));
 }
 
 /**
- * Runs each set-up stage once its weights have come, and frees what no later stage takes. Resolves to the run stage.
- * @param {Session} session
- * @param {Plan} plan
- * @param {import("../stored/reader.js").CheckedReader} weights
+ * A plain plan is one case, with no conditions.
+ * @param {Plan | import("../stored/format.d.ts").PlainPlan} plan
+ * @returns {Plan}
  */
-async function setUp(session, plan, weights) {
-  const lastUse = new Map([...plan.setup, plan.run].flatMap((stage) => stage.constants.map((each) => [each, stage])));
-  /** @type {number[]} The buffer of each constant, by its number. */
-  const constants = [];
-  const unread = [...plan.weights.entries()];
-  let derived = plan.weights.length;
-
-  /** @param {import("../stored/format.d.ts").Stage} stage */
-  async function load(stage) {
-    for (const wanted of stage.constants) {
-      while (!constants[wanted]) {
-        const [number, stretch] = /** @type {(typeof unread)[0]} */ (unread.shift());
-        constants[number] = await session.upload(weights, stretch);
-      }
-    }
-    const scratch = stage.scratch.map((size) => session.create(size));
-    const taken = stage.constants.map((number) => Number(constants[number]));
-    await session.created();
-    return { program: await session.load(stage, [...scratch, ...taken]), scratch, taken };
-  }
-
-  for (const stage of plan.setup) {
-    const { program, scratch, taken } = await load(stage);
-    const results = stage.results.map((size) => session.create(size));
-    for (const result of results) constants[derived++] = result;
-    await session.created();
-    session.player.run(program, results);
-    const spent = taken.filter((_, place) => lastUse.get(Number(stage.constants[place])) === stage);
-    for (const number of [program, ...scratch, ...spent]) session.player.free(number);
-    if (plan.setup.length > 1) await session.unlessEnded(session.player.finished());
-  }
-  const { program } = await load(plan.run);
-  await weights.finish();
-  return program;
+function withCases(plan) {
+  if ("cases" in plan) return plan;
+  /** @param {typeof plan.inputs} ports */
+  const sized = (ports) => ports.map((port) => ({ name: port.name, size: byteLength(port) }));
+  const ports = { inputs: sized(plan.inputs), outputs: sized(plan.outputs) };
+  const runs = [{ ...plan.run, ...ports, conditions: [], sizes: [], inPlace: [] }];
+  const cases = [{ conditions: [], outputs: plan.outputs, runs }];
+  const outputs = plan.outputs.filter(({ errors }) => !errors);
+  return { ...plan, outputs, dimensions: [], states: [], kept: plan.run.constants, cases };
 }

@@ -41,18 +41,45 @@ export interface Arrays {
 
 type Input<Type extends keyof Arrays> = Arrays[Type] | GPUBuffer | (Type extends "uint8" ? Uint8ClampedArray : never);
 type DataTypes = Record<string, keyof Arrays>;
-type Descriptors<Types> = { readonly [Name in keyof Types]: { dataType: Types[Name]; shape: readonly number[] } };
+type Descriptors<Types, Size> = { readonly [Name in keyof Types]: { dataType: Types[Name]; shape: readonly Size[] } };
 
-export interface Graph<In extends DataTypes, Out extends DataTypes, Unused extends string = never> {
+interface AnyGraph<In, Out, Size> {
   /** Where it computes, and why there. */
   readonly backendInfo: { backend: "wgsl" | "wasm"; adapter: string; reason: string };
-  readonly inputs: Descriptors<In>;
-  readonly outputs: Descriptors<Out>;
+  /** States are in neither of these. */
+  readonly inputs: Descriptors<In, Size>;
+  readonly outputs: Descriptors<Out, Size>;
+  /** The range of each open dimension, with both ends included. */
+  readonly dimensions: { readonly [name: string]: { low: number; high: number } };
+  /** Has the states begin again, after the runs that have been asked for. */
+  reset(): void;
+  /** Rejects pending runs and frees everything. The application's own device and buffers are left alone. */
+  destroy(): void;
+}
+
+/** An export of fixed shapes. */
+export interface Graph<In extends DataTypes, Out extends DataTypes, Unused extends string = never>
+  extends AnyGraph<In, Out, number> {
   /** The inputs are taken before this returns. An output that is given a GPUBuffer is left there, and not read. */
   run<Kept extends keyof Out = never>(
     inputs: { [Name in keyof In]: Input<In[Name]> } & { [Name in Unused]?: unknown },
     outputs?: { [Name in Kept]: GPUBuffer },
   ): Promise<{ [Name in keyof Out]: Name extends Kept ? GPUBuffer : Arrays[Out[Name]] }>;
-  /** Rejects pending runs and frees everything. The application's own device and buffers are left alone. */
-  destroy(): void;
+}
+
+export interface Tensor<Data> {
+  data: Data;
+  shape: readonly number[];
+}
+
+/** An export that has a range. Its `Open` inputs must say their shapes, and all of its outputs do. */
+export interface OpenGraph<In extends DataTypes, Out extends DataTypes, Unused extends string, Open extends keyof In>
+  extends AnyGraph<In, Out, number | string> {
+  /** The inputs are taken before this returns. An output that is given a GPUBuffer is left there, and not read. */
+  run<Kept extends keyof Out = never>(
+    inputs: { [Name in keyof In]: Tensor<Input<In[Name]>> | (Name extends Open ? never : Input<In[Name]>) } & {
+      [Name in Unused]?: unknown;
+    },
+    outputs?: { [Name in Kept]: GPUBuffer },
+  ): Promise<{ [Name in keyof Out]: Tensor<Name extends Kept ? GPUBuffer : Arrays[Out[Name]]> }>;
 }

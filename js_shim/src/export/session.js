@@ -5,7 +5,25 @@
  * @typedef {import("./device.js").Chosen} Chosen
  */
 
-const PIECE_BYTES = 2 ** 19;
+/**
+ * Lets work begin before anything waits for it. Its failure is reported only once it is awaited.
+ * @template T
+ * @param {Promise<T>} work
+ */
+export function early(work) {
+  work.catch(() => {});
+  return work;
+}
+
+/**
+ * Like `Promise.all`, but none of the work is left going when it rejects.
+ * @template T
+ * @param {Promise<T>[]} work
+ */
+export async function allOf(work) {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
 
 export class Session {
   /** @type {FinalizationRegistry<Session>} */
@@ -18,7 +36,7 @@ export class Session {
   #chosen;
   /** @type {Map<(reason: unknown) => void, Promise<unknown>>} Work in progress, by what rejects it. */
   #pending = new Map();
-  /** @type {Promise<void>[]} */
+  /** @type {Promise<unknown>[]} */
   #creations = [];
   #numbers = 0;
 
@@ -79,38 +97,39 @@ export class Session {
    */
   create(size) {
     const buffer = ++this.#numbers;
-    const created = this.unlessEnded(this.player.create(buffer, size)).then((refused) => {
-      if (refused)
-        throw new DOMException(`out of memory: the device has no room for ${size} more bytes`, "UnknownError");
-    });
+    const created = this.#created(buffer, size);
     created.catch((error) => this.end(error));
     this.#creations.push(created);
     return buffer;
   }
 
+  /**
+   * Resolves to the number of a new buffer. With no room for it, it rejects, and the session goes on.
+   * @param {number} size
+   */
+  allocate(size) {
+    return this.#created(++this.#numbers, size);
+  }
+
   /** Resolves once there has proved to be room for every buffer. */
   async created() {
-    await Promise.all(this.#creations.splice(0));
+    await Promise.all(this.#creations);
   }
 
   /**
-   * Resolves to the number of a new buffer that holds a stretch of a file. It passes in pieces, so is never held twice.
-   * @param {import("../stored/reader.js").CheckedReader} file
-   * @param {{offset: number, size: number}} stretch
+   * Takes a piece away, and writes it into a buffer that may not yet have proved to have room.
+   * @param {number} buffer
+   * @param {import("../players/player.d.ts").Bytes} piece
+   * @param {number} offset
    */
-  async upload(file, { offset, size }) {
-    const buffer = this.create(size);
-    for (let at = 0; at < size; at += PIECE_BYTES) {
-      const piece = await file.take({ offset: offset + at, size: Math.min(PIECE_BYTES, size - at) });
-      try {
-        this.player.write(buffer, piece, at, true);
-      } catch (error) {
-        await this.created(); // The cause may be that there was no room.
-        throw error;
-      }
-      if (piece.length) piece.buffer.transfer?.(0); // frees it now, and not at the next collection
+  async fill(buffer, piece, offset) {
+    try {
+      this.player.write(buffer, piece, offset, true);
+    } catch (error) {
+      await this.created(); // The cause may be that there was no room.
+      throw error;
     }
-    return buffer;
+    if (piece.length) piece.buffer.transfer?.(0); // frees it now, and not at the next collection
   }
 
   /**
@@ -134,6 +153,16 @@ export class Session {
       throw new DOMException("out of memory: the device has no room for the graph's code", "UnknownError");
     if (error) throw new DOMException(error, "OperationError");
     return program;
+  }
+
+  /**
+   * @param {number} buffer
+   * @param {number} size
+   */
+  async #created(buffer, size) {
+    if (!(await this.unlessEnded(this.player.create(buffer, size)))) return buffer;
+    this.player.free(buffer);
+    throw new DOMException(`out of memory: the device has no room for ${size} more bytes`, "UnknownError");
   }
 
   /** @param {Stage} stage */

@@ -36,6 +36,8 @@ export interface Player<Code> {
   run(program: number, tensors: number[], only?: number): void;
   /** Like `run`, but it takes the application's own buffers too, and an error is the caller's and not a failure. */
   attempt?(program: number, tensors: (number | GPUBuffer)[], only?: number): Promise<string | undefined>;
+  /** Copies the start of one buffer to another. Either may be the application's, as in `attempt`. */
+  copy?(from: number | GPUBuffer, to: number | GPUBuffer, size: number): Promise<string | undefined>;
   /** Runs a program, and resolves to the seconds that each step took. */
   profile?(program: number, tensors: number[]): Promise<number[]>;
   finished(): Promise<unknown>;

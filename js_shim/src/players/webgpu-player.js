@@ -17,6 +17,15 @@ const IDLE_STAGING = 4; // read-back buffers kept for reuse
 // Firefox looks for finished work at each submit, and otherwise only every 100 ms.
 const NEEDS_NUDGES = globalThis.navigator?.userAgent?.includes("Firefox/");
 
+// An application's buffer may have STORAGE usage alone, which no copy command takes.
+const COPY_SHADER = `
+  @group(0) @binding(0) var<storage> source: array<u32>;
+  @group(0) @binding(1) var<storage, read_write> destination: array<u32>;
+  @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < arrayLength(&destination) { destination[id.x] = source[id.x]; }
+  }`;
+const COPIED_AT_ONCE = 2 ** 23; // bytes, which take half of the workgroups that any device allows
+
 /**
  * @typedef {import("./player.d.ts").Player<string>} Player its code is a list of shaders, as JSON
  * @typedef {import("./player.d.ts").Step} Step
@@ -68,6 +77,8 @@ export class WebGpuPlayer {
   #failure;
   /** @type {GPUBuffer | undefined} */
   #witness;
+  /** @type {GPUComputePipeline | undefined} */
+  #copier;
   #mostIdle = IDLE_STAGING;
   /** Bytes that the device has not yet confirmed. */
   #uploading = 0;
@@ -198,6 +209,29 @@ export class WebGpuPlayer {
         pass.end();
         this.device.queue.submit([encoder.finish()]);
       }
+    });
+  }
+
+  /** @type {NonNullable<Player["copy"]>} */
+  copy(from, to, size) {
+    const { device } = this;
+    const buffers = [from, to].map((each) => (typeof each === "number" ? this.#buffer(each) : each));
+    return this.#scoped(() => {
+      this.#copier ??= device.createComputePipeline({
+        layout: "auto",
+        compute: { module: device.createShaderModule({ code: COPY_SHADER }), entryPoint: "main" },
+      });
+      const encoder = device.createCommandEncoder();
+      const pass = encoder.beginComputePass();
+      pass.setPipeline(this.#copier);
+      for (let offset = 0; offset < size; offset += COPIED_AT_ONCE) {
+        const words = Math.ceil(Math.min(size - offset, COPIED_AT_ONCE) / 4);
+        const entries = buffers.map((buffer, binding) => ({ binding, resource: { buffer, offset, size: 4 * words } }));
+        pass.setBindGroup(0, device.createBindGroup({ layout: this.#copier.getBindGroupLayout(0), entries }));
+        pass.dispatchWorkgroups(Math.ceil(words / 64));
+      }
+      pass.end();
+      device.queue.submit([encoder.finish()]);
     });
   }
 

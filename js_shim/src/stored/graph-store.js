@@ -6,7 +6,7 @@ import { CheckedReader, choosePlan, damaged } from "./reader.js";
 
 /**
  * @typedef {import("../players/player.d.ts").Bytes} Bytes
- * @typedef {{manifest: import("./format.d.ts").Manifest, files: Record<string, Blob | ArrayBuffer[]>}} Entry
+ * @typedef {{manifest: import("./format.d.ts").Manifest<import("./format.d.ts").FileEntry>, files: Record<string, Blob | ArrayBuffer[]>}} Entry
  */
 
 const DATABASE = "webnn-py";

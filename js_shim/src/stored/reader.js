@@ -9,7 +9,7 @@ import { crc32 } from "./crc32.js";
  * @typedef {import("./format.d.ts").Manifest} Manifest
  */
 
-const NEWEST_VERSION = 1;
+const NEWEST_VERSION = 2;
 const CHUNK_BYTES = 2 ** 20;
 
 /**

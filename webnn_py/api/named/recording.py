@@ -1,7 +1,7 @@
 """A finished graph with named dimensions, as the calls that make it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from threading import RLock
 from typing import Any
 
@@ -15,7 +15,7 @@ from ...ir.types import Descriptor
 from ...ops.limits import check_size
 from ...ops.operand import MLOperand
 from ...runtime.named import NamedGraph
-from ..draft import GraphDraft
+from ..draft import Constants, GraphDraft
 from .calls import Call, Port, Slot, flattened
 
 
@@ -48,20 +48,24 @@ class Recording:
         self._builder: Any = draft.owner()
 
     def tracer(self, sizes: Sizes, assumptions: Assumptions) -> Trace:
-        """Make the calls again, with these sizes for the names."""
+        nodes, uploads = self.results_at(sizes)
+        return Trace(settle(nodes, assumptions, {}), uploads)
+
+    def results_at(self, sizes: Sizes, states: Collection[str] = ()) -> tuple[dict[str, Node], Constants]:
+        """Make the calls again, with these sizes for the names. Only the inputs that are `states` may be empty."""
         draft, known = self._draft, dict[Slot, MLOperand]()
         with self._lock, draft.reopened(self.constants):
             for slot, (name, data_type, dimensions) in self.ports.items():
                 shape = tuple([sizes[each] if isinstance(each, str) else each for each in dimensions])
                 with blame(f"input {name!r}"):
-                    check_size(data_type, shape, "the tensor")
+                    if name not in states or 0 not in shape:
+                        check_size(data_type, shape, "the tensor")
                 known[slot] = draft.leaf(Input(data_type, shape, (), name))
             for call in self.calls:
                 known.update(zip(call.results, flattened([call.make(self._builder, known.__getitem__)]), strict=True))
             nodes = {name: known[each].node if isinstance(each, Slot) else each for name, each in self.results.items()}
             draft.check_leaves(nodes.values())
-            uploads = draft.uploads()
-        return Trace(settle(nodes, assumptions, {}), uploads)
+            return nodes, draft.uploads()
 
     def graph(self) -> NamedGraph:
         return NamedGraph(self._draft.context.backend, self, self.inputs, self.outputs, self.unused_inputs)
