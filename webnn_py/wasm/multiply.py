@@ -20,7 +20,7 @@ from .templates import nested_loops
 # Sums kept in registers: rows by vectors. With their three operands, these fill the 15 that V8 has on x86-64.
 STRIP, PANEL = 6, 2
 _LEAST_WASTE = 16  # If more than one row in this many would be done twice, strips come in two heights.
-_LINES = 4  # of the right operand, that a product of one row adds at a time
+_LINES = 4  # of the right operand, that are added in one turn of a loop
 SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
 
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
@@ -162,7 +162,7 @@ def _pack(emit: WasmEmitter, operands: Operands, vectors: Stretch, packed: Array
 
 def _each_term(emit: WasmEmitter, operands: Operands) -> AbstractContextManager[Index]:
     if operands.live_terms:
-        return emit.code.loop("term", operands.terms, until=operands.live_terms)
+        return emit.code.loop("term", operands.terms, until=_groups(operands.live_terms) * _LINES)
     return nested_loops(emit, "term", operands.term_axes)
 
 
@@ -186,12 +186,15 @@ def _block_of_sums(emit: WasmEmitter, operands: Operands, left: Fetch, rows: int
     code = emit.code
     totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
 
-    with code.loop("term", operands.terms, until=operands.live_terms) as term:
-        rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
-        for row in range(rows):
-            factor = code.splat(left(Index(row), term))
-            for total, right in zip(totals[row], rights, strict=True):
-                code.assign(total, factor.apply("fma", right, total))
+    def add(terms: list[Index]) -> None:
+        for term in terms:
+            rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
+            for row in range(rows):
+                factor = code.splat(left(emit.in_register(row), term))
+                for total, right in zip(totals[row], rights, strict=True):
+                    code.assign(total, factor.apply("fma", right, total))
+
+    _in_groups(emit, operands, add)
     return totals
 
 
@@ -245,12 +248,16 @@ def _in_groups(emit: WasmEmitter, operands: Operands, add: Callable[[list[Index]
     """Go through the terms a few at a time, and then through those that are left over."""
     code, (whole, rest), live = emit.code, divmod(operands.terms, _LINES), operands.live_terms
     if whole:
-        with code.loop("terms", whole, until=live and divmod(live + (_LINES - 1), _LINES)[0]) as group:
+        with code.loop("terms", whole, until=live and _groups(live)) as group:
             add([group * _LINES + i for i in range(_LINES)])
     if rest:
         reached = code.branch(code.index(live) > whole * _LINES) if live else nullcontext()
         with reached, code.loop("term", rest) as term:
             add([term + whole * _LINES])
+
+
+def _groups(terms: Index) -> Index:
+    return divmod(terms + (_LINES - 1), _LINES)[0]
 
 
 def _zeros(emit: WasmEmitter) -> Value:

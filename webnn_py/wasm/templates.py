@@ -134,7 +134,9 @@ def _across_rows(emit: WasmEmitter, node: Reduce, row: Index) -> Value:
 def _along_row(emit: WasmEmitter, node: Reduce, row: Index, vectors: bool) -> Value:
     code, length, start = emit.code, node.source.size // node.size, emit.neutral(node)
     whole = length // 4 if vectors else 0
-    if whole:
+    if whole and node.data_type == "float32" and node.combiner in ("max", "min"):
+        start = _extreme(emit, node, row, whole)
+    elif whole:
         totals = code.variable("totals", code.splat(start))
         with code.loop("term", whole) as number:
             code.assign(totals, emit.accumulate(node, totals, emit.term_of(node, row, number * 4 + emit.lane)))
@@ -145,3 +147,17 @@ def _along_row(emit: WasmEmitter, node: Reduce, row: Index, vectors: bool) -> Va
     with code.loop("term", length - 4 * whole) as term:
         code.assign(total, emit.accumulate(node, total, emit.term_of(node, row, term + 4 * whole)))
     return code.current(total)
+
+
+def _extreme(emit: WasmEmitter, node: Reduce, row: Index, vectors: int) -> Value:
+    """Compare floats as integers of the same order, with NaN beyond the end. On x86, IEEE's way is far slower."""
+    code, nan = emit.code, 2**31 - 1 if node.combiner == "max" else -(2**31)
+
+    def reordered(bits: Value) -> Value:  # which is its own inverse
+        return bits ^ ((bits >> 31).bitcast("u32") >> 1).bitcast("i32")
+
+    best = code.variable("best", code.splat(code.literal(~nan, "i32")))
+    with code.loop("term", vectors) as number:
+        x = emit.value(node.source, emit.term_of(node, row, number * 4 + emit.lane))
+        code.assign(best, x.equals(x).choose(reordered(x.bitcast("i32")), nan).apply(node.combiner, best))
+    return reordered(over_lanes(node.combiner, "int32", code.current(best))).bitcast("f32")
