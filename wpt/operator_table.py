@@ -3,7 +3,7 @@
 import inspect
 import sys
 
-from webnn_py.ops import StandardOps
+from webnn_py.ops import BuiltInOps, StandardOps
 from webnn_py.ops.declare import Declaration, camel_case, declarations
 from webnn_py.ops.limits import ANY, FLOATS, MAX_RANK, Operand
 from wpt.rendering import render
@@ -11,10 +11,10 @@ from wpt.rendering import render
 
 def page() -> str:
     families: dict[str, list[list[str]]] = {}
-    for name, declaration in declarations(StandardOps).items():
+    for name, declaration in declarations(BuiltInOps).items():
         family = declaration.method.__module__.rpartition(".")[2]
         families.setdefault(family, []).append(_row(name, declaration))
-    count = sum(map(len, families.values()))
+    count = len(declarations(StandardOps))
     return render("operators.md", families=sorted(families.items()), count=count, any=ANY, max_rank=MAX_RANK)
 
 

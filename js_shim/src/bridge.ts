@@ -19,6 +19,7 @@ export interface Host {
 
 /** JSON; or nothing; or the bytes that were read; or a GPUBuffer. */
 type Reply = unknown;
+type Shape = (number | string)[] | null;
 
 interface PythonBridge {
   call(handle: number, name: string, json: string, ...attachments: unknown[]): Reply;
@@ -110,14 +111,14 @@ export class Bridge implements Maker {
   #decode(reply: Reply, wrapper?: object): unknown {
     if (typeof reply !== "string") return reply instanceof Uint8Array ? reply.buffer : reply;
     const parsed = JSON.parse(reply);
-    if (Array.isArray(parsed)) return this.#operand(...(parsed as [number, string, number[]]));
+    if (Array.isArray(parsed)) return this.#operand(...(parsed as [number, string, Shape]));
     const { value, error, message } = parsed;
     if (error) throw errorFromPython(error, message);
     return this.#revive(value, wrapper);
   }
 
   /** By far the commonest reply, so it has a short form. */
-  #operand(handle: number, dataType: string, shape: number[]): object {
+  #operand(handle: number, dataType: string, shape: Shape): object {
     return this.#adopt("MLOperand", handle, { dataType, shape: Object.freeze(shape) });
   }
 
@@ -129,7 +130,7 @@ export class Bridge implements Maker {
 
   #revive(value: unknown, wrapper?: object): unknown {
     if (Array.isArray(value)) return value.map((item) => this.#revive(item));
-    if (!isObject(value) || !("$new" in value)) return value ?? undefined;
+    if (!isObject(value) || typeof value.$new !== "string") return value ?? undefined;
     const { $new, handle, attributes } = value as { $new: string } & Pick<Internals, "handle" | "attributes">;
     Object.values(attributes).forEach(freezeDeeply);
     const made = this.#adopt($new, handle, attributes, wrapper);

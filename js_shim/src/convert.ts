@@ -106,7 +106,8 @@ function convertGeneric(value: unknown, [generic, first = "", second = ""]: IdlT
     const pair = (key: string) => [key.toWellFormed(), convert(value[key], second, `${name}[${JSON.stringify(key)}]`)];
     return { record: Object.keys(value).map(pair) };
   }
-  // The two unions: MLNumber, and split's number or sequence. Negating twice is JavaScript's ToNumeric.
+  // The three unions: MLDimension, MLNumber, and split's number or sequence. Negating twice is JavaScript's ToNumeric.
+  if (second === "DOMString") return convert(value, typeof value === "string" ? second : first, name);
   if (first === "bigint") return numeric(-(-(value as number)));
   return iterate == null ? convert(value, first, name) : items(second[1] ?? "");
 }

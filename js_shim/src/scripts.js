@@ -6,6 +6,8 @@ import { graphStore } from "./stored/graph-store.js";
 
 export { graphStore, openWasm, requestAdapter, WebGpuPlayer };
 
+/** @typedef {import("./players/player.d.ts").Copy} Copy */
+
 /** @type {Set<() => void>} */
 const closers = new Set();
 
@@ -42,6 +44,15 @@ export function connect(player, answer, lose) {
     load: (request, program, code, steps, parameters, buffers) =>
       reply(request, player.load(program, code, steps, parameters, buffers)),
     run: (program, only, ...tensors) => player.run(program, tensors, only),
+    runStaged: (program, staging, ...buffers) => {
+      /** @type {[number[], Copy[], Copy[]]} They name buffers by their places. */
+      const [bound, ...copies] = JSON.parse(staging);
+      const [before = [], after = []] = copies.map((list) =>
+        list.map(([from, to, size]) => /** @type {Copy} */ ([buffers[from], buffers[to], size])),
+      );
+      const tensors = bound.map((place) => buffers[place]);
+      player.runStaged(program, tensors, before, after);
+    },
     profile: (request, program, tensors) => reply(request, player.profile?.(program, tensors).then(JSON.stringify)),
     finished: (request) => reply(request, player.finished()),
     free: (number) => player.free(number),

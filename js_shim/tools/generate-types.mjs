@@ -10,7 +10,9 @@ const BUILT_IN = {
   undefined: "void",
 };
 
-function typeOf({ idlType, generic, union }) {
+const typeOf = (type) => bareTypeOf(type) + (type.nullable ? " | null" : "");
+
+function bareTypeOf({ idlType, generic, union }) {
   if (union) return idlType.map(typeOf).join(" | ");
   if (!generic) return /\b(long|short|float|double)$/.test(idlType) ? "number" : (BUILT_IN[idlType] ?? idlType);
   const inner = idlType.map(typeOf).join(", ");
@@ -24,6 +26,12 @@ const block = (head, lines) => [`${head} {`, ...lines.map((line) => `  ${line};`
 function enumeration(name) {
   const values = ofKind("enum", name).flatMap((item) => item.values.map(({ value }) => `"${value}"`));
   return `type ${name} = ${values.join(" | ")};`;
+}
+
+/** Only a program that names dimensions can meet a name in a shape, so it says so, and no other needs casts. */
+function alias({ name, idlType }) {
+  if (name !== "MLOperandShape") return `type ${name} = ${typeOf(idlType)};`;
+  return `type ${name} = MLProposals extends { dynamicShapes: true } ? ${typeOf(idlType)} : ReadonlyArray<number>;`;
 }
 
 function dictionary(name) {
@@ -53,7 +61,8 @@ function mixin({ target, includes }) {
 const globals = [
   // Enough to stand alone, and to merge with the full WebGPU types where a project has them.
   ...["GPUDevice", "GPUBuffer"].flatMap((name) => block(`interface ${name}`, ["destroy(): undefined"])),
-  ...ofKind("typedef").map(({ name, idlType }) => `type ${name} = ${typeOf(idlType)};`),
+  "interface MLProposals {}",
+  ...ofKind("typedef").map(alias),
   ...namesOf("enum").map(enumeration),
   ...namesOf("dictionary").flatMap(dictionary),
   ...namesOf("interface").flatMap(interfaceAndConstructor),

@@ -1,13 +1,13 @@
 // Makes the calls of sequences.py through navigator.ml, as player.py does through the Python API.
 
 const vector = { dataType: "int32", shape: [3] };
-const three = (value) => new Int32Array(3).fill(value);
+const filled = ({ shape }, value) => new Int32Array(shape[0]).fill(value);
 const outcome = (work) =>
   (async () => work())().then(
     (value) => ["ok", value ?? null],
     (error) => [error.name, error.message],
   );
-let device, alive, context, tensors, graphs, reads, lent;
+let device, alive, context, tensors, graphs, reads, lent, marker;
 
 async function renewDevice() {
   device = await (await navigator.gpu.requestAdapter()).requestDevice();
@@ -20,10 +20,11 @@ const calls = {
     if (!alive) await renewDevice();
     context = await navigator.ml.createContext(gpu && given ? device : { deviceType: gpu ? "gpu" : "cpu" });
     [tensors, graphs, reads, lent] = [[], [], [], []];
+    marker = await context.createTensor({ ...vector, readable: true });
     return context.accelerated;
   },
-  async create(readable, writable, exportable) {
-    const descriptor = { ...vector, readable, writable };
+  async create(readable, writable, exportable, length) {
+    const descriptor = { ...vector, shape: [length], readable, writable };
     tensors.push(
       await (exportable ? context.createExportableTensor(descriptor, device) : context.createTensor(descriptor)),
     );
@@ -45,13 +46,22 @@ const calls = {
     tensors.push(await made);
   },
   isLost: () => outcome(() => new MLGraphBuilder(context)).then(([name]) => name === "InvalidStateError"),
-  async build(addend) {
+  async build(addend, named) {
     const builder = new MLGraphBuilder(context);
-    graphs.push(
-      await builder.build({ y: builder.add(builder.input("x", vector), builder.constant(vector, three(addend))) }),
-    );
+    const x = builder.input("x", { ...vector, shape: [named ? "n" : 3] });
+    const addends = builder.constant(vector, filled(vector, addend));
+    graphs.push(await builder.build({ y: builder.add(x, named ? builder.reduceMax(addends) : addends) }));
   },
-  write: (tensor, value) => context.writeTensor(tensors[tensor], three(value)),
+  burst(pairs, value) {
+    for (const [source, target] of pairs) {
+      calls.write(source, value);
+      calls.dispatch(0, source, target);
+      calls.beginRead(target);
+      calls.write(source, -value);
+    }
+  },
+  settle: () => context.readTensor(marker).then(() => {}),
+  write: (tensor, value) => context.writeTensor(tensors[tensor], filled(tensors[tensor], value)),
   dispatch: (graph, source, target) => context.dispatch(graphs[graph], { x: tensors[source] }, { y: tensors[target] }),
   beginRead(tensor) {
     reads.push(outcome(async () => [...new Int32Array(await context.readTensor(tensors[tensor]))]));
@@ -60,7 +70,7 @@ const calls = {
     lent[tensor] = context.exportToGPU(tensors[tensor]);
   },
   giveBack(tensor, value) {
-    if (value) device.queue.writeBuffer(lent[tensor], 0, three(value));
+    if (value) device.queue.writeBuffer(lent[tensor], 0, filled(tensors[tensor], value));
     lent[tensor].destroy();
   },
   async destroy(what, number) {

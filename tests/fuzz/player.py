@@ -6,7 +6,6 @@ import numpy as np
 import wgpu
 
 import webnn_py as webnn
-from tests.graphs import build
 from webnn_py.ops.declare import snake_case
 from webnn_py.players import adapters
 
@@ -31,8 +30,8 @@ class Player:
         self.given, self.tensors, self.graphs, self.reads, self.lent = self.device, [], [], [], {}
         return self.context.accelerated
 
-    def create(self, readable, writable, exportable):
-        descriptor = {"data_type": "int32", "shape": [3], "readable": readable, "writable": writable}
+    def create(self, readable, writable, exportable, length):
+        descriptor = {"data_type": "int32", "shape": [length], "readable": readable, "writable": writable}
         if exportable:
             self.tensors.append(self.context.create_exportable_tensor(self.given, **descriptor))
         else:
@@ -61,12 +60,24 @@ class Player:
             return True
         return False
 
-    def build(self, addend):
-        addends = np.full(3, addend, np.int32)
-        self.graphs.append(build(self.context, lambda builder, x: builder.add(x, builder.constant(addends)), addends))
+    def build(self, addend, named):
+        builder = webnn.MLGraphBuilder(self.context)
+        x = builder.input("x0", data_type="int32", shape=["n" if named else 3])
+        addends = builder.constant(np.full(3, addend, np.int32))
+        self.graphs.append(builder.build({"y": x + (builder.reduce_max(addends) if named else addends)}))
+
+    def burst(self, pairs, value):
+        for source, target in pairs:
+            self.write(source, value)
+            self.dispatch(0, source, target)
+            self.begin_read(target)
+            self.write(source, -value)
+
+    def settle(self):
+        """Here a dispatch compiles before it returns."""
 
     def write(self, tensor, value):
-        self.context.write_tensor(self.tensors[tensor], [value] * 3)
+        self.context.write_tensor(self.tensors[tensor], [value] * self.tensors[tensor].shape[0])
 
     def dispatch(self, graph, source, target):
         self.context.dispatch(self.graphs[graph], {"x0": self.tensors[source]}, {"y": self.tensors[target]})
@@ -82,7 +93,7 @@ class Player:
 
     def give_back(self, tensor, value):
         if value:
-            self.given.queue.write_buffer(self.lent[tensor], 0, np.full(3, value, np.int32))
+            self.given.queue.write_buffer(self.lent[tensor], 0, np.full(self.tensors[tensor].shape, value, np.int32))
         self.lent.pop(tensor).destroy()
 
     def destroy(self, what, number):

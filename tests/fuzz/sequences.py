@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 PICK = st.integers(0, 99)
+LENGTH = st.sampled_from([3, 3, 1, 2, 5, 20])
 MOSTLY = st.sampled_from([True, True, True, False])
 INVALID, TYPE, UNSUPPORTED = "InvalidStateError", "TypeError", "NotSupportedError"
 
@@ -19,6 +20,7 @@ class Tensor:
     readable: bool
     writable: bool
     exportable: bool
+    length: int = 3
     value: int = 0
     destroyed: bool = False
     lent: bool = False
@@ -34,7 +36,7 @@ def machine(player):
             assert player.call("open", gpu, given) == ["ok", gpu]
             for _ in range(2):
                 self.create(True, True, self.on_own_device)
-            self.build(1)
+            self.build(1, True)
 
         def expect(self, call, *faults):
             """Make a call, which must raise one of the errors whose condition holds, and succeed if none does."""
@@ -46,10 +48,11 @@ def machine(player):
         def tensor(self, pick):
             return pick % len(self.tensors), self.tensors[pick % len(self.tensors)]
 
-        @rule(readable=MOSTLY, writable=MOSTLY, exportable=st.booleans())
-        def create(self, readable, writable, exportable):
-            if self.expect(("create", readable, writable, exportable), (exportable and not self.gpu, UNSUPPORTED)):
-                self.tensors.append(Tensor(readable, writable, exportable))
+        @rule(readable=MOSTLY, writable=MOSTLY, exportable=st.booleans(), length=LENGTH)
+        def create(self, readable, writable, exportable, length=3):
+            call = "create", readable, writable, exportable, length
+            if self.expect(call, (exportable and not self.gpu, UNSUPPORTED)):
+                self.tensors.append(Tensor(readable, writable, exportable, length))
                 self.on_own_device |= exportable
 
         @precondition(lambda self: self.gpu and not self.on_own_device and not self.lost)
@@ -71,10 +74,11 @@ def machine(player):
             # If the device went first, the context stayed where it was. Otherwise it went with the device.
             assert self.lost == bool(loss) or (loss == "device" and outcome[0] == INVALID)
 
-        @rule(addend=st.integers(1, 9))
-        def build(self, addend):
-            if self.expect(("build", addend)):
-                self.graphs.append(addend)
+        @rule(addend=st.integers(1, 9), named=st.booleans())
+        def build(self, addend, named):
+            """A `named` graph takes any length."""
+            if self.expect(("build", addend, named)):
+                self.graphs.append((addend, named))
 
         @rule(pick=PICK, value=st.integers(1, 1000))
         def write(self, pick, value):
@@ -86,8 +90,27 @@ def machine(player):
         def dispatch(self, picks):
             graph, (source, x), (target, y) = picks[0] % len(self.graphs), *map(self.tensor, picks[1:])
             unfit = x is y or x.destroyed or y.destroyed or x.lent or y.lent
-            if self.expect(("dispatch", graph, source, target), (self.graphs[graph] is None, INVALID), (unfit, TYPE)):
-                y.value = x.value + self.graphs[graph]
+            addend, named = self.graphs[graph] or (None, True)
+            unfit |= x.length != y.length or not (named or x.length == 3)
+            if self.expect(("dispatch", graph, source, target), (addend is None, INVALID), (unfit, TYPE)):
+                y.value = x.value + addend
+
+        @precondition(lambda self: self.graphs[0] and not self.lost)
+        @rule(lengths=st.lists(LENGTH, min_size=1, max_size=3), value=st.integers(1, 1000))
+        def change_sizes(self, lengths, value):
+            """With no wait between them: for each length, write, dispatch, read, and write the input again."""
+            pairs = []
+            for length in lengths:
+                for _ in range(2):
+                    self.create(True, True, False, length)
+                pairs.append([len(self.tensors) - 2, len(self.tensors) - 1])
+            assert player.call("burst", pairs, value)[0] == "ok"
+            for x, y in self.tensors_of(pairs):
+                x.value, y.value = -value, value + 1
+                self.reads.append((y, y.value, set()))
+
+        def tensors_of(self, pairs):
+            return [(self.tensors[source], self.tensors[target]) for source, target in pairs]
 
         @rule(pick=PICK)
         def begin_read(self, pick):
@@ -103,7 +126,7 @@ def machine(player):
                 outcome = player.call("finishRead")
                 if errors:
                     assert outcome[0] in errors, outcome
-                elif outcome != ["ok", [value] * 3]:  # a later destroy may have overtaken it
+                elif outcome != ["ok", [value] * x.length]:  # a later destroy may have overtaken it
                     assert outcome[0] == INVALID, (outcome, value)
                     assert self.lost or x.destroyed, outcome
             self.reads = []
@@ -111,6 +134,8 @@ def machine(player):
         @rule(pick=PICK)
         def export(self, pick):
             number, x = self.tensor(pick)
+            if x.exportable:
+                player.call("settle")  # A tensor cannot be lent while a dispatch on it waits for a compile.
             if self.expect(("export", number), (x.destroyed or not x.exportable, TYPE)):
                 x.lent = True
 

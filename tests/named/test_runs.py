@@ -86,6 +86,21 @@ def test_sizes_that_do_not_fit_are_refused_and_the_context_goes_on():
         context.compute(graph, {"x0": bytes(16), "x1": bytes(8)})
 
 
+def test_a_size_that_repeats_gets_a_static_program_after_a_wait_that_doubles():
+    context = context_on("numpy")
+    graph, waits = build(context, lambda b, x: -x, ["n"]), []
+    context.compute(graph, {"x0": counting(2)})
+    for n in (9, 10, 11):
+        for runs in range(1, 99):
+            assert context.compute(graph, {"x0": counting(n)})["y"].tolist() == (-counting(n)).tolist()
+            if not graph.internal.variants[0].capacities:
+                waits.append(runs)
+                break
+    assert waits == [5, 9, 17]
+    assert context.compute(graph, {"x0": counting(9)})["y"].tolist() == (-counting(9)).tolist()
+    assert len(graph.internal.variants) == 5
+
+
 def test_programs_are_bounded_in_number_and_share_weights_that_a_destroy_frees():
     with webnn.ml.create_context(device_type="cpu") as context:
         weights = context.create_constant_tensor(WEIGHTS)
@@ -100,7 +115,9 @@ def test_programs_are_bounded_in_number_and_share_weights_that_a_destroy_frees()
         assert context.memory_usage() == (0, 0, 0)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    "backend", ["numpy", *(pytest.param(each, marks=pytest.mark.slow) for each in ("wasm", "wgsl"))]
+)
 @pytest.mark.parametrize(
     ("function", "expected"),
     [

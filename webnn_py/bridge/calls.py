@@ -8,6 +8,7 @@ from typing import Any
 
 from ..api import interop, profile
 from ..api.builder import MLGraphBuilder
+from ..api.context import MLContext
 from ..api.draft import GraphDraft
 from ..api.graph import MLGraph
 from ..api.ml import ML, Chooser, Environment
@@ -18,6 +19,7 @@ from ..ops import StandardOps
 from ..ops.declare import camel_case, declarations, snake_case
 from ..promise import Promise, eager
 from ..runtime.backend import BackendName
+from ..runtime.graph import BuiltGraph
 from ..stored import cache
 from .messages import encode_error
 from .wire import Options, Wire
@@ -29,8 +31,14 @@ def _save_graph(context: Context, key: str, graph: MLGraph) -> Promise[None]:
 
 
 @eager
-async def _load_graph(context: Context, key: str) -> MLGraph:
-    return MLGraph(await cache.load_graph(context, key))
+async def _load_graph(context: MLContext, op_set: type[MLGraphBuilder], key: str) -> MLGraph:
+    def revive(*written: Any) -> BuiltGraph:
+        from ..api.named.recording import revived  # which would slow every page's start
+
+        builder = op_set(context)
+        return revived(builder.internal, *written)
+
+    return MLGraph(await cache.load_graph(context.internal, key, revive))
 
 
 # The IDL's members that return a promise, as functions of their object's `internal`.
@@ -44,7 +52,6 @@ _PROMISING: dict[str, Callable[..., Promise[Any]]] = {
     "createExportableTensor": interop.create_exportable_tensor,
     "profile": profile.time_kernels,
     "saveGraph": _save_graph,
-    "loadGraph": _load_graph,
     "listGraphs": cache.list_graphs,
 }
 
@@ -113,7 +120,11 @@ class Bridge:
 
         try:
             positional, keywords = self._decode(arguments, attachments)
-            _PROMISING[name](self._wire.find(handle).internal, *positional, **keywords).then(reply)
+            target = self._wire.find(handle)
+            if name == "loadGraph":  # A graph that was saved as its calls needs this realm's op sets.
+                _load_graph(target, self._builder, *positional).then(reply)
+            else:
+                _PROMISING[name](target.internal, *positional, **keywords).then(reply)
         except Exception as error:
             self._settle(request, encode_error(error))
 

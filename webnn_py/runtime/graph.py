@@ -11,6 +11,8 @@ from ..promise import Promise, eager
 from .backend import Backend, Program
 from .ledger import Buffer
 
+Written = tuple[dict[str, Any], list[Buffer]]  # a document, and its constants
+
 
 class Fit(Protocol):
     """A graph at the sizes of one run. `tensors` are its inputs followed by its outputs."""
@@ -60,6 +62,10 @@ class BuiltGraph:
             if found != wanted:
                 raise TypeError(f"input {name!r} is {found}, but the graph was built for {wanted}")
         return _Fixed(self.backend, self.use(), self.outputs)
+
+    def written(self) -> Written | None:
+        """Write down a graph that has no one program to save."""
+        return None
 
     def kernels(self) -> list[Kernel]:
         return self.backend.player.kernels(self.use().routine)

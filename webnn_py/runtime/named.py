@@ -2,10 +2,11 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 from weakref import ref
 
-from ..compiler.open.tracing import Sizes, Trace
+from ..compiler.open.tracing import Sizes, Trace, Tracer, trace
 from ..errors import InvalidStateError, NotSupportedError, with_remark
 from ..ir.node import LiveSizes
 from ..ir.sizes import Assumptions
@@ -13,11 +14,12 @@ from ..ir.types import Descriptor
 from ..players.player import Kernel, Staging
 from ..promise import Promise, eager
 from .backend import Backend
-from .graph import BuiltGraph
+from .graph import BuiltGraph, Written
 from .ledger import Buffer
 from .open import OpenRunner, Variant, results_of
 
 _KEPT_FITS = 512
+_FIRST_PATIENCE = 4  # runs in a row
 
 
 class Source(Protocol):
@@ -27,9 +29,18 @@ class Source(Protocol):
 
     def tracer(self, sizes: Sizes, assumptions: Assumptions) -> Trace: ...
 
+    def written(self) -> Written: ...
+
 
 class _Runner(OpenRunner):
-    latest: Sizes | None = None  # of the last run, whose variant is the first and still has their live values
+    """Sizes that run again and again get a static program. The wait doubles each time, so those compiles are few."""
+
+    def __init__(self, backend: Backend, tracer: Tracer) -> None:
+        super().__init__(backend, tracer, {})
+        self.tracer = tracer
+        self.latest: Sizes | None = None  # of the last run, whose variant is the first and still has their live values
+        self.streak = 0  # of runs at those sizes
+        self.patience = _FIRST_PATIENCE
 
 
 class NamedGraph(BuiltGraph):
@@ -44,7 +55,7 @@ class NamedGraph(BuiltGraph):
         unused_inputs: set[str],
     ) -> None:
         super().__init__(backend, None, inputs, outputs, unused_inputs)
-        self._open: tuple[Source, _Runner] | None = source, _Runner(backend, source.tracer, {})
+        self._open: tuple[Source, _Runner] | None = source, _Runner(backend, source.tracer)
         self._fits: dict[tuple[Descriptor, ...], _Fit] = {}
 
     @property
@@ -85,6 +96,9 @@ class NamedGraph(BuiltGraph):
             fit = self._fits[given] = _Fit(self.backend, runner, sizes, inputs, results)
         return fit
 
+    def written(self) -> Written:
+        return self.source.written()
+
     def kernels(self) -> list[Kernel]:
         if not self.variants:
             raise InvalidStateError("a graph with named dimensions has no kernels until it has run")
@@ -124,32 +138,51 @@ class _Fit:
         return outcome
 
     def _run(self, tensors: Sequence[Buffer]) -> Promise[None] | None:
-        variant = self._variant()
+        variant, runner = self._variant(), self._runner
         if variant is None:
-            return self._backend.queue.hold_until(self._prepare_and_run(tensors), tensors)
-        if self._runner.latest is not self._sizes:
-            self._runner.variants.sort(key=lambda each: each is not variant)
-            if self._live:
-                self._backend.write(variant.inputs[LiveSizes.NAME], memoryview(self._live))
-            self._runner.latest = self._sizes
-        self._backend.run_staged(variant.program, _buffers(variant, tensors), self._staging)
+            return self._backend.queue.hold_until(self._prepare_and_start(tensors), tensors)
+        self._start(variant, tensors)
+        runner.streak += 1
+        if runner.streak >= runner.patience and variant.capacities:
+            runner.streak, runner.patience = 0, runner.patience * 2
+            self._specialise()
         return None
 
+    def _start(self, variant: Variant, tensors: Sequence[Buffer]) -> None:
+        runner = self._runner
+        if runner.latest is not self._sizes:
+            runner.variants.sort(key=lambda each: each is not variant)
+            if self._live:
+                self._backend.write(variant.inputs[LiveSizes.NAME], memoryview(self._live))
+            runner.latest, runner.streak = self._sizes, 0
+        self._backend.run_staged(variant.program, _buffers(variant, tensors), self._staging)
+
     @eager
-    async def _prepare_and_run(self, tensors: Sequence[Buffer]) -> None:
-        runner, sizes = self._runner, self._sizes
-        runner.latest = None
-        variant = (await runner.prepare(runner.trace(sizes), sizes)).variant
-        runner.latest, live = sizes, [size.evaluate(sizes) for size in variant.plan.sizes]
+    async def _prepare_and_start(self, tensors: Sequence[Buffer]) -> None:
+        self._start(await self._prepare(self._runner.trace(self._sizes)), tensors)
+
+    @eager
+    async def _specialise(self) -> None:
+        """No call waits for this, and nothing is lost if it fails: the variant at hand goes on serving."""
+        exactly = {name: (size, size) for name, size in self._sizes.items()}
+        fixed = partial(trace, self._runner.tracer, Assumptions(self._sizes), exactly)
+        await self._prepare(await self._backend.compile_with(lambda *_: fixed()))
+
+    async def _prepare(self, traced: Trace) -> Variant:
+        try:
+            variant = (await self._runner.prepare(traced, self._sizes)).variant
+        finally:
+            self._runner.latest = None
+        live = [size.evaluate(self._sizes) for size in variant.plan.sizes]
         self._staging = _staging(variant, self._inputs, self.outputs)
         self._variant, self._live = ref(variant), struct.pack(f"<{len(live)}i", *live)
-        self._run(tensors)
+        return variant
 
     @eager
     async def _profile(self, tensors: Sequence[Buffer]) -> tuple[list[float], list[Kernel]]:
         """An ordinary run fills the ports and the outputs. The second, on the same ports, is the one that is timed."""
-        await self._prepare_and_run(tensors)
-        variant = self._runner.variants[0]
+        variant = self._variant() or await self._prepare(self._runner.trace(self._sizes))
+        self._start(variant, tensors)
         buffers = _buffers(variant, tensors)
         seconds = await self._backend.profile(variant.program, [buffers[place] for place in self._staging.bound])
         return seconds, self._backend.player.kernels(variant.program.routine)

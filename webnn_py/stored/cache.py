@@ -1,10 +1,11 @@
 """The working group's graph cache, on a page's MLContext. Its storage is js_shim/src/stored/graph-store.js.
 
 A built graph may have freed its first constants, so what is saved is its run stage, with those that it holds.
+One with named dimensions must serve any sizes, so it is saved as its builder's calls.
 """
 
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
 from pyodide.ffi import to_js
@@ -15,9 +16,11 @@ from ..host import page
 from ..host.data import PageBytes
 from ..promise import Promise, eager, resolved
 from ..runtime.backend import Backend, Program
-from ..runtime.graph import BuiltGraph
+from ..runtime.graph import BuiltGraph, Written
+from ..runtime.ledger import Buffer
 
 T = TypeVar("T")
+Revive = Callable[[dict[str, Any], Sequence[Promise[Buffer]]], BuiltGraph]  # makes a graph of what was `Written`
 
 _last_call: Promise[None] = resolved(None)
 
@@ -37,16 +40,16 @@ class _StoreError(Exception):
 @eager
 async def save_graph(context: Context, key: str, graph: BuiltGraph) -> None:
     with blame("saveGraph"):
-        program = graph.use()
+        held = graph.written() or graph.use()
         _check_compiles(context)
-    await context.unless_lost(_in_order(f"saveGraph {key!r}", lambda store: _save(store, key, context, graph, program)))
+    await context.unless_lost(_in_order(f"saveGraph {key!r}", lambda store: _save(store, key, context, graph, held)))
 
 
 @eager
-async def load_graph(context: Context, key: str) -> BuiltGraph:
+async def load_graph(context: Context, key: str, revive: Revive) -> BuiltGraph:
     with blame("loadGraph"):
         _check_compiles(context)
-    return await context.unless_lost(_in_order(f"loadGraph {key!r}", lambda store: _load(store, key, context)))
+    return await context.unless_lost(_in_order(f"loadGraph {key!r}", lambda store: _load(store, key, context, revive)))
 
 
 @eager
@@ -92,27 +95,31 @@ async def _outcome(call: Any) -> Any:
     return outcome.value
 
 
-async def _save(store: Any, key: str, context: Context, graph: BuiltGraph, program: Program) -> None:
+async def _save(store: Any, key: str, context: Context, graph: BuiltGraph, held: Program | Written) -> None:
     from . import format  # with both targets, which would slow every page's start
 
     backend = context.backend
-    constants = program.constants
+    constants = held.constants if isinstance(held, Program) else held[1]
     distinct = {buffer: number for number, buffer in enumerate(dict.fromkeys(constants))}
     header, places = format.weights_header([buffer.size for buffer in distinct])
     draft = store.draft()
     draft.add(to_js(header))
     for buffer in distinct:
         draft.add(page.js_bytes(await context.unless_lost(backend.read(buffer))))
-    run = Stage(program.routine, [distinct[buffer] for buffer in constants])
-    plan = Plan(backend.target, graph.inputs, graph.outputs, [], run)
-    data = format.write_plan(plan, dict(enumerate(places)), graph.unused_inputs)
-    weights = {"file": "weights.safetensors", "size": draft.size, "crc32": draft.crc32}
-    manifest = format.manifest(weights, [format.plan_entry("plan.json", data, plan)])
+    numbers = [distinct[buffer] for buffer in constants]
+    if isinstance(held, Program):
+        plan = Plan(backend.target, graph.inputs, graph.outputs, [], Stage(held.routine, numbers))
+        data = format.write_plan(plan, dict(enumerate(places)), graph.unused_inputs)
+        entry = format.plan_entry("plan.json", data, plan)
+    else:
+        data = format.to_bytes({**held[0], "weights": [place._asdict() for place in places], "constants": numbers})
+        entry = format.file_entry("calls.json", data) | {"kind": format.kind_of(backend.target), "needs": {}}
+    manifest = format.manifest({"file": "weights.safetensors", "size": draft.size, "crc32": draft.crc32}, [entry])
     backend.check_alive()
     await _outcome(draft.save(json.dumps(key), json.dumps(manifest), data.decode()))
 
 
-async def _load(store: Any, key: str, context: Context) -> BuiltGraph:
+async def _load(store: Any, key: str, context: Context, revive: Revive) -> BuiltGraph:
     from . import format
 
     backend = context.backend
@@ -120,13 +127,18 @@ async def _load(store: Any, key: str, context: Context) -> BuiltGraph:
     entry = await _outcome(store.open(json.dumps(key), format.kind_of(target), json.dumps(format.offers_of(target))))
     uploads = {}
     try:
-        plan, places, unused_inputs = format.read_plan(entry.plan, target)
-        for number, place in enumerate(places):
-            uploads[number] = backend.constant(PageBytes(await _outcome(entry.take(*place)), own=True))
+        document = json.loads(entry.plan)
+        for number, place in enumerate(document["weights"]):
+            data = await _outcome(entry.take(place["offset"], place["size"]))
+            uploads[number] = backend.constant(PageBytes(data, own=True))
             await context.unless_lost(uploads[number])
         await _outcome(entry.finish())
+        if "calls" in document:
+            with blame("loadGraph"):
+                return revive(document, [uploads[number] for number in document["constants"]])
+        plan = format.read_plan(document, target)
         program = await context.unless_lost(backend.load(plan, uploads))
     finally:
         entry.cancel()
         uploads.clear()  # An error's traceback would keep them on the device.
-    return BuiltGraph(backend, program, plan.inputs, plan.outputs, unused_inputs)
+    return BuiltGraph(backend, program, plan.inputs, plan.outputs, set(document["unusedInputs"]))

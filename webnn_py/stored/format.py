@@ -140,18 +140,15 @@ def write_plan(plan: Plan[Any], places: Mapping[int, Place], unused_inputs: Coll
     return to_bytes(document)
 
 
-def read_plan(text: str, target: Target[Any]) -> tuple[Plan[Any], list[Place], set[str]]:
-    """Return a plan, the places of its first constants in the weights file, and its unused inputs."""
-    document = json.loads(text)
+def read_plan(document: Json, target: Target[Any]) -> Plan[Any]:
+    """Its first constants are the document's weights."""
     setup, first = [], len(document["weights"])
     for stage in document["setup"]:
         results = [Derived(number, size, "", ()) for number, size in enumerate(stage["results"], first)]
         setup.append((_read_stage(stage), results))
         first += len(results)
     inputs, outputs = _read_ports(document["inputs"]), _read_ports(document["outputs"])
-    plan = Plan(target, inputs, outputs, setup, _read_stage(document["run"]))
-    places = [Place(weight["offset"], weight["size"]) for weight in document["weights"]]
-    return plan, places, set(document["unusedInputs"])
+    return Plan(target, inputs, outputs, setup, _read_stage(document["run"]))
 
 
 def to_bytes(document: Json) -> bytes:

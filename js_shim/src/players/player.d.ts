@@ -14,6 +14,9 @@ export interface Step {
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
+/** Of a buffer's first bytes. Their number may be rounded up to a multiple of 4. */
+export type Copy = [from: number, to: number, size: number];
+
 export interface Player<Code> {
   /** Resolves when the device is lost, or when work that has no other way to report an error fails. */
   failed: Promise<string>;
@@ -34,6 +37,8 @@ export interface Player<Code> {
   load(program: number, code: Code, steps: string, parameters: Bytes, buffers: number[]): Promise<string | undefined>;
   /** `tensors` are the inputs followed by the outputs. `only` chooses one step. */
   run(program: number, tensors: number[], only?: number): void;
+  /** Like `run`, between copies into and out of buffers that have more room than a run's tensors. */
+  runStaged(program: number, tensors: number[], before: Copy[], after: Copy[]): void;
   /** Like `run`, but it takes the application's own buffers too, and an error is the caller's and not a failure. */
   attempt?(program: number, tensors: (number | GPUBuffer)[], only?: number): Promise<string | undefined>;
   /** Copies the start of one buffer to another. Either may be the application's, as in `attempt`. */

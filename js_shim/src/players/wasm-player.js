@@ -128,6 +128,16 @@ export class WasmPlayer {
     this.#play(program, tensors);
   }
 
+  /** @type {Player["runStaged"]} */
+  runStaged(program, tensors, before, after) {
+    /** @param {import("./player.d.ts").Copy} copy */
+    const copy = ([from, to, size]) =>
+      this.write(to, /** @type {Bytes} */ (this.#heap.bytes(this.#addressOf(from), size)));
+    before.forEach(copy);
+    this.#play(program, tensors);
+    after.forEach(copy);
+  }
+
   /** @type {NonNullable<Player["profile"]>} */
   async profile(program, tensors) {
     const times = [performance.now()];

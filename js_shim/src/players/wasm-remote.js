@@ -170,6 +170,11 @@ class RemotePlayer {
     this.#worker.postMessage([0, "run", program, tensors]);
   }
 
+  /** @type {Player["runStaged"]} */
+  runStaged(...given) {
+    this.#worker.postMessage([0, "runStaged", ...given]);
+  }
+
   /** @type {NonNullable<Player["profile"]>} */
   profile(...given) {
     return this.#ask("profile", given);

@@ -29,6 +29,7 @@ const COPIED_AT_ONCE = 2 ** 23; // bytes, which take half of the workgroups that
 /**
  * @typedef {import("./player.d.ts").Player<string>} Player its code is a list of shaders, as JSON
  * @typedef {import("./player.d.ts").Step} Step
+ * @typedef {import("./player.d.ts").Copy} Copy
  * @typedef {{code: string, bindings: GPUBufferBindingType[]}} Shader
  * @typedef {{pipeline: GPUComputePipeline, layout: GPUBindGroupLayout}} Compiled
  * @typedef {Step & Compiled & {group?: GPUBindGroup}} Loaded
@@ -193,13 +194,34 @@ export class WebGpuPlayer {
     this.attempt(program, tensors, only).then(this.#check);
   }
 
+  /** @type {Player["runStaged"]} */
+  runStaged(program, tensors, before, after) {
+    this.#play(program, tensors, undefined, before, after).then(this.#check);
+  }
+
   /** @type {NonNullable<Player["attempt"]>} */
   attempt(program, tensors, only) {
+    return this.#play(program, tensors, only, [], []);
+  }
+
+  /**
+   * @param {number} program
+   * @param {(number | GPUBuffer)[]} tensors
+   * @param {number | undefined} only
+   * @param {Copy[]} before
+   * @param {Copy[]} after
+   */
+  #play(program, tensors, only, before, after) {
     const { steps, buffers } = /** @type {Program} */ (this.#programs.get(program));
     const all = buffers.concat(tensors.map((each) => (typeof each === "number" ? this.#buffer(each) : each)));
     return this.#scoped(() => {
-      for (const submit of submits(only === undefined ? steps : steps.slice(only, only + 1))) {
+      const parts = submits(only === undefined ? steps : steps.slice(only, only + 1));
+      for (const submit of parts) {
         const encoder = this.device.createCommandEncoder();
+        /** @param {Copy} copy */
+        const copy = ([from, to, size]) =>
+          encoder.copyBufferToBuffer(this.#buffer(from), 0, this.#buffer(to), 0, Math.ceil(size / 4) * 4);
+        if (submit === parts[0]) before.forEach(copy);
         const pass = encoder.beginComputePass();
         for (const step of submit) {
           pass.setPipeline(step.pipeline);
@@ -207,6 +229,7 @@ export class WebGpuPlayer {
           pass.dispatchWorkgroups(...step.grid);
         }
         pass.end();
+        if (submit === parts.at(-1)) after.forEach(copy);
         this.device.queue.submit([encoder.finish()]);
       }
     });

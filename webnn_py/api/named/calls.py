@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...ir.node import Node
+from ...ir.types import Descriptor
 from ...ops.declare import Declaration, OpSet, map_nested
 from ...ops.operand import MLOperand
 
@@ -38,6 +39,15 @@ class Port(NamedTuple):
     name: str
     data_type: Any
     shape: tuple[int | str, ...]
+
+
+class Calls(NamedTuple):
+    """All that some outputs depend on."""
+
+    ports: Mapping[Slot, Port]
+    calls: list[Call]
+    results: Mapping[str, Slot | Node]
+    outputs: dict[str, Descriptor]  # with the shapes of their operands
 
 
 def flattened(values: Iterable[Any]) -> Iterator[Any]:

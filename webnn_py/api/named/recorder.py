@@ -21,7 +21,7 @@ from ...ops.limits import STORABLE, check_size
 from ...ops.operand import MLOperand
 from ...runtime.named import NamedGraph
 from ..draft import GraphDraft
-from .calls import Call, Port, Slot, behind, flattened
+from .calls import Call, Calls, Port, Slot, behind, flattened
 from .recording import Recording
 
 _SHAPES_ONLY = frozenset(declarations(StandardOps).values())  # the operators that never look at an operand's values
@@ -108,7 +108,7 @@ class Recorder:
         used = {operand for call in calls for operand in call.operands()}
         ports = {slot: port for slot, port in self._ports.items() if slot in used}
         described = {name: Descriptor(operand.data_type, operand.shape) for name, operand in outputs.items()}
-        return Recording(draft, ports, calls, results, described)
+        return Recording(draft, Calls(ports, calls, results, described))
 
     def graph(self, draft: GraphDraft, outputs: Mapping[str, MLOperand]) -> NamedGraph | None:
         recording = self.recording(draft, outputs)
@@ -195,8 +195,9 @@ class Recorder:
         if dimensions is None:
             limits = next((call.declaration.limits[n] for n, x in call.arguments.items() if x is slot), STORABLE)
             rank = path.pick(range(limits.min_rank, limits.max_rank + 1))
-            number = self._makers[slot][0]
-            dimensions = tuple(Expression.named(f"?{number}/{rank}.{axis}") for axis in range(rank))
+            number, maker = self._makers[slot]
+            title = f"{maker.declaration.name}#{number}.{maker.results.index(slot)}"
+            dimensions = tuple(Expression.named(f"{title}[{axis}/{rank}]") for axis in range(rank))
         for size in dimensions:
             for name in sorted(size.names):
                 path.size(name)

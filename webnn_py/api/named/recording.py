@@ -1,7 +1,7 @@
 """A finished graph with named dimensions, as the calls that make it."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from threading import RLock
 from typing import Any
 
@@ -14,9 +14,12 @@ from ...ir.sizes import Assumptions
 from ...ir.types import Descriptor
 from ...ops.limits import check_size
 from ...ops.operand import MLOperand
+from ...promise import Promise
+from ...runtime.ledger import Buffer
 from ...runtime.named import NamedGraph
 from ..draft import Constants, GraphDraft
-from .calls import Call, Port, Slot, flattened
+from . import document
+from .calls import Calls, Slot, flattened
 
 
 class Recording:
@@ -25,15 +28,8 @@ class Recording:
     The shapes in `inputs` and `outputs` are those of the operands, with names.
     """
 
-    def __init__(
-        self,
-        draft: GraphDraft,
-        ports: Mapping[Slot, Port],
-        calls: list[Call],
-        results: Mapping[str, Slot | Node],
-        outputs: dict[str, Descriptor],
-    ) -> None:
-        self.ports, self.calls, self.results, self.outputs = ports, calls, results, outputs
+    def __init__(self, draft: GraphDraft, recorded: Calls) -> None:
+        ports, calls, results, self.outputs = self._recorded = recorded
         held = [*(operand for call in calls for operand in call.operands()), *results.values()]
         self.fixed = Graph.of(each for each in held if isinstance(each, Node))  # all that no named input reaches
         draft.check_leaves(self.fixed.outputs)
@@ -53,19 +49,34 @@ class Recording:
 
     def results_at(self, sizes: Sizes, states: Collection[str] = ()) -> tuple[dict[str, Node], Constants]:
         """Make the calls again, with these sizes for the names. Only the inputs that are `states` may be empty."""
+        ports, calls, results, _ = self._recorded
         draft, known = self._draft, dict[Slot, MLOperand]()
         with self._lock, draft.reopened(self.constants):
-            for slot, (name, data_type, dimensions) in self.ports.items():
+            for slot, (name, data_type, dimensions) in ports.items():
                 shape = tuple([sizes[each] if isinstance(each, str) else each for each in dimensions])
                 with blame(f"input {name!r}"):
                     if name not in states or 0 not in shape:
                         check_size(data_type, shape, "the tensor")
                 known[slot] = draft.leaf(Input(data_type, shape, (), name))
-            for call in self.calls:
+            for call in calls:
                 known.update(zip(call.results, flattened([call.make(self._builder, known.__getitem__)]), strict=True))
-            nodes = {name: known[each].node if isinstance(each, Slot) else each for name, each in self.results.items()}
+            nodes = {name: known[each].node if isinstance(each, Slot) else each for name, each in results.items()}
             draft.check_leaves(nodes.values())
             return nodes, draft.uploads()
 
+    def written(self) -> tuple[document.Json, list[Buffer]]:
+        """Give the document that `revived` takes, and its constants."""
+        constants = [self.constants[node.number].result() for node in self.fixed.constants]
+        unused = {"unusedInputs": sorted(self.unused_inputs)}
+        return document.write(self._draft, self._recorded, self.fixed.nodes) | unused, constants
+
     def graph(self) -> NamedGraph:
         return NamedGraph(self._draft.context.backend, self, self.inputs, self.outputs, self.unused_inputs)
+
+
+def revived(draft: GraphDraft, written: document.Json, constants: Sequence[Promise[Buffer]]) -> NamedGraph:
+    """Make a saved graph again, in the draft of a new builder."""
+    draft.input_names.update(written["unusedInputs"])
+    recording = Recording(draft, document.read(draft, written, constants))
+    draft.close()
+    return recording.graph()
