@@ -32,7 +32,7 @@ _QUANTITIES = (
 )
 _EXPORT_OPTIONS = (
     "--dim=batch_size=1",
-    f"--dim=sequence_length=1..{_WINDOW}",
+    "--dim=sequence_length=1..256",
     f"--dim=past_sequence_length=0..{_WINDOW}",
     f"--dim=total_sequence_length=1..{_WINDOW}",
     "--state=present.*=past_key_values.*",
