@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.fuzz.draft import RUNS, Draft
 from tests.fuzz.language import PATTERNS
+from tests.fuzz.quantised import PRODUCTS
 from tests.fuzz.recipes import RECIPES
 
 ANY = sorted(RECIPES) + ["matmul", "conv2d", "conv_transpose2d", "add", "mul", "reshape", "transpose"] * 3
@@ -51,14 +52,22 @@ def language_pattern(d):
         d.random.choice(PATTERNS)(d)
 
 
+def quantised_product(d):
+    if d.results and d.maybe():
+        any_operator(d)
+    else:
+        d.random.choice(PRODUCTS)(d)
+
+
 # What each seed adds, the most seeds, and the favourite type.
 KINDS = {
     "any": (any_operator, 7, "float32"),
     "float16": (float16_operator, 7, "float16"),
     "deep": (long_chain, 4, "float32"),
     "language": (language_pattern, 3, "float32"),
+    "quantised": (quantised_product, 2, "float32"),
 }
-MIX = ["any", "language"] * 3 + ["float16"] * 2 + ["deep"]
+MIX = ["any", "language"] * 3 + ["float16", "quantised"] * 2 + ["deep"]
 SKETCHES = st.sampled_from(MIX).flatmap(
     lambda kind: st.tuples(st.just(kind), st.lists(st.integers(0, 2**32), min_size=1, max_size=KINDS[kind][1]))
 )

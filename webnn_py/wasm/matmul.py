@@ -114,10 +114,10 @@ def _choose_grid(product: Product) -> _Grid:
         most = max(8, _ROW_TASK // (4 * product.terms)) if along_terms else _WIDEST_ROW_TASK
         return _Grid(_Share(1, 1), _even(vectors, most))
     strips, panels = ceil_div(product.height, DOT_STRIP if in_words else STRIP), ceil_div(product.width, 4 * PANEL)
-    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms * (2 if in_words else 1)))
+    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms))
     wanted = min(_ENOUGH_TASKS, product.node.size * product.terms // _SMALLEST_TASK)
     while product.stack * ceil_div(strips, down.most) * ceil_div(panels, across.most) < wanted:
-        if across.most > 4 or (down.most < 2 * _FEWEST_STRIPS and across.most > 1):
+        if across.most > (8 if in_words else 4) or (down.most < 2 * _FEWEST_STRIPS and across.most > 1):
             across = _even(panels, ceil_div(across.most, 2))
         elif down.most >= 2 * _FEWEST_STRIPS:
             down = _even(strips, ceil_div(down.most, 2))
