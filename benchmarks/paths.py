@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness.models.language import Precision
 
-from . import scaling
+from . import changing, scaling
 from .comparison import Comparison, Maker
 from .contender import OURS
 from .figures import Quantity, Section
@@ -23,7 +23,17 @@ _IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "b
 _LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
 _EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu", "export-threads": "cpu"}
 _GENERATION = ("generation-cpu", "generation-threads")
-PATHS = (*NATIVE, *_IN_BROWSER, *_EXPORTED, *_LANGUAGE, *_GENERATION, "overheads", "startup", "scaling")
+PATHS = (
+    *NATIVE,
+    *_IN_BROWSER,
+    *_EXPORTED,
+    *_LANGUAGE,
+    *_GENERATION,
+    "overheads",
+    "startup",
+    "scaling",
+    "changing-sizes",
+)
 _RIVALS = ("onnxruntime", "jax-js", "litert")  # the other runtimes of a page
 PEERS = (*_RIVALS, "llama.cpp", "polyfill")
 
@@ -63,6 +73,8 @@ def measure(paths: Sequence[str], settings: Settings) -> Iterator[Section]:
         for path in paths:
             if path == "scaling":
                 yield scaling.measure(settings.rounds)
+            elif path == "changing-sizes":
+                yield changing.measure(settings.rounds, "onnxruntime" in settings.peers)
             elif path in NATIVE:
                 yield from _native(path, settings)
             else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ class Expression:
 
     @classmethod
     def of(cls, value: Expression | int) -> Expression:
-        return value if isinstance(value, Expression) else cls((((), value),) if value else ())
+        return value if isinstance(value, Expression) else _number(value)
 
     @classmethod
     def named(cls, name: str) -> Expression:
@@ -75,12 +75,10 @@ class Expression:
         return base, scale, self.constant
 
     def __add__(self, other: Expression | int) -> Expression:
-        return _summed([*self.terms, *Expression.of(other).terms])
+        return _sum(self, other)
 
     def __mul__(self, other: Expression | int) -> Expression:
-        if isinstance(other, int):
-            return Expression(tuple([(monomial, by * other) for monomial, by in self.terms if other]))
-        return _summed((tuple(sorted(a + b)), p * q) for a, p in self.terms for b, q in other.terms)
+        return _product(self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -137,6 +135,25 @@ class Expression:
             part = Expression(((tuple(factors), coefficient // by),))
             quotient, rest = quotient + part, rest - part * divisor
         return quotient
+
+
+# Every layer of a model repeats the same arithmetic on the same few sizes.
+_remembered = lru_cache(2**12)
+
+
+@_remembered
+def _number(value: int) -> Expression:
+    return Expression((((), int(value)),) if value else ())
+
+
+@_remembered
+def _sum(left: Expression, right: Expression | int) -> Expression:
+    return _summed([*left.terms, *Expression.of(right).terms])
+
+
+@_remembered
+def _product(left: Expression, right: Expression | int) -> Expression:
+    return _summed((tuple(sorted(a + b)), p * q) for a, p in left.terms for b, q in Expression.of(right).terms)
 
 
 def _summed(terms: Iterable[tuple[Monomial, int]]) -> Expression:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from .node import Concat, Iota, Move, Node, Pad, Pointwise, Reshape, Scalar, Scatter, SizeValue, Take, View
-from .sizes import Size, surely_equal, surely_same
+from .sizes import Size, most, surely_equal, surely_same
 from .types import BITS, DataType, Shape, bounds, cast_number
 
 
@@ -121,7 +121,7 @@ def pad(x: Node, before: Sequence[int], after: Sequence[int], value: float = 0) 
     """Surround `x` with `value`."""
     if not len(before) == len(after) == x.rank or any(size < 0 for size in (*before, *after)):
         raise TypeError(f"cannot pad {_describe(x)} with {list(before)} before and {list(after)} after")
-    if not any(before) and not any(after):
+    if not any(map(most, (*before, *after))):
         return x
     shape = tuple(map(sum, zip(before, x.shape, after, strict=True)))
     return Pad(x.data_type, shape, (x,), tuple(before), cast_number(value, x.data_type))

@@ -11,7 +11,7 @@ from .graph import Graph, label
 from .movement import broadcast, narrow, reshape, resized, scalar, view
 from .node import Mask, Node, Pad, Pointwise, Reshape, Scalar, Scan, Unrounded, View
 from .pointwise import cast, labelled_as, widen
-from .sizes import surely_same
+from .sizes import surely_equal, surely_same
 
 
 def simplify(outputs: Iterable[Node]) -> Graph:
@@ -72,7 +72,7 @@ def _composed(node: Node) -> Node:
 def _without_repeats(node: Node) -> Node | None:
     """Cut a node down along the axes where it only repeats itself. Clients expand masks first, and compute later."""
     if isinstance(node, Pad) and isinstance(node.source, Scalar):
-        varying = {axis for axis, size in enumerate(node.shape) if size > node.source.shape[axis]}
+        varying = {axis for axis, size in enumerate(node.shape) if not surely_equal(size, node.source.shape[axis])}
     elif isinstance(node, Pointwise) and all(isinstance(source, (View, Scalar)) for source in node.sources):
         varying = {axis for source in node.sources for axis in _moving_axes(source)}
     elif isinstance(node, Scan) and _counts(node):

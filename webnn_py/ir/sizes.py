@@ -52,9 +52,9 @@ class Assumptions:
     def conditions(self) -> list[Condition]:
         return list(self._conditions.values())
 
-    def is_open(self, name: str) -> bool:
-        """Tell whether a name was declared with more than one size."""
-        return name in self._open
+    def is_free(self, name: str) -> bool:
+        """Tell whether a name is open, and has not turned out to be a number or to follow from others."""
+        return name in self._open and name not in self._definitions
 
     @property
     def has_open_sizes(self) -> bool:
@@ -207,10 +207,10 @@ def _arithmetic(operation: Callable[[Any, Any], Any], reflected: bool = False) -
     """Make a method of Size. With a float it computes as an int would; a tensor is left to answer for itself."""
 
     def method(size: Size, other: Any) -> Any:
-        if isinstance(other, float) or (operation is truediv and isinstance(other, Size | Integral)):
+        if isinstance(other, float) or (operation is truediv and isinstance(other, _INTEGERS)):
             numbers = int(size), other if isinstance(other, float) else int(other)
             return operation(*(numbers[::-1] if reflected else numbers))
-        if not isinstance(other, Size | Integral):
+        if not isinstance(other, _INTEGERS):
             return NotImplemented
         left, right = (other, size) if reflected else (size, other)
         if operation is mod:
@@ -253,14 +253,14 @@ class Size(_Int):
     def __eq__(self, other: object) -> bool:
         if isinstance(other, float):
             return other.is_integer() and self == int(other)
-        if not isinstance(other, Size | Integral):
+        if not isinstance(other, _INTEGERS):
             return NotImplemented
         return self is other or self.assumptions.is_zero(self.expression - expression_of(other))
 
     def __lt__(self, other: Any) -> bool:
         if isinstance(other, float):
             return self < int(-(-other // 1)) if abs(other) < inf else other == inf
-        if not isinstance(other, Size | Integral):
+        if not isinstance(other, _INTEGERS):
             return NotImplemented
         return self.assumptions.is_negative(self.expression - expression_of(other))
 
@@ -295,6 +295,9 @@ class Size(_Int):
     __truediv__, __rtruediv__ = _arithmetic(truediv), _arithmetic(truediv, reflected=True)
 
 
+_INTEGERS = int, Size, Integral  # An abstract class is slow to ask, so it comes last.
+
+
 def expression_of(size: Any) -> Expression:
     return size.expression if isinstance(size, Size) else Expression.of(int(size))
 
@@ -318,7 +321,7 @@ def surely_same(a: Sequence[int], b: Sequence[int]) -> bool:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Size | Integral | float)
+    return isinstance(value, (float, _INTEGERS))
 
 
 def _size(expression: Expression, assumptions: Assumptions) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,7 +48,7 @@ class OnnxNode:
     def opset(self) -> int:
         return self.opsets.get(_domain(self.proto.domain), 1)
 
-    @property
+    @cached_property
     def schema(self) -> onnx.defs.OpSchema | None:
         key = self.proto.op_type, self.opset, _domain(self.proto.domain)
         return onnx.defs.get_schema(*key) if onnx.defs.has(*key) else None

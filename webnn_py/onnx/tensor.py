@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import MLOperand, NotSupportedError
-from webnn_py.api.tracing import Size, count_to, operand_of, surely_equal, surely_same, values_of
+from webnn_py.api.tracing import Size, count_to, most, operand_of, surely_equal, surely_same, values_of
 
 from . import extras
 from .ranges import Range
@@ -285,10 +285,11 @@ class Tensor:
         """Extend an axis, or crop it by a negative amount."""
         axis = self.axis(axis)
         result = self
-        if before > 0 or after > 0:
-            sides = [[max(side, 0) * (other == axis) for other in range(self.rank)] for side in (before, after)]
+        added = at_least_zero(before), at_least_zero(after)
+        if any(map(most, added)):
+            sides = [[side if other == axis else 0 for other in range(self.rank)] for side in added]
             result = self.apply(Builder.pad, *sides, value=value)
-        return result.narrow(axis, max(-before, 0), before + self.shape[axis] + after)
+        return result.narrow(axis, added[0] - before, before + self.shape[axis] + after)
 
     def take(self, indices: Tensor | Array, axis: int) -> Tensor:
         indices = indices if isinstance(indices, Tensor) else self.constant(indices, "int32")
@@ -403,6 +404,11 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
 def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
     """Join tensors along a new axis."""
     return concat([part.reshape(1, *part.shape).move_axis(0, axis) for part in parts], axis)
+
+
+def at_least_zero(size: int) -> int:
+    """Like `max(size, 0)`, but it never asks whether an open size is 0, as a padding may be in every other run."""
+    return 0 if most(size) <= 0 or size < 0 else size
 
 
 def _any_open(numbers: Iterable[object]) -> bool:

@@ -165,9 +165,11 @@ class _Translator:
             return self._mapped(node, mapping, inputs, scope)
         fixed = all(x.fixed for x in given) and host.can_evaluate(node)
         dtypes = [x.dtype for x in given] + ([dtype_of(node.attributes["to"])] if node.op == "Cast" else [])
-        host_only = any(dtype.name not in STORAGE for dtype in dtypes) or not (mapping or host.can_expand(node))
+        host_only = fixed and (
+            any(each.name not in STORAGE for each in dtypes) or not (mapping or host.can_expand(node))
+        )
         arithmetic = node.op in host.SHAPE_ARITHMETIC and all(x.at_hand and x.size <= SMALL for x in given)
-        if node.op in host.GENERATORS or (fixed and (host_only or arithmetic)):
+        if node.op in host.GENERATORS or host_only or (fixed and arithmetic):
             with suppress(OutOfRangeError):  # which is for the mapping's own check to report
                 return [self.target.constant(array) for array in _evaluate(node, inputs)]
         if not mapping:

@@ -1,5 +1,6 @@
 """ONNX's element types, which NumPy's stand for here, and the WebNN type that holds each."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def dtype_of(element_type: int) -> DType:
 UINT4 = dtype_of(TensorProto.UINT4)
 
 
+@cache
 def storage(dtype: DType) -> Any:
     """Name the WebNN type that holds every value of this type."""
     if dtype.name not in STORAGE:

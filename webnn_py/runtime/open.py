@@ -21,7 +21,8 @@ from .backend import Backend, Program
 from .ledger import Buffer
 from .states import States
 
-KEPT = 8  # traces, and programs
+KEPT = 12  # traces, and programs
+_LEAST_CACHED = 64  # rows
 
 
 @dataclass(eq=False)
@@ -133,13 +134,17 @@ class OpenRunner:
             for dimension, room in zip(declared.dimensions, rooms[state], strict=True)
             if dimension == name
         ]
+        power_of_two = 1 << (size - 1).bit_length()
         if target.spare_capacity > 1:
-            return min(in_states, default=max(4, 1 << (size - 1).bit_length()))
+            return min(in_states, default=max(4, power_of_two))
+        if in_states:  # Little of a run's work is done for each row of a cache.
+            return min(max(_LEAST_CACHED, power_of_two), *in_states)
         step = max(1 << max(size - 1, 0).bit_length() >> 3, 1 if size <= 4 else 4 if size <= 8 else 16)
-        return min([-(-size // step) * step, *in_states])
+        return -(-size // step) * step
 
     async def _compiled(self, traced: Trace, sizes: Sizes, rooms: dict[str, Shape]) -> Variant:
-        exact = {name: size for name, size in sizes.items() if traced.graph.assumptions.is_open(name)}
+        assumptions = traced.graph.assumptions  # A name that follows from others has its capacity from them.
+        exact = {name: size for name, size in sizes.items() if assumptions.is_free(name)}
         ample = {name: self._capacity(name, size, rooms) for name, size in exact.items()}
         try:
             return await self._loaded(traced, ample, rooms)

@@ -65,9 +65,10 @@ def update_of(output: Node, state: str, readers: Readers, verdict: Node | None =
         if isinstance(node, Concat) and len(node.sources) == 2 and is_state(node.source):
             return None if node.sources[1] is node.source else _appended(node.source, node.sources[1], node.axis)
         if isinstance(node, Pad) and is_state(node.source) and not any(node.before):
-            axis, *others = (axis for axis, size in enumerate(node.shape) if size != node.source.shape[axis])
-            added = resized(node.shape, axis, node.shape[axis] - node.source.shape[axis])
-            return None if others else _appended(node.source, scalar(node.fill, node.data_type, added), axis)
+            axes = [axis for axis, size in enumerate(node.shape) if size != node.source.shape[axis]]
+            if len(axes) == 1:
+                added = resized(node.shape, axes[0], node.shape[axes[0]] - node.source.shape[axes[0]])
+                return _appended(node.source, scalar(node.fill, node.data_type, added), axes[0])
         return None
 
     if BITS[output.data_type] < 32:

@@ -118,7 +118,12 @@ def power(base: Tensor, exponent: Tensor, /) -> Tensor:
 @maps("Mod", widen=True)
 def modulo(a: Tensor, b: Tensor, /, *, fmod: Flag = 0) -> Tensor:
     remainder = _float_remainder(a, b) if is_float(a.dtype) else a % b
-    if fmod or a.dtype.kind == "u":
+    are_sizes = (
+        not is_float(a.dtype)
+        and all(x.listed or x.at_hand for x in (a, b))
+        and all(n >= 0 for n in (*a.numbers, *b.numbers))
+    )
+    if fmod or a.dtype.kind == "u" or are_sizes:
         return remainder
     return remainder.equal(0).where(b * 0, ((remainder < 0) ^ (b < 0)).where(remainder + b, remainder))
 
@@ -141,6 +146,8 @@ def cast_like(x: Tensor, model: Tensor, /, *, saturate: Flag = 1, round_mode: Ro
     del saturate, round_mode  # they are for 8-bit floats, which are refused
     if x.at_hand and x.size <= SMALL and model.dtype.name in STORAGE:
         return x.constant(x.known.astype(model.dtype), model.dtype)
+    if not x.size:
+        return model.emptied(*x.shape)
     if x.listed is not None and model.dtype == "int64":
         return x.target.listed(x.listed, model.dtype, x.shape)
     return x.cast(model.dtype)

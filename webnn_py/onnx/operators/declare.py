@@ -73,8 +73,12 @@ class Mapping:
     data_inputs: int | None = None  # how many inputs matter for more than their shape and type, if not all
 
     @cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(inspect.signature(self.function).parameters)
+        return dict(self._signature.parameters)
 
     @cached_property
     def _choices(self) -> dict[str, tuple[Any, ...]]:
@@ -95,7 +99,7 @@ class Mapping:
         if problems:
             raise NotSupportedError("; ".join(problems))
         try:
-            inspect.signature(self.function).bind(*node.inputs, **self._keywords(node.attributes, len(node.outputs)))
+            self._signature.bind(*node.inputs, **self._keywords(node.attributes, len(node.outputs)))
         except TypeError as error:
             raise NotSupportedError(str(error)) from None
 

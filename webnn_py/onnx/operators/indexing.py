@@ -169,7 +169,7 @@ def _combined(original: Tensor, rows: Tensor, updates: Tensor, reduction: Reduct
         ones = original.constant(1).expand(*rows.shape)
         return _combined(original, rows, updates, "add") / _combined(ones, rows, ones, "add")
     combine = {"add": Builder.add, "mul": Builder.mul, "max": Builder.max, "min": Builder.min}[reduction]
-    for step in range((rows.size - 1).bit_length()):
+    for step in range(int(rows.size - 1).bit_length()):
         distance = 1 << step
         same_row = rows.equal(rows.pad(0, distance, -distance, -1))
         updates = same_row.where(updates.pad(0, distance, -distance).apply(combine, updates), updates)

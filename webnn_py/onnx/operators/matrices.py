@@ -3,8 +3,6 @@
 from collections import Counter
 from math import prod
 
-import numpy as np
-
 from webnn_py import MLGraphBuilder as Builder
 from webnn_py import NotSupportedError
 
@@ -103,7 +101,8 @@ def _contract(a: Tensor, a_letters: str, b: Tensor, b_letters: str, needed: str)
     rows = "".join(letter for letter in a_letters if letter not in b_letters and letter in needed)
     columns = "".join(letter for letter in b_letters if letter not in a_letters and letter in needed)
     a, b = _arranged(a, a_letters, batch + rows + summed), _arranged(b, b_letters, batch + columns + summed)
-    inner = np.broadcast_shapes(a.shape[len(batch + rows) :], b.shape[len(batch + columns) :])
+    pairs = zip(a.shape[len(batch + rows) :], b.shape[len(batch + columns) :], strict=True)
+    inner = [other if size == 1 else size for size, other in pairs]
     a, b = a.expand(*a.shape[: len(batch + rows)], *inner), b.expand(*b.shape[: len(batch + columns)], *inner)
     left, right = (x.reshape(*x.shape[: len(batch)], -1, prod(inner)) for x in (a, b))
     result = product(left, right.move_axis(-1, -2))

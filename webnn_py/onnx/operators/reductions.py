@@ -63,7 +63,7 @@ def running_product(x: Tensor, axis: int, /, *, exclusive: Flag = 0, reverse: Fl
         return y.pad(axis, -distance, distance, 1) if reverse else y.pad(axis, distance, -distance, 1)
 
     x = delayed(x, 1) if exclusive else x
-    for step in range((x.shape[axis] - 1).bit_length()):
+    for step in range(int(x.shape[axis] - 1).bit_length()):
         x = x * delayed(x, 1 << step)
     return x
 

@@ -1,16 +1,18 @@
-"""Resizing, whose source positions the host works out, and sampling at computed positions."""
+"""Resizing, whose source positions the host works out unless a size is open, and sampling at computed positions."""
 
 from collections.abc import Iterator
 from functools import reduce
 from itertools import product
 from math import ceil, prod
 from operator import add
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from webnn_py import MLGraphBuilder as Builder
+from webnn_py.api.tracing import Size, surely_equal
 
+from ..sizes import check_size
 from ..tensor import Tensor
 from ..types import Array, is_float
 from .declare import Flag, Ints, maps
@@ -29,6 +31,7 @@ Policy = Literal["stretch", "not_larger", "not_smaller"]
 Padding = Literal["zeros", "border", "reflection"]
 Numbers = TypeVar("Numbers", Array, Tensor)
 
+_ON_DEVICE = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn")
 _TIE = 0.5 + 1e-6  # as in onnxruntime, a source that rounding has moved this little is still halfway
 
 
@@ -51,10 +54,21 @@ def resize(
     nearest_mode: Rounding = "round_prefer_floor",
 ) -> Tensor:
     axes = [x.axis(axis) for axis in axes or range(x.rank)]
-    old = np.array([x.shape[axis] for axis in axes])
+    plain = keep_aspect_ratio_policy == "stretch" and not (antialias or exclude_outside or nearest_mode == "opset_10")
+    if plain and coordinate_transformation_mode in _ON_DEVICE and (steps := _open_steps(x, axes, scales, sizes)):
+        result = x if mode == "nearest" else x.cast("float32")
+        for axis, size, ratio in steps:
+            places = _sources(
+                coordinate_transformation_mode, x.target.counted(size, dtype="float32"), x.shape[axis], ratio
+            )
+            result = _sampled(result, axis, places, mode, nearest_mode, cubic_coeff_a)
+        return _rounded_like(x, result)
+    old = np.array([int(x.shape[axis]) for axis in axes])
+    sizes = sizes and list(map(int, sizes))
     scales, new = _scales_and_sizes(old, scales, sizes, keep_aspect_ratio_policy)
     if not new.all():
         return x.constant(np.empty([new[axes.index(i)] if i in axes else size for i, size in enumerate(x.shape)]))
+    check_size(x.dtype, [int(new[axes.index(i)]) if i in axes else size for i, size in enumerate(x.shape)])
     cropping = coordinate_transformation_mode == "tf_crop_and_resize"
     regions = roi.reshape(2, -1).T if cropping and roi is not None and roi.size else np.array([[0, 1]] * len(axes))
     result, outside = x if mode == "nearest" else x.cast("float32"), []
@@ -64,17 +78,49 @@ def resize(
             continue
         precision = np.float32 if mode == "nearest" else np.float64  # so that a tie falls as in onnxruntime
         positions = np.arange(new[index], dtype=precision)
-        sources = _sources(coordinate_transformation_mode, positions, x.shape[axis], scale, region.astype(precision))
+        length = int(old[index])
+        if cropping:
+            sources = _cropped(positions, length, region.astype(precision))
+        else:
+            sources = _sources(coordinate_transformation_mode, positions, length, float(scale))
         if mode == "nearest":
-            result = result.take(_nearest(sources, nearest_mode, scale).clip(0, x.shape[axis] - 1), axis)
+            result = result.take(_nearest(sources, nearest_mode, scale).clip(0, length - 1), axis)
         else:
             cubic = cubic_coeff_a if mode == "cubic" else None
             result = _interpolated(result, axis, sources, cubic, min(scale, 1) if antialias else 1, exclude_outside)
         if cropping:
-            outside.append(x.constant((sources < 0) | (sources > x.shape[axis] - 1), bool).along(axis, x.rank))
+            outside.append(x.constant((sources < 0) | (sources > length - 1), bool).along(axis, x.rank))
     for mask in outside:
         result = mask.where(extrapolation_value, result)
+    return _rounded_like(x, result)
+
+
+def _rounded_like(x: Tensor, result: Tensor) -> Tensor:
     return (result if result.dtype == x.dtype or is_float(x.dtype) else result.apply(Builder.round_even)).cast(x.dtype)
+
+
+def _open_steps(x: Tensor, axes: Ints, scales: Array | None, sizes: Ints | None) -> list[tuple[int, int, Tensor]]:
+    """List each axis that changes with its new size and its scale, or nothing if the host is to do the work."""
+    if bool(sizes) == (scales is not None and scales.size > 0):
+        return []
+    if not (x.has_open_shape or any(isinstance(size, Size) for size in sizes or ())):
+        return []
+    steps = []
+    for axis, wanted in zip(axes, sizes or np.asarray(scales).tolist(), strict=True):
+        old = x.shape[axis]
+        if sizes and not surely_equal(old, wanted):
+            steps.append((axis, wanted, x.constant(wanted, "float32") / x.constant(old, "float32")))
+        elif not sizes and wanted != 1:
+            steps.append((axis, _scaled(old, wanted), x.constant(wanted, "float32")))
+    return steps if all(size > 0 for _, size, _ in steps) else []
+
+
+def _scaled(size: int, scale: float) -> int:
+    """Multiply in float32, and round down. The size stays open if the product is exact."""
+    numerator, denominator = scale.as_integer_ratio()
+    if abs(numerator) < 2**8 and size < 2**16:
+        return size * numerator // denominator
+    return int(np.float32(int(size)) * np.float32(scale))
 
 
 def _scales_and_sizes(old: Array, scales: Array | None, sizes: Ints | None, policy: Policy) -> tuple[Array, Array]:
@@ -90,22 +136,30 @@ def _scales_and_sizes(old: Array, scales: Array | None, sizes: Ints | None, poli
     return ratios, (ratios * old + 0.5).astype(int)
 
 
-def _sources(transformation: Transformation, positions: Array, old: int, scale: float, region: Array) -> Array:
-    """Find where in the input each element of the result lies."""
-    new, scale = len(positions), float(scale)
+def _sources(transformation: Transformation, positions: Numbers, old: int, scale: Any) -> Numbers:
+    """Find where in the input each element of the result lies. The scale is a number, or a tensor as they are."""
+    new = positions.shape[0]
+    sources: Numbers
     if transformation == "asymmetric":
-        return positions / scale
-    if transformation == "tf_half_pixel_for_nn":
-        return (positions + 0.5) / scale
-    if transformation == "half_pixel_symmetric":
-        return old / 2 * (1 - new / (old * scale)) + (positions + 0.5) / scale - 0.5
-    if transformation == "tf_crop_and_resize":
-        start, end = region
-        offsets = positions * (end - start) * (old - 1) / (new - 1) if new > 1 else (end - start) * (old - 1) / 2
-        return np.atleast_1d(offsets + start * (old - 1))
-    if new == 1 and transformation != "half_pixel":
-        return positions
-    return positions * (old - 1) / (new - 1) if transformation == "align_corners" else (positions + 0.5) / scale - 0.5
+        sources = positions / scale
+    elif transformation == "tf_half_pixel_for_nn":
+        sources = (positions + 0.5) / scale
+    elif transformation == "half_pixel_symmetric":
+        sources = old / 2 * (1 - new / (old * scale)) + (positions + 0.5) / scale - 0.5
+    elif transformation != "half_pixel" and new == 1:
+        sources = positions
+    elif transformation == "align_corners":
+        sources = positions * (old - 1) / (new - 1)
+    else:
+        sources = (positions + 0.5) / scale - 0.5
+    return sources
+
+
+def _cropped(positions: Array, old: int, region: Array) -> Array:
+    """The same within a region of interest."""
+    new, (start, end) = len(positions), region
+    offsets = positions * (end - start) * (old - 1) / (new - 1) if new > 1 else (end - start) * (old - 1) / 2
+    return np.atleast_1d(offsets + start * (old - 1))
 
 
 def _nearest(sources: Array, rounding: Rounding, scale: float) -> Array:
@@ -125,12 +179,32 @@ def _interpolated(x: Tensor, axis: int, sources: Array, cubic: float | None, shr
         weights = np.maximum(1 - distances, 0)
     else:
         weights = np.select([distances <= 1, distances < 2], [_near(distances, cubic), _far(distances, cubic)])
-    inside = neighbours.clip(0, x.shape[axis] - 1)
+    inside = neighbours.clip(0, int(x.shape[axis]) - 1)
     weights = weights * (inside == neighbours) if exclude else weights
     totals = weights.sum(1, keepdims=True)
     weights = weights / np.where(totals, totals, 1)
     terms = x.take(inside, axis) * weights.reshape(*weights.shape, *[1] * (x.rank - 1 - axis))
     return terms.sum(axis + 1)
+
+
+def _sampled(x: Tensor, axis: int, sources: Tensor, mode: str, rounding: Rounding, cubic: float) -> Tensor:
+    """Do the work of `_nearest` or `_interpolated` on the device."""
+    first = sources.apply(Builder.floor)
+    past = sources - first
+
+    def neighbours(offset: Tensor | int) -> Tensor:
+        return x.take((first + offset).maximum(0).cast("int32"), axis)  # A gather clamps at the end by itself.
+
+    if mode == "nearest":
+        least = {"round_prefer_floor": _TIE, "round_prefer_ceil": 1 - _TIE, "floor": 1, "ceil": 0}[rounding]
+        return neighbours((past > least).cast("float32"))
+    weights = _cubic_weights(past, cubic) if mode == "cubic" else {0: 1 - past, 1: past}
+    return reduce(add, (neighbours(offset) * weight.along(axis, x.rank) for offset, weight in weights.items()))
+
+
+def _cubic_weights(past: Tensor, a: float) -> dict[int, Tensor]:
+    """Weigh each neighbour of a position that is this far past neighbour 0."""
+    return {-1: _far(1 + past, a), 0: _near(past, a), 1: _near(1 - past, a), 2: _far(2 - past, a)}
 
 
 def _near(distance: Numbers, a: float) -> Numbers:
@@ -176,8 +250,7 @@ def _taps(coordinate: Tensor, size: int, mode: str, padding: Padding, aligned: i
     first = source.apply(Builder.round_even if mode == "nearest" else Builder.floor)
     past = source - first
     if mode.endswith("cubic"):
-        a = -0.75
-        weights = {-1: _far(1 + past, a), 0: _near(past, a), 1: _near(1 - past, a), 2: _far(2 - past, a)}
+        weights = _cubic_weights(past, -0.75)
     else:
         weights = {0: past.constant(1)} if mode == "nearest" else {0: 1 - past, 1: past}
     for offset, weight in weights.items():

@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from webnn_py import MLGraphBuilder as Builder
+from webnn_py.api.tracing import most
 
 from ..host import sliced
 from ..sizes import LARGEST_BYTES, check_size
-from ..tensor import Tensor, concat
+from ..tensor import Tensor, at_least_zero, concat
 from ..types import Array, dtype_of, stored
 from .declare import Flag, Ints, maps
 
@@ -121,10 +122,10 @@ def pad(
         return x.emptied(*shape)
     check_size(x.dtype, shape)
     for axis, before, after in sides:
-        widths = max(before, 0), max(after, 0)
+        widths = at_least_zero(before), at_least_zero(after)
         if mode != "constant":
-            x = x.pad(axis, min(before, 0), min(after, 0))
-            x = x.take(_sources(x, x.shape[axis], *widths, mode), axis) if any(widths) else x
+            x = x.pad(axis, before - widths[0], after - widths[1])
+            x = x.take(_sources(x, x.shape[axis], *widths, mode), axis) if any(map(most, widths)) else x
         elif value is None or value.at_hand:
             x = x.pad(axis, before, after, 0 if value is None else stored(value.known).item())
         elif before or after:
@@ -136,7 +137,7 @@ def pad(
 def _sources(x: Tensor, size: int, before: int, after: int, mode: Literal["reflect", "edge", "wrap"]) -> Tensor | Array:
     """Find the position that each element of a padded axis repeats."""
     positions = x.target.counted(before + size + after, -before)
-    if positions.at_hand or (mode != "edge" and max(before, after) >= size):
+    if positions.at_hand or (mode != "edge" and (before >= size or after >= size)):
         return np.pad(np.arange(int(size)), (int(before), int(after)), mode)
     if mode == "edge":
         return positions.maximum(0).minimum(size - 1)

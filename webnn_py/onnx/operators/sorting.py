@@ -24,7 +24,7 @@ def sort(keys: Tensor, count: int, descending: bool = False) -> tuple[Tensor, Te
 
     Each pass merges neighbouring runs, and keeps at most `count` of each. So the work is n log(count) squared.
     """
-    *batch, size = keys.shape
+    batch, size, count = keys.shape[:-1], int(keys.shape[-1]), int(count)  # The passes depend on both.
     lowest, highest = (-inf, inf) if is_float(keys.dtype) else (np.iinfo(keys.dtype).min, np.iinfo(keys.dtype).max)
     precedes, filler = (gt, lowest) if descending else (lt, highest)  # Filler loses every tie, since it comes last.
     length = min(size, _FIRST_RUN)
@@ -58,7 +58,7 @@ def _merge(runs: Tensor, count: int, precedes: Precedes) -> Tensor:
         return precedes(runs.apply(extras.pick, right), runs.apply(extras.pick, left))
 
     length = runs.shape[2]
-    starts = runs.constant(np.arange(0, runs.size, 2 * length).reshape(-1, 1, 1), "int32")
+    starts = runs.target.counted(runs.size // (2 * length), 0, 2 * length).reshape(-1, 1, 1)
     places = np.arange(min(2 * length, count)).reshape(-1, 1)
     left, furthest = starts + np.maximum(places - length, 0), starts + np.minimum(places, length)
     both = starts * 2 + (places + length)

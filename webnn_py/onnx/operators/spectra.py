@@ -13,11 +13,11 @@ _LONGEST = 4096  # the table grows with the square of the length
 @maps("DFT", since=20, widen=True)
 def dft(x: Tensor, length: int | None = None, axis: int = -2, /, *, inverse: Flag = 0, onesided: Flag = 0) -> Tensor:
     to_real = inverse and onesided
-    length = length or (2 * (x.shape[axis] - 1) if to_real else x.shape[axis])
+    length = int(length or (2 * (x.shape[axis] - 1) if to_real else x.shape[axis]))
     if length > _LONGEST:
         raise NotSupportedError(f"a transform of {length} points is longer than {_LONGEST}")
     half = length // 2 + 1
-    given, wanted = min(x.shape[axis], half if to_real else length), half if onesided and not inverse else length
+    given, wanted = int(min(x.shape[axis], half if to_real else length)), half if onesided and not inverse else length
     turns = np.outer(np.arange(given), np.arange(wanted)) % length / length
     roots = np.exp((2j if inverse else -2j) * np.pi * turns).round(15)
     if to_real:  # all but the first and the middle frequency stand for their mirror images too
@@ -40,7 +40,8 @@ def dft_along_attribute(
 def stft(
     x: Tensor, step: int, window: Tensor | None = None, length: int | None = None, /, *, onesided: Flag = 1
 ) -> Tensor:
-    length = length or (window.size if window else x.shape[1])
-    starts = np.arange(0, x.shape[1] - length + 1, step)
-    frames = x.reshape(*x.shape[:2], -1).take(starts[:, None] + np.arange(length), 1)
+    length = int(length or (window.size if window else x.shape[1]))
+    starts = x.target.counted((x.shape[1] - length) // step + 1, 0, step)
+    places = starts.known[:, None] + np.arange(length) if starts.at_hand else starts.reshape(-1, 1) + np.arange(length)
+    frames = x.reshape(*x.shape[:2], -1).take(places, 1)
     return dft(frames * window.reshape(-1, 1) if window else frames, onesided=onesided)

@@ -2,8 +2,10 @@
 
 from typing import Any, Literal, NamedTuple
 
+from webnn_py.api.tracing import most
+
 from .. import extras
-from ..tensor import Tensor
+from ..tensor import Tensor, at_least_zero
 from .declare import Ints
 
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
@@ -41,7 +43,7 @@ def fitted(window: list[Slide], image: Ints, auto_pad: AutoPad, round_up: int = 
 
 def _fitted(slide: Slide, length: int, auto_pad: AutoPad, round_up: int) -> Slide:
     if auto_pad != "NOTSET":
-        total = 0 if auto_pad == "VALID" else max(0, (length - 1) // slide.stride * slide.stride + slide.span - length)
+        total = 0 if auto_pad == "VALID" else at_least_zero(slide.span - 1 - (length - 1) % slide.stride)
         slide = shared_out(slide, total, auto_pad)
     room = slide.before + length + slide.after - slide.span
     steps = (room + (slide.stride - 1) * round_up) // slide.stride
@@ -49,12 +51,13 @@ def _fitted(slide: Slide, length: int, auto_pad: AutoPad, round_up: int) -> Slid
         steps -= 1
     if steps < 0:
         raise ValueError(f"its window spans {slide.span} elements of an axis that has {length}")
-    return slide._replace(positions=steps + 1, overhang=max(0, steps * slide.stride - room))
+    return slide._replace(positions=steps + 1, overhang=at_least_zero(steps * slide.stride - room) if round_up else 0)
 
 
 def shared_out(slide: Slide, padding: int, auto_pad: AutoPad) -> Slide:
     """Divide padding between the two ends."""
-    before = padding // 2 if auto_pad == "SAME_UPPER" else padding - padding // 2
+    half = padding // 2 if most(padding) > 1 else 0
+    before = half if auto_pad == "SAME_UPPER" else padding - half
     return slide._replace(before=before, after=padding - before)
 
 

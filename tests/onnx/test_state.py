@@ -1,0 +1,198 @@
+"""States stay on the device, and give what onnxruntime gives when it is fed its own outputs."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.graphs import context_on
+from tests.onnx.small_models import assert_same, normal, parse, reference
+from tests.onnx.test_decoders import MERGED
+from webnn_py.onnx import load
+
+STEPS = [3, 1, 1, 2, 1, 1]
+
+
+def decoder(attention, groups, opset=21):
+    total = "total" if attention == GROUPED else "1"
+    cache = f"float[batch,{groups},old,8]"
+    text = f"""
+        (float[batch,new,32] q, float[batch,new,{8 * groups}] k, int64[batch,{total}] mask,
+         {cache} pastk, {cache} pastv)
+            => (float[] y, float[] presentk, float[] presentv) <int64[1] axes = {{1}}, int64 one = {{1}}> {{
+            v = Neg(k)
+            {attention}
+        }}"""
+    return parse(text, opset, heads=np.array([0, 0, 4, 8]))
+
+
+PLAIN = """
+    q4 = Reshape(q, heads)  k4 = Reshape(k, heads)  v4 = Reshape(v, heads)
+    qt = Transpose<perm=[0,2,1,3]>(q4)  kt = Transpose<perm=[0,2,1,3]>(k4)  vt = Transpose<perm=[0,2,1,3]>(v4)
+    presentk = Concat<axis=2>(pastk, kt)  presentv = Concat<axis=2>(pastv, vt)
+    keys = Transpose<perm=[0,1,3,2]>(presentk)
+    scores = MatMul(qt, keys)  weights = Softmax(scores)  y = MatMul(weights, presentv)"""
+GROUPED = """
+    count = ReduceSum<keepdims=0>(mask, axes)  last = Sub(count, one)  lasts = Cast<to=6>(last)
+    shape = Shape(mask)  length = Gather(shape, one)  total = Cast<to=6>(length)
+    y, presentk, presentv = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(
+        q, k, v, pastk, pastv, lasts, total)"""
+RESULTS = "y, presentk, presentv ="
+DECODERS = {
+    "Concat": (PLAIN, 4),
+    "Attention": (f'{RESULTS} Attention<q_num_heads=4, kv_num_heads=2, is_causal=1>(q, k, v, "", pastk, pastv)', 2, 23),
+    "MultiHeadAttention": (
+        f'{RESULTS} com.microsoft.MultiHeadAttention<num_heads=4, unidirectional=1>(q, k, v, "", "", "", pastk, pastv)',
+        4,
+    ),
+    "GroupQueryAttention": (GROUPED, 2),
+}
+
+
+class Pair:
+    """A model with states beside onnxruntime, which is handed its own."""
+
+    def __init__(self, proto, context, state, **start):
+        self.model, self._expected = load(proto, context, state=state), reference(proto)
+        self._state, self._start, self._held = state, start, start
+
+    def reset(self):
+        self.model.reset()
+        self._held = self._start
+
+    def check(self, inputs):
+        wanted = self._expected(inputs | self._held)
+        states = {name: wanted.pop(output) for output, name in self._state.items()}
+        self._held = self._held | {name: array for name, array in states.items() if array.size}
+        assert_same(self.model.run(inputs), wanted)
+
+
+def decoding(name, context, batch=1):
+    groups = DECODERS[name][1]
+    empty = normal(batch, groups, 0, 8)
+    pair = Pair(decoder(*DECODERS[name]), context, {"presentk": "pastk", "presentv": "pastv"}, pastk=empty, pastv=empty)
+
+    def step(new, total):
+        mask = np.ones((batch, total if name.startswith("Group") else 1), np.int64)
+        return {"q": normal(total, batch, new, 32)[0], "k": normal(total, batch, new, 8 * groups)[0], "mask": mask}
+
+    return pair, step
+
+
+def check_decoder(context, compiled, name):
+    pair, step = decoding(name, context)
+    for new, total in zip(STEPS, np.cumsum(STEPS).tolist(), strict=True):
+        pair.check(step(new, total))
+    assert [len(plan.in_place) for plan in compiled.plans] == [0, 2, 2]  # a prompt, one token, and several
+    assert [len(trace.graph.attentions) for trace in compiled.traces[1:]] == [1, 1]
+
+
+@pytest.mark.parametrize("name", DECODERS)
+def test_a_cache_grows_in_place_under_fused_attention(compiled, name):
+    check_decoder(context_on("numpy"), compiled, name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["wasm", "wgsl"])
+@pytest.mark.parametrize("name", ["Concat", "GroupQueryAttention"])
+def test_the_same_when_compiled(compiled, backend, name):
+    check_decoder(context_on(backend), compiled, name)
+    assert all(any("attention" in step.name for step in plan.plan.run.routine.steps) for plan in compiled.plans[1:])
+
+
+def test_sequences_of_a_batch_have_their_own_lengths():
+    pair, step = decoding("GroupQueryAttention", context_on("numpy"), batch=2)
+    pair.check(step(4, 4))
+    for total in (5, 6, 7):
+        inputs = step(1, total)
+        inputs["mask"][1, -2:] = 0
+        pair.check(inputs)
+
+
+@pytest.mark.parametrize("flag", [-9, 9])
+def test_a_run_that_the_device_refuses_leaves_the_cache_as_it_was(each_context, flag):
+    pair, step = decoding("GroupQueryAttention", each_context)
+    pair.check(step(3, 3))
+    with pytest.raises(ValueError, match="its index is out of range"):
+        pair.model.run(step(1, 4) | {"mask": np.full((1, 4), flag)})
+    pair.check(step(1, 4))
+
+
+@pytest.mark.parametrize(("indices", "in_place"), [("Identity(at)", 1), ("Abs(at)", 0)])
+def test_a_scatter_is_in_place_unless_the_device_may_refuse_it(compiled, indices, in_place):
+    text = f"""(float[4,2] table, int64[1,1] at, float[1,2] row) => (float[] y, float[] next) {{
+        i = {indices}  next = ScatterND(table, i, row)  y = Neg(next)
+    }}"""
+    pair = Pair(parse(text), context_on("numpy"), {"next": "table"}, table=np.zeros((4, 2), np.float32))
+    for at in (3, 1):
+        pair.check({"at": np.array([[at]]), "row": normal(at, 2)[:1]})
+        with pytest.raises(ValueError, match="index"):
+            pair.model.run({"at": [[4]], "row": [[7, 7]]})
+    assert [len(plan.in_place) for plan in compiled.plans] == [in_place]
+
+
+def test_a_merged_decoder_keeps_a_state_whose_output_is_empty():
+    text = MERGED.replace("float[1,frames,40] heard,", "float[1,frames,40] heard, float[1,kept,40] memory,")
+    text = text.replace("b_mixed = MatMul", "summary = ReduceMean(memory)  b_own = MatMul").replace(
+        "unchanged = Constant", "b_mixed = Add(b_own, summary)  unchanged = Constant"
+    )
+    proto, empty = parse(text, table=normal(50, 40) / 4, projection=normal(40, 40) / 4), normal(1, 0, 40)
+    pair = Pair(proto, context_on("numpy"), {"present": "past", "present_encoder": "memory"}, past=empty, memory=empty)
+    for frames in (2, 5):
+        for count, tokens in enumerate([[3, 1, 4], [15], [9], [2]]):
+            pair.check(
+                {"ids": np.array([tokens]), "heard": normal(1, frames, 40), "use_cache_branch": np.array([count > 0])}
+            )
+        pair.reset()
+
+
+def recurrent(batch):
+    return parse(
+        f"(float[{batch},4] x, float[2,{batch},4] h) => (float[] y, float[] next) {{ next = Add(h, x)  y = Neg(next) }}"
+    )
+
+
+@pytest.mark.parametrize("batch", ["batch", "?"])
+def test_a_state_starts_as_zeros_with_the_batch_of_the_inputs(context, batch):
+    model = load(recurrent(batch), context, state={"next": "h"})
+    assert (list(model.inputs), list(model.outputs)) == (["x"], ["y"])
+    for size in (3, 1, 2):
+        x = normal(size, 4)
+        assert_same(model.run({"x": x}), {"y": -np.stack([x, x])})
+        with pytest.raises(TypeError, match=rf"is 5 in input 'x', but {size} in the state 'h': call reset\(\)"):
+            model.run({"x": normal(5, 4)})
+        assert_same(model.run({"x": x}), {"y": -2 * np.stack([x, x])})
+        model.reset()
+
+
+def test_threads_take_turns_with_a_state(context):
+    model = load(recurrent(1), context, state={"next": "h"})
+    with ThreadPoolExecutor(4) as pool:
+        counts = pool.map(lambda _: -model.run({"x": [[1, 1, 1, 1]]})["y"].max(), range(20))
+        assert sorted(counts) == list(range(1, 21))
+
+
+def test_a_state_survives_a_name_that_comes_to_have_two_sizes():
+    text = """(float[n] a, float[n] b, float[old] past) => (float[] y, float[] present) {
+        present = Concat<axis=0>(past, a)  y = Concat<axis=0>(present, b)
+    }"""
+    pair = Pair(parse(text), context_on("numpy"), {"present": "past"}, past=normal(0))
+    for a, b in [(2, 2), (3, 4), (5, 5), (300, 2), (2, 2)]:
+        pair.check({"a": normal(a), "b": normal(b)})
+
+
+@pytest.mark.parametrize(
+    ("state", "error", "message"),
+    [
+        (["next"], TypeError, "state must map"),
+        ({"later": "h"}, ValueError, "'later' matches no output"),
+        ({"ne*": "h*"}, ValueError, "'next' has no input 'hxt'"),
+        ({"ne*": "h"}, ValueError, r"as many \*"),
+        ({"next": "h", "y": "h"}, ValueError, "in two states"),
+        ({"next": "x"}, ValueError, r"'next' \(float32 \[2, 1, 4\]\) cannot be the state 'x'"),
+        ({"next": "h"}, TypeError, "'h' is a state, which the model keeps"),
+    ],
+)
+def test_a_wrong_state_is_named(state, error, message):
+    with pytest.raises(error, match=message):
+        load(recurrent(1), context_on("numpy"), state=state).run({"h": normal(2, 1, 4)})
