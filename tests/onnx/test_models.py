@@ -8,6 +8,7 @@ import pytest
 
 from examples.common import model_file
 from harness.models import catalog, language
+from tests.graphs import context_on
 from tests.onnx.small_models import assert_matches_onnxruntime, assert_same, normal, reference
 from webnn_py import MLGraphBuilder
 from webnn_py.onnx import load
@@ -39,8 +40,9 @@ def test_what_pytorch_exports(name, shape, exporter, context):
 
 
 @pytest.mark.slow
-def test_minilm(context):
-    assert_matches_onnxruntime(context, catalog.minilm().onnx, sentences(1, 9), sentences(2, 24))
+def test_minilm(context, compiled):
+    assert_matches_onnxruntime(context, catalog.minilm().onnx, sentences(1, 9), sentences(2, 24), sentences(2, 19))
+    assert (len(compiled.traces), len(compiled.plans), len(compiled.traces[1].graph.attentions)) == (2, 2, 6)
 
 
 @pytest.mark.slow
@@ -68,11 +70,13 @@ def test_quantised_minilm_is_much_closer_to_onnxruntime_than_either_is_to_float3
 
 
 @pytest.mark.slow
-def test_resnet18(context):
+def test_resnet18(context, compiled):
     model = onnx.load(catalog.resnet18().onnx)
-    for size in model.graph.input[0].type.tensor_type.shape.dim[2:]:
-        size.dim_param = "side"
-    assert_matches_onnxruntime(context, model, *({"image": normal(1, 3, side, side)} for side in (64, 97)))
+    height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
+    height.dim_param, width.dim_param = "height", "width"
+    sizes = [(64, 64), (97, 66), (100, 75)]
+    assert_matches_onnxruntime(context, model, *({"image": normal(1, 3, *size)} for size in sizes))
+    assert (len(compiled.traces), len(compiled.plans)) == (2, 2)
 
 
 @pytest.mark.slow
@@ -89,6 +93,19 @@ def test_smollm2_reads_a_prompt_and_continues_it(precision, tolerance, context):
         outputs = model.run(inputs)
         assert_same(outputs, expected(inputs), tolerance)
         cache = {name: outputs[name.replace("past_key_values", "present")] for name in cache}
+
+
+@pytest.mark.slow
+def test_smollm2_keeps_its_cache_in_place(compiled):
+    path = language.smollm2("q4", layers=2)
+    model, expected = load(path, context_on("numpy"), state={"present.*": "past_key_values.*"}), reference(path)
+    tokens, cache = np.array([[1, 4093, 198, 1780, 314, 260, 3575]]), normal(1, 3, 0, 64)
+    whole = {"input_ids": tokens, "position_ids": np.arange(7)[None], "attention_mask": np.ones_like(tokens)}
+    logits = expected(whole | {f"past_key_values.{i}.{part}": cache for i in (0, 1) for part in ("key", "value")})
+    for start, end in [(0, 4), (4, 5), (5, 6), (6, 7)]:
+        inputs = {name: array[:, start:end] for name, array in whole.items()} | {"attention_mask": [[1] * end]}
+        assert_same(model.run(inputs), {"logits": logits["logits"][:, start:end]})
+    assert ([len(plan.in_place) for plan in compiled.plans], len(compiled.traces[1].graph.attentions)) == ([0, 4], 2)
 
 
 @pytest.mark.slow

@@ -100,6 +100,52 @@ def test_the_same_when_compiled(compiled, backend, name):
     assert all(any("attention" in step.name for step in plan.plan.run.routine.steps) for plan in compiled.plans[1:])
 
 
+# A block of GPT-2 as PyTorch traces it: the positions, the causal mask and every reshape come from shapes.
+GPT2 = """
+    (int64[batch,new] ids, int64[batch,total] mask, float[batch,2,old,8] pastk, float[batch,2,old,8] pastv)
+        => (float[] logits, float[] presentk, float[] presentv)
+        <int64 one = {1}, int64 two = {2}, int64[1] zero = {0}, int64[1] rest = {-1}, int64[1] width = {16},
+         int64[1] third = {2}, int64[1] fourth = {3}, int64[2] head = {2, 8}, int64[2] middle = {1, 2},
+         float half = {0.5}, float unit = {1}, float lowest = {-3e38}> {
+        shape = Shape(ids)  count = Gather(shape, one)  past_shape = Shape(pastk)  held = Gather(past_shape, two)
+        end = Add(count, held)  range = Range(held, end, one)  counts = Unsqueeze(count, zero)
+        rows = Concat<axis=0>(rest, counts)  positions = Reshape(range, rows)
+        words = Gather(wte, ids)  places = Gather(wpe, positions)  x = Add(words, places)
+        flat_shape = Concat<axis=0>(rest, width)  flat = Reshape(x, flat_shape)  product = Gemm(flat, attn)
+        wide = Concat<axis=0>(shape, rest)  qkv = Reshape(product, wide)  q, k, v = Split<axis=2, num_outputs=3>(qkv)
+        heads = Concat<axis=0>(shape, head)  q4 = Reshape(q, heads)  k4 = Reshape(k, heads)  v4 = Reshape(v, heads)
+        qt = Transpose<perm=[0,2,1,3]>(q4)  kt = Transpose<perm=[0,2,1,3]>(k4)  vt = Transpose<perm=[0,2,1,3]>(v4)
+        presentk = Concat<axis=-2>(pastk, kt)  presentv = Concat<axis=-2>(pastv, vt)
+        keys = Transpose<perm=[0,1,3,2]>(presentk)  raw = MatMul(qt, keys)
+        value_shape = Shape(presentv)  depth = Gather(value_shape, fourth)  float_depth = Cast<to=1>(depth)
+        root = Pow(float_depth, half)  scaled = Div(raw, root)
+        length = Gather(value_shape, third)  first = Sub(length, counts)
+        band = Slice(causal, first, length, third)  seen = Slice(band, zero, length, fourth)
+        visible = Where(seen, scaled, lowest)
+        flags = Unsqueeze(mask, middle)  kept = Cast<to=1>(flags)  dropped = Sub(unit, kept)
+        penalty = Mul(dropped, lowest)  scores = Add(visible, penalty)  weights = Softmax(scores)
+        mixed = MatMul(weights, presentv)  tokens = Transpose<perm=[0,2,1,3]>(mixed)  merged = Reshape(tokens, wide)
+        table = Transpose(wte)  logits = MatMul(merged, table)
+    }"""
+
+
+def test_gpt2_compiles_for_a_prompt_and_for_a_token_and_a_full_cache_loses_nothing(compiled):
+    weights = {"wte": normal(50, 16), "wpe": normal(40, 16), "attn": normal(16, 48) / 4}
+    proto, empty = parse(GPT2, **weights, causal=np.tri(64, dtype=bool)[None, None]), normal(2, 2, 0, 8)
+    pair = Pair(proto, context_on("numpy"), {"presentk": "pastk", "presentv": "pastv"}, pastk=empty, pastv=empty)
+
+    def step(new, total):
+        return {"ids": np.arange(total, total + 2 * new).reshape(2, new) % 50, "mask": np.ones((2, total), np.int64)}
+
+    for new, total in [(5, 5), *((1, total) for total in range(6, 39))]:
+        pair.check(step(new, total))
+    assert [len(plan.in_place) for plan in compiled.plans] == [0, 2]
+    assert [(len(trace.graph.attentions), trace.note.faults) for trace in compiled.traces[1:]] == [(1, {})]
+    with pytest.raises(ValueError, match="what it indexes has 40 entries"):
+        pair.model.run(step(3, 41))
+    pair.check(step(2, 40))
+
+
 def test_sequences_of_a_batch_have_their_own_lengths():
     pair, step = decoding("GroupQueryAttention", context_on("numpy"), batch=2)
     pair.check(step(4, 4))
