@@ -98,8 +98,8 @@ class Cold(Contender):
             names = [output.name for output in session.get_outputs()]
             self._run = lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
             shapes = {port.name: port.shape for port in session.get_inputs()}
-        caches = {name: shape for name, shape in shapes.items() if name not in self._runs[0]}
-        self._caches = {name: np.zeros((1, int(shape[1]), 0, int(shape[3])), np.float32) for name, shape in caches.items()}
+        caches = {name: (1, shape[1], 0, shape[3]) for name, shape in shapes.items() if name not in self._runs[0]}
+        self._caches = {name: np.zeros(list(map(int, shape)), np.float32) for name, shape in caches.items()}
         return elapsed()
 
     def run(self) -> float:
