@@ -87,3 +87,15 @@ def test_the_types_accept_right_calls_and_refuse_wrong_ones(project, run):
     options = {"strict": True, "noEmit": True, "module": "nodenext", "target": "es2022", "types": []}
     (project / "tsconfig.json").write_text(json.dumps({"compilerOptions": options, "files": ["use.ts"]}))
     assert run(project, TOOLS / "tsc") == ""
+
+    (project / "use.ts").write_text("""
+      import "webnn-py/auto";
+      declare global { interface MLProposals { dynamicShapes: true } }
+      const builder = new MLGraphBuilder(await navigator.ml.createContext());
+      const x = builder.input("x", { dataType: "float32", shape: ["batch", 4] });
+      const graph = await builder.build({ y: builder.reshapeDynamic(x, builder.shape(x)) });
+      console.log(x.shape?.[0] === "batch", graph.computeShapes({ x: [2, 4] }).y[0] + 1);
+      // @ts-expect-error
+      x.shape.length;
+    """)
+    assert run(project, TOOLS / "tsc") == ""
