@@ -1,5 +1,6 @@
 """The demo site as `webnn-py bundle --demos` writes it, hosted below a sub-path, and a way to visit it."""
 
+import json
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -11,6 +12,7 @@ from harness.fixtures import watched_page
 from harness.models import tiny_chat
 from tests.web.visits import Visit
 from webnn_py.cli.bundle import bundle as write_bundle
+from webnn_py.cli.files import digest, read_folder
 from webnn_py.cli.server import StaticServer
 
 PREFIX = "/some/path/"
@@ -45,6 +47,10 @@ def host(site, tmp_path_factory):
                 server.mount(f"{PREFIX}models/{model}/{name}", model_file(model, name))
         tiny_chat.write(stand_in := tmp_path_factory.mktemp("chat"))
         server.mount(f"{PREFIX}models/{CHAT_MODEL}", stand_in)
+        listed = json.loads((site / "models.json").read_text())
+        pins = {name: {"size": len(data), "sha256": digest(data)} for name, data in read_folder(stand_in).items()}
+        listed["models"][CHAT_MODEL]["files"] = pins
+        (site / "models.json").write_text(json.dumps(listed))
         yield server
 
 

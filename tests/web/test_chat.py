@@ -6,6 +6,7 @@ import pytest
 from examples.chat.conversation import MODEL, SYSTEM
 from examples.common import model_file
 from harness.models import tiny_chat
+from tests.web.hub import running_hub
 
 CHECKED = 8  # tokens of a reply
 # Presses Stop from inside the page, since the stand-in fills its window faster than a test can.
@@ -37,6 +38,7 @@ def opened(visiting):
 def demo(opened):
     opened.press("New chat")
     opened.finish()
+    opened.page.fill("#message", "")
     return opened
 
 
@@ -48,6 +50,11 @@ def say(demo, message):
 
 def turns(demo):
     return demo.page.locator("#turns li").all_text_contents()
+
+
+def marks(demo):
+    script = "all => all.map((turn) => getComputedStyle(turn, '::after').content)"
+    return [mark.strip('"') for mark in demo.page.locator("#turns .assistant").evaluate_all(script)]
 
 
 def check_two_turns(demo):
@@ -71,6 +78,38 @@ def test_replies_stream_until_stopped_and_follow_from_all_the_turns_before(demo)
     demo.press("New chat")
     demo.page.evaluate("scrollTo(0, 0)")
     assert demo.on_screen("#message")
+
+
+def test_a_message_that_no_window_holds_is_handed_back_and_the_chat_goes_on(demo):
+    message = "word " * 500 + "end"
+    assert say(demo, message).startswith("That message is too long. It takes 2")
+    assert (turns(demo), demo.page.input_value("#message")) == ([], message)
+    assert say(demo, message[:300]) == "The context window of 256 tokens is full. Choose a larger window to go on."
+
+
+def test_new_chat_hands_back_every_unanswered_message_and_keeps_what_is_being_typed(demo):
+    messages = ["x" * 300, "Hello?"]
+    for message in messages:
+        say(demo, message)
+    assert marks(demo) == ["Not answered"] * 2
+    demo.page.fill("#message", "Half a")
+    demo.press("New chat")
+    assert demo.page.input_value("#message").split("\n") == [*messages, "Half a"]
+
+
+@pytest.mark.slow
+def test_a_reload_keeps_the_conversation_its_marks_and_the_message_being_typed(demo):
+    demo.page.evaluate(STOP_AFTER, CHECKED)
+    say(demo, "Hello")
+    before = turns(demo)
+    demo.page.fill("#message", "Half a")
+    demo.reload()
+    demo.page.evaluate(SPY)
+    assert (turns(demo), marks(demo), demo.page.input_value("#message")) == (before, ["Cut short"], "Half a")
+    demo.page.evaluate(STOP_AFTER, CHECKED)
+    say(demo, "More")
+    prompt = tiny_chat.prompt(("system", SYSTEM), ("user", "Hello"), ("assistant", before[1]), ("user", "More"))
+    assert turns(demo)[-1] == tiny_chat.decode(tiny_chat.continuation(prompt, CHECKED))
 
 
 def test_a_full_window_is_explained_and_a_larger_one_goes_on(demo):
@@ -100,19 +139,10 @@ def test_webgpu_writes_the_same(demo):
 
 
 @pytest.mark.slow
-def test_smollm2_from_the_hub_answers_and_remembers(visit, host):
-    for name in ("config.json", "tokenizer.json", "model.safetensors"):
-        host.mount(f"/hub/{name}", model_file(MODEL, name))
-
-    def hub(route):
-        location = f"{host.url}/hub/{route.request.url.rpartition('/')[2]}"
-        route.fulfill(status=302, headers={"Location": location, "Access-Control-Allow-Origin": "*"})
-
-    def prepare(page):
-        page.route("**/site.json", lambda route: route.fulfill(json={"models": False}))
-        page.route(f"https://huggingface.co/{MODEL}/resolve/**", hub)
-
-    demo = visit("chat/?backend=cpu", prepare=prepare)
-    for question, word in [("What is the capital of France?", "Paris"), ("And of Italy?", "Rome")]:
-        assert say(demo, question) == ""
-        assert word in turns(demo)[-1]
+def test_smollm2_from_the_hub_answers_and_remembers(visit):
+    with running_hub(lambda name: ("application/octet-stream", model_file(MODEL, name).read_bytes(), False)) as hub:
+        demo = visit("chat/?backend=cpu", prepare=hub.stand_in)
+        for question, word in [("What is the capital of France?", "Paris"), ("And of Italy?", "Rome")]:
+            assert say(demo, question) == ""
+            assert word in turns(demo)[-1]
+    assert marks(demo) == ["none"] * 2

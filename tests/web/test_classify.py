@@ -87,3 +87,11 @@ def test_a_file_that_is_no_picture_is_named_as_text_and_the_page_recovers(demo, 
         demo.page.evaluate("height => scrollTo(0, height)", height)
         assert demo.on_screen("#failure")
     check_top_five(demo, *cat)
+
+
+def test_after_a_file_that_is_no_picture_another_backend_classifies_the_last_good_one(demo, cat):
+    check_top_five(demo, *cat)
+    demo.page.set_input_files("#file", {"name": "x.png", "mimeType": "image/png", "buffer": b"words"})
+    assert demo.outcome().startswith("x.png is not a picture")
+    demo.switch("CPU")
+    assert demo.ranking() == pytest.approx(cat[1], rel=1e-3)

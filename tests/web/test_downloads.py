@@ -1,13 +1,12 @@
 """How every page gets a model, seen on the classification page against a local stand-in for the hub."""
 
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 
 from examples import resnet18
 from examples.common import model_file
+from tests.web.hub import running_hub
 
 pytestmark = pytest.mark.slow
 
@@ -30,26 +29,6 @@ UNREADABLE = """() => {
 }"""
 
 
-class Hub(BaseHTTPRequestHandler):
-    """Sends the server's `answer` with no Content-Length, so only the closing of the connection ends it."""
-
-    def do_GET(self):
-        kind, body, stalls = self.server.answer
-        self.server.requests += 1
-        self.send_response(200)
-        self.send_header("Content-Type", kind)
-        self.send_header("Access-Control-Allow-Origin", "*")
-        self.end_headers()
-        with suppress(ConnectionError):
-            self.wfile.write(body)
-            if stalls:
-                self.rfile.read()  # until the page hangs up
-                self.server.abandoned.set()
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
 def weights():
     return model_file(resnet18.MODEL, "model.safetensors").read_bytes()
@@ -57,19 +36,14 @@ def weights():
 
 @pytest.fixture(scope="module")
 def hub():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.answer, server.requests, server.abandoned = ("text/html", b"", False), 0, threading.Event()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+    with running_hub(lambda _: ("text/html", b"", False)) as hub:
+        yield hub
 
 
 @pytest.fixture(scope="module")
 def opened(visiting, hub):
     def prepare(page):
-        redirect = {"Location": f"http://127.0.0.1:{hub.server_port}/", "Access-Control-Allow-Origin": "*"}
-        page.route("**/site.json", lambda route: route.fulfill(json={"models": False}))
-        page.route("https://huggingface.co/**", lambda route: route.fulfill(status=302, headers=redirect))
+        hub.stand_in(page)
         page.add_init_script(INSTRUMENTS)
 
     with visiting("classify/?backend=cpu", prepare=prepare) as demo:
@@ -80,13 +54,13 @@ def opened(visiting, hub):
 @pytest.fixture
 def demo(opened, hub):
     opened.page.evaluate("caches.delete('webnn-py models')")
-    hub.requests = 0
+    hub.asked.clear()
     hub.abandoned.clear()
     return opened
 
 
 def answer(hub, body, *, kind="application/octet-stream", stalls=False):
-    hub.answer = kind, body, stalls
+    hub.answer = lambda _: (kind, body, stalls)
 
 
 def load_again(demo):
@@ -113,7 +87,9 @@ def test_a_cut_or_wrong_body_is_explained_and_not_cached_and_retry_then_works(de
         assert demo.page.evaluate(CACHED) == []
     answer(hub, weights)
     demo.press("Retry")
+    assert demo.focus() in ("stop", "activity")
     demo.finish()
+    assert demo.focus() == "activity"
     assert "tabby" in demo.ranking()
     steps = {"Downloading pyodide.asm.wasm", "Downloading model.safetensors", "Compiling ResNet-18"}
     assert steps <= set(demo.page.evaluate("[...said]"))
@@ -124,17 +100,17 @@ def test_a_good_download_is_kept_and_a_bad_entry_is_dropped(demo, hub, weights):
     for _ in range(2):
         load_again(demo)
         demo.finish()
-    assert hub.requests == 1
+    assert len(hub.asked) == 1
     [url] = demo.page.evaluate(CACHED)
-    assert url.startswith(f"https://huggingface.co/{resnet18.MODEL}/resolve/")
+    assert url.startswith(f"{hub.url}/{resnet18.MODEL}/resolve/")
     demo.page.evaluate(POISON, url)
     load_again(demo)
     demo.finish()
-    assert hub.requests == 2
+    assert len(hub.asked) == 2
     demo.page.evaluate(UNREADABLE)
     load_again(demo)
     demo.finish()
-    assert hub.requests == 3
+    assert len(hub.asked) == 3
 
 
 def test_a_stalled_download_times_out(demo, hub, weights):
@@ -153,19 +129,35 @@ def test_stop_is_in_reach_on_a_phone_and_hangs_up_and_the_newest_action_wins(dem
     demo.press("Stop")
     assert demo.text("#activity") == "Stopped"
     assert hub.abandoned.wait(60)
-    assert hub.requests == 1
+    assert len(hub.asked) == 1
     answer(hub, weights)
     demo.press("Retry")
     demo.finish()
     assert next(iter(demo.ranking())) == "espresso"
 
 
-def test_a_missing_or_damaged_model_in_the_sites_folder_is_explained(demo, weights):
-    page = demo.page
-    page.route("**/site.json", lambda route: route.fulfill(json={"models": True}), times=3)
-    answers = [each for each in [{"status": 404}, {"body": "words"}, {"body": weights[:20_000]}] for _ in range(2)]
-    page.route("**/models/**", lambda route: route.fulfill(**answers.pop(0)), times=6)
-    for explanation in ["Could not download model.safetensors", "not in the safetensors format", "cut short"]:
-        load_again(demo)
-        assert explanation in demo.outcome()
+def test_the_files_of_the_sites_folder_are_checked_and_kept_as_the_hubs_are(demo, hub, weights, host, tmp_path):
+    page, fetched = demo.page, []
+    page.unroute("**/site.json")
+    page.on("request", lambda request: "/models/" in request.url and fetched.append(request.url))
+    address, file = urlsplit(urljoin(page.url, f"../models/{resnet18.MODEL}/model.safetensors")).path, tmp_path / "file"
+    zeroed = weights[:-500_000] + bytes(500_000)
+    host.mount(address, file)
+    try:
+        for body, cause in [(None, "404"), (weights[:20_000], "it has 20000 bytes"), (zeroed, "its SHA-256 is not")]:
+            if body:
+                file.write_bytes(body)
+            load_again(demo)
+            assert "model.safetensors" in demo.outcome()
+            assert cause in demo.text("#detail")
+            assert page.evaluate(CACHED) == []
+    finally:
+        host.mount(address, model_file(resnet18.MODEL, "model.safetensors"))
     demo.forgive("404")
+    demo.press("Retry")
+    demo.finish()
+    fetched.clear()
+    load_again(demo)
+    demo.finish()
+    assert (fetched, hub.asked, len(demo.ranking())) == ([], [], 5)
+    hub.stand_in(page)

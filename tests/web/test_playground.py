@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.web.visits import Visit
+
 PASTE = """(field, code) => {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", code);
@@ -120,6 +122,9 @@ X = 'const x = builder.input("x", { dataType: "float32", shape: [2] });'
         (X + "return { outputs: { y: builder.neg(x) }, inputs: { X: [1, 2] } }", "inputs.X is given, but"),
         (identity("float32", [2], "(i) => { i * 2 }"), "inputs.x has undefined at index 0"),
         (identity("float32", [2], "(i) => i.a.b"), "Line 2: inputs.x failed at index 0"),
+        (identity("float32", [2], "3"), "inputs.x must have 2 values, but has 1"),
+        (identity("float32", [2, 2], "[[1, 2], [3]]"), "inputs.x[1] is an array of 1, but the shape [2, 2] needs"),
+        (identity("float32", [2], "[[1], [2]]"), "inputs.x[0] is an array of 1, but the shape [2] needs one value"),
         (identity("float32", [2], "[1, '2']"), 'inputs.x has "2" at index 1'),
         (identity("float16", [2], "[1, 70000]"), "inputs.x has 70000 at index 1, which float16 cannot hold"),
         (identity("uint8", [2], "[1, 300]"), "inputs.x has 300 at index 1, which uint8 cannot hold"),
@@ -137,6 +142,38 @@ def test_a_mistake_is_shown_at_its_line_in_a_highlighted_editor(opened, mistake)
     assert run(opened, f"{X}\n\n{mistake}\nreturn {{}};").startswith("Line 3: ")
     assert opened.page.locator(".ace_gutter-cell:has(.ace_error), .ace_gutter-cell.ace_error").text_content() == "3"
     opened.page.locator("#code .ace_keyword", has_text="return").wait_for()  # Ace draws at its next frame.
+
+
+@pytest.mark.parametrize(
+    ("shape", "values", "shown"), [([], "3", "3"), ([2, 2], "[[1, 2], [3, 4]]", "1234"), ([1], "await [5]", "5")]
+)
+def test_an_input_may_be_a_number_or_nested_or_awaited(opened, shape, values, shown):
+    assert run(opened, identity("int32", shape, values)) == ""
+    assert cells(opened, "y") == list(shown)
+
+
+def test_a_result_says_that_its_code_has_changed(opened):
+    assert run(opened, identity("int32", [1], "[7]")) == ""
+    opened.page.keyboard.type(" ")
+    assert (opened.state(), opened.text("#activity")) == ("outdated", "The code has changed: press Run")
+
+
+@pytest.mark.parametrize(
+    ("keys", "panel"),
+    [("Control+F", ".ace_search"), ("Control+H", ".ace_replace_form"), ("F1", ".ace_prompt_container")],
+)
+def test_the_editors_panels_open(opened, keys, panel):
+    opened.page.locator("#code textarea").press(keys)
+    opened.page.locator(panel).wait_for()
+    opened.page.keyboard.press("Escape")
+
+
+def test_no_column_is_cut_off_and_those_left_out_can_be_reached(opened):
+    assert run(opened, identity("float32", [8], "(i) => (i + 1) * 0.0000451234")) == ""
+    opened.page.get_by_label("From column").wait_for()
+    assert opened.page.locator(".numbers").evaluate("box => box.scrollWidth <= box.clientWidth")
+    opened.page.get_by_label("From column").fill("7")
+    assert opened.page.locator("td:visible").all_text_contents() == ["0.0003609872"]
 
 
 def test_values_are_shown_exactly_and_all_can_be_reached(opened):
@@ -217,6 +254,44 @@ def test_a_reloaded_draft_and_a_link_wait_to_be_run(opened, visit):
     other.press("Run")
     other.finish()
     assert cells(other, "y") == ["7"]
+
+
+@pytest.fixture
+def open_tab(display, opened):
+    """Opens tabs of one browser profile. They only edit, so their workers never start."""
+    with display.new_context() as profile:
+        profile.route("**/worker.js", lambda _: None)
+
+        def open_tab(ending=""):
+            tab = Visit(profile.new_page())
+            tab.page.goto(opened.page.url + ending)
+            tab.page.locator("#code .ace_line").first.wait_for()
+            return tab
+
+        yield open_tab
+
+
+def reloaded(tab):
+    tab.page.reload()
+    tab.page.locator("#code .ace_line").first.wait_for()
+    return written(tab)
+
+
+@pytest.mark.slow
+def test_a_draft_that_two_tabs_edit_becomes_two(open_tab):
+    older = open_tab()
+    write(older, "// first")
+    newer = open_tab()
+    assert written(newer) == "// first"
+    write(newer, "// from the newer")
+    older.page.wait_for_function("Object.values(localStorage).includes('// from the newer')")
+    write(older, "// from the older")
+    assert (reloaded(newer), reloaded(older)) == ("// from the newer", "// from the older")
+
+    linked = open_tab("#code=fromTheLink")
+    linked.page.get_by_label("Program").select_option("Draft 1: A dense layer")
+    write(linked, "// edited")
+    assert reloaded(linked) == "// edited"
 
 
 @pytest.mark.slow

@@ -57,20 +57,37 @@ def test_an_empty_query_or_text_is_asked_for(demo):
     assert search(demo, QUERY, []).startswith("Give some text")
 
 
-@pytest.mark.parametrize("text", ["猫在沙发上睡觉。", "고양이가 소파에서 잔다.", "แมวนอนบนโซฟา", "🐈 💤"])
+OTHER_SCRIPTS = ["猫在沙发上睡觉。", "고양이가 소파에서 잔다.", "แมวนอนบนโซฟา", "🐈 💤"]
+OTHER_LANGUAGES = ["Mon animal est malade", "Wo ist der Bahnhof", "El gato duerme"]
+
+
+@pytest.mark.parametrize("text", OTHER_SCRIPTS + OTHER_LANGUAGES)
 def test_text_that_the_model_cannot_read_is_warned_of(demo, text):
     assert "English" in demo.text(".lead")
     for query, passages in [(QUERY, [PASSAGES[0], text]), (text, PASSAGES)]:
         assert search(demo, query, passages) == ""
-        assert f"knows too little of “{text}”." in demo.text("#warning")
+        assert f"“{text}” seems not to be." in demo.text("#warning")
     assert search(demo, QUERY, PASSAGES) == demo.text("#warning") == ""
+
+
+def test_terse_english_is_not_warned_of(demo):
+    assert search(demo, "a hotel", ["pasta recipe", "panda video", "GPU kernel fusion"]) == demo.text("#warning") == ""
 
 
 def test_a_cut_ranking_says_so_and_an_edit_takes_it_away(demo):
     assert search(demo, QUERY, [f"Room {number}" for number in range(11)]) == ""
     assert (len(demo.ranking()), demo.text("#count")) == (10, "The closest 10 of 11 passages.")
     demo.page.fill("#query", "a hotel")
-    assert demo.ranking() == {}
+    assert (demo.ranking(), demo.state()) == ({}, "outdated")
+
+
+def test_text_that_the_browser_will_not_keep_is_warned_of(demo):
+    demo.page.evaluate("() => { globalThis.store = Storage.prototype.setItem; Storage.prototype.setItem = null; }")
+    demo.page.fill("#query", "lost")
+    assert demo.page.locator("#unsaved").is_visible()
+    demo.page.evaluate("() => { Storage.prototype.setItem = store; }")
+    demo.page.fill("#query", "kept")
+    assert demo.page.locator("#unsaved").is_hidden()
 
 
 @pytest.mark.slow
@@ -87,7 +104,7 @@ def test_a_long_search_is_stopped_or_replaced_by_a_newer_one(demo):
 
 
 @pytest.mark.slow
-def test_retry_mends_each_library_that_failed_to_load_and_back_ranks_the_text_on_the_screen(visit, expected):
+def test_retry_mends_each_library_that_failed_to_load_and_back_or_a_reload_keeps_the_text(visit, expected):
     libraries = ["ort.webgpu.min.mjs", "ort-wasm-simd-threaded.asyncify.mjs", "tokenizers.min.mjs"]
 
     def prepare(page):
@@ -105,6 +122,7 @@ def test_retry_mends_each_library_that_failed_to_load_and_back_ranks_the_text_on
     demo.page.go_back()
     demo.finish()
     assert demo.page.input_value("#query") == QUERY
+    demo.reload()
     assert demo.ranking() == pytest.approx(expected, abs=1e-3)
 
 

@@ -1,25 +1,22 @@
 """The front page, the conformance page, the manual, and how the commands host the site."""
 
 import json
-import re
-import shlex
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 from urllib.parse import urljoin
 from urllib.request import urlopen
 
-import onnx.parser
 import pytest
 
-from tests.web.visits import HeldRequest, Visit
+from tests.web.visits import PATIENCE, HeldRequest, Visit
 from webnn_py.cli import main
 from webnn_py.cli.server import StaticServer
 from wpt import manifest, report
 from wpt.judge import Verdict
 from wpt.results import Machine, Result, Subtest
-
-RELU = '<ir_version: 10, opset_import: ["": 21]> g (float[batch_size, 3] x) => (float[batch_size, 3] y) { y = Relu(x) }'
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +58,7 @@ def test_the_front_page_recovers_from_a_failed_start_and_hands_its_backend_on(vi
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm"), ("export", "0,0,2")])
+@pytest.mark.parametrize(("way", "shown"), [("polyfill", "wasm"), ("export", "1152 numbers")])
 def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypatch, way, shown):
     page = visit(
         "",
@@ -69,11 +66,10 @@ def test_the_front_pages_recipe_works_as_pasted(visit, host, tmp_path, monkeypat
             "**/path/main.js", lambda route: route.fulfill(body="", content_type="text/javascript")
         ),
     ).page
-    command, html = page.locator(f"#{way} pre").all_text_contents()
-    program, *arguments = shlex.split(command)
+    commands, html = page.locator(f"#{way} pre").all_text_contents()
     monkeypatch.chdir(tmp_path)
-    onnx.save(onnx.parser.parse_model(RELU), "model.onnx")
-    assert (program, main(arguments)) == (".venv/bin/webnn-py", 0)
+    Path(".venv").symlink_to(sys.prefix)
+    subprocess.run(["sh", "-ec", commands], check=True)
     Path("site/index.html").write_text(f'<link rel="icon" href="data:,">{html}')
     host.mount(f"/{way}/", tmp_path / "site")
     page.goto(f"{host.url}/{way}/")
@@ -109,16 +105,15 @@ def test_a_report_that_fails_to_load_is_retried_and_a_filtered_one_says_so(visit
 
 
 def test_a_download_is_named_before_its_server_answers(visit):
-    demo = visit("manual/?page=demos")
-    demo.finish()
-    held = HeldRequest(demo.page, "**/README.md")
-    demo.page.locator("nav").get_by_text("Manual").click()
-    held.wait()
-    demo.wait_for("Downloading README.md")
+    held = []
+    demo = visit("conformance/", prepare=lambda page: held.append(HeldRequest(page, "**/site.json")))
+    held[0].wait()
+    demo.wait_for("Downloading site.json")
     demo.press("Stop")
+    assert demo.focus() == "retry"
     demo.press("Retry")
     demo.finish()
-    assert demo.text("article h1") == "webnn-py"
+    assert (demo.text("#activity"), demo.focus()) == ("No report", "activity")
 
 
 NOT_LOADED = "This page did not load. Check your connection, then retry."
@@ -151,7 +146,7 @@ def test_retry_mends_a_damaged_module_that_the_browser_has_cached(display, site,
 
 
 def test_a_cached_fallback_page_and_a_cached_cut_are_replaced_unasked(display, site, tmp_path):
-    bad = {"text/README.md": "<!doctype html>", "vendor/marked.esm.js": "const cut = ("}
+    bad = {"text/README.md": "<!doctype html>", "vendor/docsify.js": "const cut = ("}
     with StaticServer({"/": site}, headers={"Cache-Control": "max-age=9999"}) as server, display.new_page() as page:
         page.goto(f"{server.url}/credits.txt")
         for number, (path, text) in enumerate(bad.items()):
@@ -180,21 +175,61 @@ def test_a_stalled_script_is_reported_until_it_arrives(visit, path, script):
     demo.finish()
 
 
-def test_the_manual_has_its_pictures_and_its_links_lead_to_its_pages(visit):
-    demo = visit("manual/")
-    demo.page.wait_for_function("document.querySelector('article img')?.naturalWidth > 0")
-    demo.page.locator("article a[href='?page=browser']").first.click()
-    demo.page.locator("article h1#in-the-browser").wait_for()
-    assert demo.page.locator("article table").count() > 0
+@pytest.mark.slow
+def test_each_page_of_the_manual_lists_the_pages_and_its_contents_and_its_links_lead_somewhere(visit, site):
+    page = visit("manual/").page
+    page.wait_for_function("document.querySelector('article img')?.naturalWidth > 0")
+    hrefs = "all => all.map((a) => a.getAttribute('href'))"
+    places, links = {"#/README"}, set()
+    routes = page.locator(".sidebar-nav > ul > li > a").evaluate_all(hrefs)
+    assert sorted(routes) == sorted(["#/", *(f"#/docs/{path.stem}" for path in site.glob("text/docs/*.md"))])
+    for route in routes:
+        page.evaluate("route => location.hash = route", route)
+        page.locator(f".sidebar [aria-current] > a[href='{route}']").wait_for()
+        contents = page.locator(".sidebar .section-link").evaluate_all(hrefs)
+        assert contents == page.locator("article :is(h2, h3) > a").evaluate_all(hrefs)
+        places |= {route, *page.locator("article .anchor").evaluate_all(hrefs)}
+        links |= set(page.locator("article a[href^='#']").evaluate_all(hrefs))
+    assert {link.replace("#/README?", "#/?") for link in links} - places == set()
+
+
+def test_the_manual_is_searched_as_a_whole_also_on_a_phone(visit):
+    demo = visit("manual/#/docs/python", prepare=lambda page: page.set_viewport_size({"width": 360, "height": 740}))
+    demo.finish()
     assert not demo.overflows_a_phone()
+    demo.page.locator(".sidebar-toggle").click()
+    found = demo.page.locator(".matching-post a[href^='#/docs/demos']")
+    deadline = time.monotonic() + PATIENCE / 1000
+    while not found.count():  # The index may not be ready at first.
+        assert time.monotonic() < deadline
+        demo.page.get_by_placeholder("Search the manual").fill("")
+        demo.page.get_by_placeholder("Search the manual").fill("slideshow")
+        demo.page.wait_for_timeout(300)
+    found.first.click()
+    demo.page.locator("article h1", has_text="The demos").wait_for()
 
 
-def test_serve_hosts_the_report_and_what_the_pages_need(site, report_folder):
-    command = [Path(sys.executable).with_name("webnn-py"), "serve", "--port=0", "--report", report_folder]
+def test_a_page_that_the_manual_lacks_is_named(visit):
+    assert visit("manual/#/webnn_py/cli").outcome() == "The manual has no page named webnn_py/cli."
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_serve_hosts_the_report_and_what_the_pages_need_from_its_first_answer(site, report_folder):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/"
+    command = [Path(sys.executable).with_name("webnn-py"), "serve", f"--port={port}", "--report", report_folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+            while not is_listening(port):
+                assert process.poll() is None
+                time.sleep(0.02)
             assert json.load(urlopen(url + "site.json")) == {"models": False, "report": True}
+            assert url in process.stdout.readline()
             assert urlopen(url + "report/report.html").read() == (report_folder / "report.html").read_bytes()
             assert urlopen(url + "text/docs/browser.md").read().startswith(b"# In the browser")
             classes = json.load(urlopen(url + "vendor/imagenet.json"))

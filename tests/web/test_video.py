@@ -61,6 +61,19 @@ LATE_FRAME = """() => {
   };
 }"""
 
+# Chooses the CPU while the page is still waiting for a GPUDevice, which then comes in the middle of the next load.
+CHANGE_OF_MIND = """async () => {
+  const menu = document.querySelector("#backend"), { requestDevice } = GPUAdapter.prototype;
+  const choose = (value) => Object.assign(menu, { value }).dispatchEvent(new Event("change"));
+  await new Promise((chosen) => {
+    GPUAdapter.prototype.requestDevice = function (options) {
+      if (!options) chosen(choose("cpu"));
+      return requestDevice.call(this, options);
+    };
+    choose("gpu");
+  });
+}"""
+
 
 def pixels(page):
     return np.asarray(Image.open(BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
@@ -149,10 +162,11 @@ def test_a_file_that_is_no_video_is_named_and_the_controls_stay_true(demo):
     demo.finish()
     demo.page.set_input_files("#file", {"name": "notes.mp4", "mimeType": "video/mp4", "buffer": b"words"})
     assert demo.outcome().startswith("This browser cannot play notes.mp4 as a video")
-    assert demo.text("#pause") == "Pause"  # The slideshow plays on, until its model is replaced.
+    assert demo.text("#pause") == "Pause"  # The slideshow plays on.
     demo.page.dispatch_event("#backend", "change")
-    assert demo.outcome().startswith("This browser cannot play notes.mp4 as a video")
-    assert (demo.text("#pause"), demo.text("#rate")) == ("Play", "0")
+    demo.finish()
+    assert (demo.text("#activity"), demo.text("#pause")) == ("Playing the slideshow", "Pause")
+    pause(demo)
 
 
 def test_the_camera_plays_once_allowed_and_is_released_when_left(demo):
@@ -212,7 +226,9 @@ def test_webgpu_draws_what_the_cpu_draws(visit):
     assert demo.text("#activity") == "Playing the slideshow"
     assert demo.text("#adapter") == "WGSL on google swiftshader, because the application gave its own device."
     on_webgpu = watch_the_cup(demo)
-    demo.switch("CPU")
+    demo.page.evaluate(CHANGE_OF_MIND)
+    demo.finish()
+    assert demo.text("#adapter").startswith("WebAssembly on the CPU")
     difference = np.abs(pixels(demo.page) - on_webgpu)
     assert difference.mean() < 6  # The two paths scale the frame with different filters.
     assert difference[16:44, 16:130].mean() < 6  # the caption

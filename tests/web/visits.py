@@ -17,13 +17,21 @@ class Visit:
 
     def outcome(self):
         """Wait until the page is idle, and return the failure that it shows, if any."""
-        self.page.wait_for_selector(
-            "#status:is([data-state=ready], [data-state=failed], [data-state=stopped])", state="attached"
-        )
+        self.page.wait_for_selector("#status[data-state]:not([data-state=busy])", state="attached")
         return self.text("#failure")
 
     def finish(self):
         assert self.outcome() == "", self.text("#detail")
+
+    def state(self):
+        return self.page.get_attribute("#status", "data-state")
+
+    def focus(self):
+        return self.page.evaluate("document.activeElement.id")
+
+    def reload(self):
+        self.page.reload()
+        self.finish()
 
     def wait_for(self, activity):
         self.page.locator("#activity", has_text=activity).wait_for()

@@ -1,26 +1,25 @@
-// Chat: keeps the conversation, and writes each reply a token at a time.
+// Chat: takes the visitor's messages, and writes each reply a token at a time.
 
 import { Demo } from "../shared/demo.js";
-import { element, find, keepInAddress, reveal } from "../shared/dom.js";
+import { find, keepInAddress, reveal } from "../shared/dom.js";
+import { keep, keepField } from "../shared/kept.js";
 import { Problem } from "../shared/problem.js";
 import { showProgress } from "../shared/status.js";
+import { exchanges, scrollToEnd, showConversation } from "./conversation.js";
 import { loadModel } from "./model.js";
 
 /**
  * @typedef {Awaited<ReturnType<typeof loadModel>>} Model
- * @typedef {{question: string, reply: number[], view: HTMLElement, finished: boolean}} Exchange
+ * @typedef {import("./conversation.js").Exchange} Exchange
  */
 
 const PENALTY = 0.4;
 
 const form = find("#say", HTMLFormElement);
 const field = find("#message", HTMLTextAreaElement);
-const list = find("#turns", HTMLOListElement);
 const windowMenu = find("#window", HTMLSelectElement);
+const largestWindow = Math.max(...Array.from(windowMenu.options, ({ value }) => Number(value)));
 const demo = new Demo({ load: (context, signal) => loadModel(context, Number(windowMenu.value), signal) });
-
-/** @type {Exchange[]} */
-let exchanges = [];
 
 /**
  * Writes the rest of the last reply, so that it goes on after Stop, on another backend or in a larger window.
@@ -29,31 +28,74 @@ let exchanges = [];
  */
 async function answer(model, signal) {
   const exchange = exchanges.at(-1);
-  const tokens = model.prompt(
-    exchanges.flatMap(({ question, reply }) => [
-      { role: "user", tokens: model.encode(question) },
-      { role: "assistant", tokens: reply },
-    ]),
-  );
+  const tokens = promptFor(model, exchanges);
   const countToken = rateCounter();
   showProgress("Reading");
   showUse(tokens.length, model.capacity);
   while (exchange && !exchange.finished) {
-    if (tokens.length > model.capacity) {
-      const advice = "Start a new chat, or choose a larger window to go on.";
-      throw new Problem(`The context window of ${model.capacity} tokens is full. ${advice}`, { retry: false });
-    }
+    if (tokens.length > model.capacity) throw noRoom(model, exchange, tokens.length);
     const token = choose(await model.predict(tokens, signal), exchange.reply);
     signal.throwIfAborted();
     exchange.finished = token === model.end;
-    if (exchange.finished) break;
-    tokens.push(token);
-    exchange.reply.push(token);
-    showReply(exchange.view, model.decode(exchange.reply));
+    if (!exchange.finished) {
+      tokens.push(token);
+      exchange.reply.push(token);
+      exchange.text = model.decode(exchange.reply).replace(/\uFFFD$/, ""); // A character may take several tokens.
+      countToken();
+    }
+    showConversation();
     showUse(tokens.length, model.capacity);
-    countToken();
   }
   return "Ready";
+}
+
+/** @param {Model} model */
+async function wait(model) {
+  showUse(promptFor(model, exchanges).length, model.capacity);
+  return "Ready";
+}
+
+/** @type {(model: Model, said: Exchange[]) => number[]} */
+function promptFor(model, said) {
+  return model.prompt(
+    said.flatMap(({ question, reply }) => [
+      { role: "user", tokens: model.encode(question) },
+      { role: "assistant", tokens: reply },
+    ]),
+  );
+}
+
+/**
+ * Says what would make room for the last reply. A message that nothing would is handed back.
+ * @param {Model} model
+ * @param {Exchange} exchange
+ * @param {number} used
+ */
+function noRoom(model, exchange, used) {
+  const alone = promptFor(model, [{ ...exchange, reply: [] }]).length;
+  if (alone > largestWindow) {
+    handBack(exchanges.splice(-1));
+    showUse(promptFor(model, exchanges).length, model.capacity);
+    const sizes = `It takes ${alone} tokens, and the largest window holds ${largestWindow}`;
+    return new Problem(`That message is too long. ${sizes}. Shorten it, and send it again.`, { retry: false });
+  }
+  const fitsAlone = alone <= model.capacity;
+  let advice = fitsAlone ? "Start a new chat, or choose a larger window to go on." : "Choose a larger window to go on.";
+  if (used > largestWindow) advice = fitsAlone ? "Start a new chat." : "Start a new chat, in a larger window.";
+  return new Problem(`The context window of ${model.capacity} tokens is full. ${advice}`, { retry: false });
+}
+
+/** @param {Exchange[]} removed of which the messages with no reply go back into the field, before what it has */
+function handBack(removed) {
+  const unanswered = removed.filter(({ reply }) => !reply.length).map(({ question }) => question);
+  setMessage([...unanswered, field.value].filter(Boolean).join("\n"));
+  showConversation();
+}
+
+/** @param {string} text */
+function setMessage(text) {
+  field.value = text;
+  keep(field.id, text);
 }
 
 /**
@@ -83,22 +125,14 @@ function showUse(used, capacity) {
   find("#used", HTMLElement).textContent = `${Math.min(used, capacity)} of ${capacity} tokens used`;
 }
 
-/** @type {(view: HTMLElement, text: string) => void} */
-function showReply(view, text) {
-  const following = list.scrollHeight - list.scrollTop - list.clientHeight < 8;
-  view.textContent = text.replace(/\uFFFD$/, ""); // A character may take several tokens.
-  if (following) list.scrollTop = list.scrollHeight;
-}
-
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   const question = field.value.trim();
   if (!question) return;
-  const view = element("li", { className: "assistant" });
-  exchanges.push({ question, reply: [], view, finished: false });
-  list.append(element("li", { className: "user" }, question), view);
-  list.scrollTop = list.scrollHeight;
-  field.value = "";
+  exchanges.push({ question, reply: [], text: "", finished: false });
+  setMessage("");
+  showConversation();
+  scrollToEnd();
   reveal(form);
   demo.run(answer);
 });
@@ -108,13 +142,14 @@ field.addEventListener("keydown", (event) => {
   form.requestSubmit();
 });
 find("#new", HTMLElement).addEventListener("click", () => {
-  // A question that got no reply, perhaps for want of room, is handed back.
-  const last = exchanges.at(-1);
-  if (last && !last.reply.length) field.value ||= last.question;
-  exchanges = [];
-  list.replaceChildren();
+  handBack(exchanges.splice(0));
   demo.run(answer);
 });
+keepField(field);
 keepInAddress(windowMenu);
-windowMenu.addEventListener("change", () => demo.reload());
-demo.run(answer);
+windowMenu.addEventListener("change", () => {
+  demo.reload();
+  demo.run(answer);
+});
+if (exchanges.length) showConversation();
+demo.run(exchanges.at(-1)?.reply.length ? wait : answer); // A reply that was cut short stays so.

@@ -7,18 +7,7 @@ import { createDecoder, loadCheckpoint } from "./decoder.js";
 
 /** @typedef {{role: "system" | "user" | "assistant", tokens: number[]}} Turn */
 
-const MODEL = {
-  name: "HuggingFaceTB/SmolLM2-135M-Instruct",
-  revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-  files: {
-    "config.json": { size: 861, sha256: "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a" },
-    "tokenizer.json": { size: 2104556, sha256: "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c" },
-    "model.safetensors": {
-      size: 269060552,
-      sha256: "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
-    },
-  },
-};
+const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face";
 
 /**

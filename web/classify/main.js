@@ -14,7 +14,10 @@ const PIXELS = { dataType: "uint8", shape: [SIDE, SIDE, 4] };
 
 const preview = find("#picture", HTMLCanvasElement);
 const ranking = find("#ranking", HTMLOListElement);
-const demo = new Demo({ load });
+const demo = new Demo({ load, restore: () => show(shown, { asked: false }) });
+
+/** @type {File | string} */
+let shown = "cat.png";
 
 /**
  * @param {MLContext} context
@@ -53,6 +56,7 @@ function show(source, { asked }) {
     const picture = await (source instanceof File ? decode(source) : siteFile(`vendor/${name}`, signal, decode));
     drawSquare(painter(preview), picture);
     preview.ariaLabel = name;
+    shown = source;
     ranking.replaceChildren();
     await announce(`Classifying ${name}`, signal);
     const start = performance.now();
@@ -66,4 +70,4 @@ onFile(find("#file", HTMLInputElement), (file) => show(file, { asked: true }));
 for (const button of find("#samples", HTMLElement).querySelectorAll("button")) {
   button.addEventListener("click", () => show(button.value, { asked: true }));
 }
-show("cat.png", { asked: false });
+show(shown, { asked: false });

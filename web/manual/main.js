@@ -1,49 +1,47 @@
-// The manual: the project's README and docs/, which the site has in text/. `?page=browser` shows docs/browser.md.
+// The manual: docsify shows the README and docs/, which the site has in text/, with their contents and a search.
 
 import "../shared/navigation.js";
-import { find } from "../shared/dom.js";
 import { importLibrary, readText, siteFile, siteUrl } from "../shared/files.js";
 import { Problem } from "../shared/problem.js";
-import { run } from "../shared/tasks.js";
+import { run, unlessAborted } from "../shared/tasks.js";
 
-const article = find("article", HTMLElement);
-const page = new URLSearchParams(location.search).get("page");
-const path = page ? `text/docs/${page}.md` : "text/README.md";
+const PAGE = /^\/(README|docs\/[\w-]+)?(\?|$)/;
 
 /**
- * Makes a link between Markdown files lead to this page. One into the source code becomes plain text.
- * @param {HTMLAnchorElement} link
+ * Fetches a page for docsify, as the site fetches everything: with progress, Stop and Retry.
+ * @type {(route: string, match: unknown, show: (markdown: string) => void) => void}
  */
-function redirect(link) {
-  const target = new URL(link.getAttribute("href") ?? "", siteUrl(path));
-  if (target.origin !== location.origin) return;
-  const name = target.pathname.match(/\/text\/docs\/([\w-]+)\.md$/)?.[1];
-  if (name) link.href = `?page=${name}${target.hash}`;
-  else if (target.pathname.endsWith("/text/README.md")) link.href = `./${target.hash}`;
-  else link.replaceWith(...link.childNodes);
+function fetchPage(route, _, show) {
+  run(async (signal) => {
+    if (!PAGE.test(route)) throw new Problem(`The manual has no page named ${route.slice(1)}.`, { retry: false });
+    show(await siteFile(`text${route === "/" ? "/README" : route}.md`, signal, readText));
+    return "Ready";
+  });
 }
 
-/** @param {string} heading becomes the anchor that GitHub gives it */
-function anchorOf(heading) {
-  return heading
-    .toLowerCase()
-    .replace(/[^\w -]/g, "")
-    .replaceAll(" ", "-");
+/** The site has no source code, so a link into that becomes plain text. */
+function unlinkSources() {
+  for (const link of document.querySelectorAll("article a[href^='#/']")) {
+    if (!PAGE.test(link.getAttribute("href")?.slice(1) ?? "")) link.replaceWith(...link.childNodes);
+  }
 }
+
+Reflect.set(globalThis, "$docsify", {
+  basePath: siteUrl("text/"),
+  relativePath: true,
+  routes: { ".*": fetchPage },
+  loadSidebar: "pages.md",
+  alias: { "/.*/pages.md": "/pages.md" },
+  subMaxLevel: 3,
+  auto2top: true,
+  noEmoji: true,
+  externalLinkTarget: "_self",
+  // The index is kept in the browser, so a new version of the manual is searched after this many milliseconds.
+  search: { placeholder: "Search the manual", noData: "Nothing found", depth: 3, resultSource: "page", maxAge: 60_000 },
+  plugins: [(/** @type {{doneEach(action: () => void): void}} */ hook) => hook.doneEach(unlinkSources)],
+});
 
 run(async (signal) => {
-  if (page && !/^[\w-]+$/.test(page)) throw new Problem(`The manual has no page named ${page}.`, { retry: false });
-  const { marked } = await importLibrary("marked.esm.js", signal);
-  const markdown = await siteFile(path, signal, readText);
-  // Pictures in a parsed document are not fetched until their addresses are right.
-  const { body } = new DOMParser().parseFromString(marked.parse(markdown), "text/html");
-  for (const picture of body.querySelectorAll("img")) {
-    picture.src = new URL(picture.getAttribute("src") ?? "", siteUrl(path)).href;
-  }
-  for (const link of body.querySelectorAll("a")) redirect(link);
-  for (const heading of body.querySelectorAll("h1, h2, h3, h4")) heading.id = anchorOf(heading.textContent);
-  article.replaceChildren(...body.childNodes);
-  document.title = `${article.querySelector("h1")?.textContent} · Manual`;
-  document.getElementById(location.hash.slice(1))?.scrollIntoView();
-  return "Ready";
+  await importLibrary("docsify.js", signal);
+  return unlessAborted(new Promise(() => {}), signal); // Docsify now asks for a page, and that task takes over.
 });

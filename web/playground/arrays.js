@@ -28,12 +28,14 @@ export function arrayType(name, dataType) {
  * A typed array would silently wrap 300 or turn `undefined` into NaN, so every value is checked.
  * @param {string} name
  * @param {MLOperand} operand
- * @param {any} given by the visitor's code: an array, or a function of the index
+ * @param {any} written by the visitor's code: a number, a flat or nested array, or a function of the index
  */
-export function inputArray(name, { dataType, shape }, given) {
+export function inputArray(name, { dataType, shape }, written) {
   const length = shape.reduce((product, size) => product * size, 1);
+  const given = flattened(name, written, shape);
   if (typeof given !== "function" && given?.length !== length) {
-    throw new TypeError(`inputs.${name} must have ${length} values, but has ${given?.length ?? "none"}.`);
+    const wanted = length === 1 ? "1 value" : `${length} values`;
+    throw new TypeError(`inputs.${name} must have ${wanted}, but has ${given?.length ?? "none"}.`);
   }
   const array = new (arrayType(name, dataType))(length);
   const convert = dataType.endsWith("64") ? BigInt : Number;
@@ -51,6 +53,26 @@ export function inputArray(name, { dataType, shape }, given) {
   }
   return array;
 }
+
+/** @type {(name: string, given: any, shape: readonly number[]) => any} */
+function flattened(name, given, shape) {
+  if (typeof given === "number" || typeof given === "bigint") return [given];
+  if (!Array.isArray(given) || !given.some(isList)) return given;
+  /** @type {(part: any, axis: number, path: string) => unknown[]} */
+  function valuesOf(part, axis, path) {
+    if (axis === shape.length && !isList(part)) return [part];
+    if (isList(part) && part.length === shape[axis]) {
+      return [...part].flatMap((each, index) => valuesOf(each, axis + 1, `${path}[${index}]`));
+    }
+    const wanted = axis === shape.length ? "one value" : `an array of ${shape[axis]}`;
+    const found = isList(part) ? `an array of ${part.length}` : "one value";
+    throw new TypeError(`${path} is ${found}, but the shape [${shape.join(", ")}] needs ${wanted} there.`);
+  }
+  return valuesOf(given, 0, `inputs.${name}`);
+}
+
+/** @type {(value: unknown) => boolean} */
+const isList = (value) => Array.isArray(value) || ArrayBuffer.isView(value);
 
 /** @type {(name: string, given: any, index: number) => any} */
 function valueAt(name, given, index) {

@@ -3,6 +3,13 @@
 import { importLibrary } from "../shared/files.js";
 import { Mistake } from "./runner.js";
 
+const AS_A_BODY = {
+  ecmaVersion: "latest",
+  allowReturnOutsideFunction: true,
+  allowAwaitOutsideFunction: true,
+  strict: true,
+};
+
 /**
  * @param {HTMLElement} place
  * @param {{onEdit: () => void, onRun: () => void}} listeners
@@ -26,6 +33,7 @@ export async function loadEditor(place, { onEdit, onRun }, signal) {
     textInputAriaLabel: "Code",
   });
   ace.renderer.setScrollMargin(8, 8);
+  ace.commands.removeCommands(["showSettingsMenu", "modeSelect"]); // The site has one theme and one mode.
   ace.commands.addCommand({
     name: "run",
     bindKey: { win: "Ctrl-Enter", mac: "Command-Enter|Ctrl-Enter" },
@@ -51,7 +59,7 @@ export async function loadEditor(place, { onEdit, onRun }, signal) {
     /** @param {string} code */
     checkSyntax(code) {
       try {
-        parse(code, { ecmaVersion: "latest", allowReturnOutsideFunction: true, strict: true });
+        parse(code, AS_A_BODY);
       } catch (error) {
         const { message, loc } = /** @type {SyntaxError & {loc: {line: number}}} */ (error);
         throw new Mistake({ message: message.replace(/ \(\d+:\d+\)$/, ""), line: loc.line });

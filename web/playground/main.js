@@ -9,6 +9,8 @@ import { linkTo, Programs } from "./programs.js";
 import { Mistake, runInWorker } from "./runner.js";
 import { kernelViews, outputView } from "./views.js";
 
+const CHANGED = { outdated: "The code has changed: press Run" };
+
 const menu = find("#program", HTMLSelectElement);
 const deleteButton = find("#delete", HTMLButtonElement);
 const link = find("#link", HTMLInputElement);
@@ -33,13 +35,14 @@ function run(code, { asked }) {
     kernelList.replaceChildren();
     if (code !== programs.code) {
       await runInWorker(undefined, signal);
-      return "Press Run to run this code";
+      return { outdated: "Press Run to run this code" };
     }
     try {
       editor.checkSyntax(code);
       const { outputs, kernels } = await runInWorker(code, signal);
       outputList.append(...outputs.map(outputView));
       kernelList.append(...kernelViews(kernels));
+      if (code !== programs.code) return CHANGED;
       if (asked) reveal(outputList);
       return `Ran ${kernels.length} ${kernels.length === 1 ? "kernel" : "kernels"}`;
     } catch (error) {
@@ -61,6 +64,7 @@ function open() {
 
 function keepDraft() {
   if (editor) find("#unsaved", HTMLElement).hidden = programs.save(editor.code());
+  tasks.outdate(CHANGED);
   showControls();
 }
 
@@ -76,6 +80,7 @@ find("#run", HTMLElement).addEventListener("click", runAsAsked);
 deleteButton.addEventListener("click", () => {
   if (!confirm(`Delete "${menu.value}"?`)) return;
   programs.deleteDraft();
+  menu.focus(); // The button is about to be hidden.
   open();
 });
 find("#share", HTMLElement).addEventListener("click", () => {

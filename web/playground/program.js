@@ -32,7 +32,9 @@ export function lineOf(error) {
 export async function runProgram(context, code) {
   const { builder, declared } = recordingBuilder(context);
   // biome-ignore lint/security/noGlobalEval: unlike `new Function`, it leaves the code's line numbers as they are.
-  const program = globalThis.eval(`(builder) => { "use strict"; ${code}\n}\n//# sourceURL=${FILE}`)(builder);
+  const program = await globalThis.eval(`async (builder) => { "use strict"; ${code}\n}\n//# sourceURL=${FILE}`)(
+    builder,
+  );
   if (!program?.outputs) throw new TypeError("The code must end with `return { outputs, inputs }`.");
   /** @type {Record<string, MLOperand>} */
   const operands = program.outputs;

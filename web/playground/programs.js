@@ -1,27 +1,30 @@
 // The menu of programs: the examples, one from a link, and the visitor's drafts.
-// An edit to an example or a link starts a new draft, so nothing that the visitor wrote is ever overwritten.
+// An edit to an example, a link, or a draft that another tab has changed starts a new draft, so nothing is overwritten.
 
 import { element } from "../shared/dom.js";
-import { remember, remembered } from "../shared/storage.js";
+import { lasting, thisTab } from "../shared/storage.js";
 import { EXAMPLES } from "./examples.js";
 
 const LINKED = "From a link";
-const DRAFT = /^Draft (\d+)/;
+const DRAFT = /^Draft (\d+): /;
 const CHOICE = "program";
 
 export class Programs {
   #menu;
   #codes = new Map(Object.entries(EXAMPLES));
+  /** What the browser had stored when this tab last read or wrote it. */
+  #stored = lasting.all();
 
   /** @param {HTMLSelectElement} menu */
   constructor(menu) {
     this.#menu = menu;
-    const stored = remembered();
-    const drafts = [...stored].filter(([title]) => DRAFT.test(title)).sort(([a], [b]) => numberOf(a) - numberOf(b));
+    const drafts = [...this.#stored].filter(([title]) => DRAFT.test(title));
+    drafts.sort(([a], [b]) => numberOf(a) - numberOf(b));
     for (const [title, code] of drafts) this.#codes.set(title, code);
-    this.#list(stored.get(CHOICE));
+    this.#list(thisTab.get(CHOICE) ?? lasting.get(CHOICE));
+    thisTab.set(CHOICE, menu.value);
     this.takeLink();
-    menu.addEventListener("change", () => remember(CHOICE, menu.value));
+    menu.addEventListener("change", () => this.#keepChoice());
   }
 
   get code() {
@@ -50,21 +53,37 @@ export class Programs {
    * @param {string} code
    */
   save(code) {
-    if (!this.isDraft) {
-      const taken = [...this.#codes.keys(), ...remembered().keys()].map(numberOf); // Another tab may have drafts too.
-      const title = `Draft ${Math.max(...taken) + 1}: ${this.#menu.value}`;
+    if (!this.isDraft || this.#changedElsewhere()) {
+      const taken = [...this.#codes.keys(), ...lasting.all().keys()].map(numberOf); // Another tab may have drafts too.
+      const title = `Draft ${Math.max(...taken) + 1}: ${this.#menu.value.replace(DRAFT, "")}`;
       this.#codes.set(title, code);
       this.#list(title);
-      history.replaceState(null, "", location.pathname + location.search); // A reload now opens the draft.
     }
-    this.#codes.set(this.#menu.value, code);
-    return remember(this.#menu.value, code) && remember(CHOICE, this.#menu.value);
+    const title = this.#menu.value;
+    this.#codes.set(title, code);
+    this.#keepChoice();
+    const saved = lasting.set(title, code);
+    if (saved) this.#stored.set(title, code);
+    return saved;
   }
 
   deleteDraft() {
-    remember(this.#menu.value);
+    if (!this.#changedElsewhere()) lasting.set(this.#menu.value);
     this.#codes.delete(this.#menu.value);
     this.#list();
+    this.#keepChoice();
+  }
+
+  #changedElsewhere() {
+    return lasting.get(this.#menu.value) !== this.#stored.get(this.#menu.value);
+  }
+
+  /** Sees that a reload opens this program, and that a new tab does too unless it is a link's. */
+  #keepChoice() {
+    const title = this.#menu.value;
+    for (const store of [thisTab, lasting]) store.set(CHOICE, title);
+    const hash = title === LINKED ? hashOf(this.code) : "";
+    if (hash !== location.hash) history.replaceState(null, "", location.pathname + location.search + hash);
   }
 
   /** @param {string} [chosen] */
@@ -74,10 +93,11 @@ export class Programs {
   }
 }
 
+/** @param {string} code */
+export const linkTo = (code) => location.origin + location.pathname + hashOf(code);
+
 /** @param {string} code goes after the "#", which a browser sends to no server */
-export function linkTo(code) {
-  return new URL(`#${new URLSearchParams({ code })}`, location.origin + location.pathname).href;
-}
+const hashOf = (code) => `#${new URLSearchParams({ code })}`;
 
 /** @param {string} title */
 const numberOf = (title) => Number(title.match(DRAFT)?.[1] ?? 0);

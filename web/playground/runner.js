@@ -46,9 +46,10 @@ function ask(worker, code) {
       reject(event.message ? new Error(event.message) : startUpProblem("worker.js did not load."));
     };
     worker.onmessage = (/** @type {MessageEvent<import("./worker.js").Message>} */ { data }) => {
-      const { progress, backend, result, failure } = data;
+      const { progress, started, backend, result, failure } = data;
       clearTimeout(timer);
       if (progress) showStartUp(progress);
+      if (started) showProgress("Waiting for the device");
       if (backend) {
         showBackend(backend);
         showProgress("Compiling and running");

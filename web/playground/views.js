@@ -45,18 +45,27 @@ function table({ dataType, shape, values }) {
   const width = shape.at(-1) ?? 1;
   const body = element("table");
   const [rows, columns] = [axis("row", values.length / width, fill), axis("column", width, fill)];
+  const numbers = element("div", { className: "numbers" }, body);
 
   function fill() {
     /** @param {number} index */
     const cell = (index) => element("td", {}, format(values[index] ?? NaN, dataType));
     const line = (/** @type {number} */ row) => columns.shown().map((column) => cell(row * width + column));
     body.replaceChildren(...rows.shown().map((row) => element("tr", {}, ...line(row))));
+    // A column that does not fit is left out whole: cut off, 0.000045 would read as 0.
+    let count = columns.shown().length;
+    while (count > 1 && numbers.scrollWidth > numbers.clientWidth) {
+      count--;
+      for (const row of body.rows) row.cells[count]?.toggleAttribute("hidden");
+    }
+    rows.offer(rows.shown().length);
+    columns.offer(count);
   }
 
   fill();
-  const controls = [...rows.controls, ...columns.controls];
-  const numbers = element("div", { className: "numbers", tabIndex: 0 }, body);
-  return controls.length ? [numbers, element("div", { className: "row note" }, ...controls)] : [numbers];
+  const controls = element("div", { className: "row note" }, rows.control, columns.control);
+  new ResizeObserver(() => requestAnimationFrame(fill)).observe(numbers);
+  return [numbers, controls];
 }
 
 /**
@@ -66,8 +75,13 @@ function table({ dataType, shape, values }) {
  */
 function axis(name, size, oninput) {
   const first = element("input", { type: "number", min: "0", max: `${size - 1}`, value: "0", oninput });
+  const control = element("label", {}, `From ${name} `, first, ` of ${size}`);
   return {
-    controls: size > SHOWN ? [element("label", {}, `From ${name} `, first, ` of ${size}`)] : [],
+    control,
+    /** @param {number} count how many are on the screen */
+    offer(count) {
+      control.hidden = count === size && first !== document.activeElement;
+    },
     shown() {
       const start = Math.max(0, Math.min(Math.floor(first.valueAsNumber) || 0, size - 1));
       return Array.from({ length: Math.min(SHOWN, size - start) }, (_, offset) => start + offset);

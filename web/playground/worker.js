@@ -7,6 +7,7 @@ import { lineOf, runProgram } from "./program.js";
  * @typedef {{code?: string, options: MLContextOptions}} Request without code, it only finds the backend
  * @typedef {object} Message from the worker. One with `result` or `failure` ends the request.
  * @property {{file: string, loaded: number, total: number}} [progress]
+ * @property {boolean} [started] Python has, and the device is next
  * @property {MLBackendInfo} [backend]
  * @property {import("./program.js").Result} [result]
  * @property {{message: string, line?: number, inProgram: boolean}} [failure]
@@ -19,8 +20,10 @@ addEventListener("message", async (/** @type {MessageEvent<Request>} */ { data: 
   let context;
   try {
     /** @type {typeof webnnPy} */
-    const { install } = await import(new URL("../webnn/webnn.mjs", import.meta.url).href);
+    const { install, preload } = await import(new URL("../webnn/webnn.mjs", import.meta.url).href);
     install({ force: true, onProgress: (progress) => tell({ progress }) });
+    await preload();
+    tell({ started: true });
     context = await navigator.ml.createContext(options);
     tell({ backend: context.backendInfo });
     const result = code === undefined ? { outputs: [], kernels: [] } : await runProgram(context, code);

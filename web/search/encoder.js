@@ -3,16 +3,9 @@
 import { importLibrary, loadLibrary, readJson, siteFile } from "../shared/files.js";
 import { modelFile } from "../shared/models.js";
 import { announce, breathe } from "../shared/tasks.js";
+import { isReadable } from "./language.js";
 
-const MODEL = {
-  name: "Xenova/all-MiniLM-L6-v2",
-  revision: "751bff37182d3f1213fa05d7196b954e230abad9",
-  files: {
-    "onnx/model.onnx": { size: 90387606, sha256: "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e" },
-    "tokenizer.json": { size: 711661, sha256: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0" },
-    "tokenizer_config.json": { size: 366, sha256: "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3" },
-  },
-};
+const MODEL = "Xenova/all-MiniLM-L6-v2";
 const LENGTH = 64; // WebNN's shapes are fixed, so a text is padded to this many tokens, or taken in pieces.
 const WIDTH = 384;
 
@@ -67,17 +60,8 @@ export async function loadEncoder(context, loading) {
     return sum.map((total) => total / norm);
   }
 
-  /**
-   * Tells whether the model has words for most of a text. It has none for Thai or emoji, and spells other
-   * scripts, such as Korean, in single characters that mean little to it.
-   * @param {string} text
-   */
-  function canRead(text) {
-    const tokens = tokenizer.encode(text).tokens.slice(1, -1);
-    const words = tokens.filter((token) => !/^\p{P}$/u.test(token));
-    const known = words.filter((token) => token !== "[UNK]" && /[a-z\d]/.test(token));
-    return 2 * known.length > words.length;
-  }
+  /** @param {string} text */
+  const canRead = (text) => isReadable(text, tokenizer.encode(text).tokens.slice(1, -1));
 
   return { embed, canRead, release: () => session.release() };
 }

@@ -2,12 +2,15 @@
 
 import { Demo } from "../shared/demo.js";
 import { find, reveal } from "../shared/dom.js";
+import { keepField } from "../shared/kept.js";
 import { Problem } from "../shared/problem.js";
 import { showRanking } from "../shared/ranking.js";
 import { showProgress } from "../shared/status.js";
+import { outdate } from "../shared/tasks.js";
 import { loadEncoder } from "./encoder.js";
 
 const SHOWN = 10;
+const CHANGED = { outdated: "The text has changed: press Search" };
 
 const form = find("#search", HTMLFormElement);
 const queryField = find("#query", HTMLInputElement);
@@ -60,7 +63,7 @@ function search({ asked }) {
       const score = (await vectorOf(name, signal)).reduce((sum, value, at) => sum + value * Number(wanted[at]), 0);
       entries.push({ name, score });
     }
-    if (JSON.stringify(readForm()) !== JSON.stringify(text)) return "The text has changed: press Search";
+    if (JSON.stringify(readForm()) !== JSON.stringify(text)) return CHANGED;
     showRanking(ranking, entries, { count: SHOWN, format: (score) => score.toFixed(2) });
     if (passages.length > SHOWN) count.textContent = `The closest ${SHOWN} of ${passages.length} passages.`;
     warnOf([query, ...passages].filter((each) => !canRead(each)));
@@ -73,7 +76,7 @@ function search({ asked }) {
 function warnOf([first, ...others]) {
   if (!first) return;
   const quoted = `“${[...first].slice(0, 40).join("")}”${others.length ? ` and ${others.length} more` : ""}`;
-  warning.textContent = `This model reads English, and knows too little of ${quoted}. Scores for such text mean nothing.`;
+  warning.textContent = `This model reads English, and ${quoted} seems not to be. Scores for other languages mean nothing.`;
 }
 
 form.addEventListener("submit", (event) => {
@@ -83,6 +86,8 @@ form.addEventListener("submit", (event) => {
 form.addEventListener("input", () => {
   clearResults();
   count.textContent = "Press Search to rank this text.";
+  outdate(CHANGED);
 });
+for (const field of [queryField, passagesField]) keepField(field);
 // After Back, the browser refills the form only once this script has run.
 addEventListener("pageshow", () => search({ asked: false }));

@@ -4,16 +4,16 @@ import { element, keepInAddress } from "./dom.js";
 import { siteUrl } from "./files.js";
 import { Problem } from "./problem.js";
 import { showDownload, showProgress, strip } from "./status.js";
-import { remember, remembered } from "./storage.js";
+import { lasting } from "./storage.js";
 
 const CHOICES = { auto: "Automatic", gpu: "WebGPU", cpu: "CPU" };
 
-const saved = remembered().get("backend");
+const saved = lasting.get("backend");
 const options = Object.entries(CHOICES).map(([value, title]) => new Option(title, value, false, value === saved));
 export const backendMenu = element("select", { id: "backend" }, ...options);
 keepInAddress(backendMenu);
-remember("backend", backendMenu.value);
-backendMenu.addEventListener("change", () => remember("backend", backendMenu.value));
+lasting.set("backend", backendMenu.value);
+backendMenu.addEventListener("change", () => lasting.set("backend", backendMenu.value));
 
 const adapter = element("p", { id: "adapter" });
 strip.prepend(element("label", {}, "Backend", backendMenu), adapter);

@@ -12,6 +12,7 @@ import * as tasks from "./tasks.js";
  * @property {(context: MLContext, signal: AbortSignal) => Promise<Model>} load
  * @property {(model: Model) => unknown} [unload] is called before the context is destroyed
  * @property {() => Promise<MLContext>} [createContext]
+ * @property {() => void} [restore] runs again the last task that worked
  */
 
 /** @template Model */
@@ -22,6 +23,8 @@ export class Demo {
   /** Is aborted once that load, or its model, is no longer wanted. */
   #life = new AbortController();
   #ready = false;
+  /** Whether the last task failed of itself, with a model that works. */
+  #refused = false;
 
   /** @param {Recipe<Model>} recipe */
   constructor(recipe) {
@@ -31,10 +34,11 @@ export class Demo {
 
   /**
    * Does a task once the model is loaded. A load goes on under a newer task, and ends only at Stop.
-   * @param {(model: Model, signal: AbortSignal) => Promise<string>} task
+   * @param {(model: Model, signal: AbortSignal) => Promise<tasks.Outcome>} task
    */
   run(task) {
     tasks.run(async (signal) => {
+      this.#refused = false;
       try {
         if (!this.#loading || this.#life.signal.aborted) this.#loading = this.#replace(this.#loading);
         const { model } = await tasks.unlessAborted(this.#loading, signal);
@@ -42,16 +46,18 @@ export class Demo {
       } catch (error) {
         const stoppedLoading = signal.reason === tasks.STOPPED && !this.#ready;
         const unforeseen = !signal.aborted && !(error instanceof Problem);
+        this.#refused = this.#ready && !signal.aborted && !unforeseen;
         if (stoppedLoading || unforeseen) this.#life.abort();
         throw error;
       }
     });
   }
 
-  /** Loads the model on a new context, and repeats the last task. */
+  /** Loads the model on a new context, and repeats the last task, unless that would only fail again. */
   reload() {
     this.#life.abort();
-    tasks.repeat();
+    if (this.#refused && this.#recipe.restore) this.#recipe.restore();
+    else tasks.repeat();
   }
 
   /** @param {Promise<{context: MLContext, model: Model}>} [previous] */

@@ -14,7 +14,7 @@ export const siteUrl = (path) => new URL(`../${path}`, import.meta.url).href;
  * @template T
  * @param {string} path
  * @param {AbortSignal} signal
- * @param {(file: Blob, cache: RequestCache) => T | Promise<T>} read
+ * @param {(file: Blob) => T | Promise<T>} read
  */
 export const siteFile = (path, signal, read) => download(siteUrl(path), signal, read);
 
@@ -48,17 +48,17 @@ export const importLibrary = async (name, signal) => (await loadLibrary(name, si
  * @template T
  * @param {string} url
  * @param {AbortSignal} signal
- * @param {(file: Blob, cache: RequestCache) => T | Promise<T>} read
+ * @param {(file: Blob) => T | Promise<T>} read
  * @param {{size?: number, cache?: RequestCache}} options `size` is for the progress bar
  */
 export async function download(url, signal, read, { size, cache } = {}) {
   const name = url.slice(url.lastIndexOf("/") + 1);
   /** @type {(loaded: number, response: Response) => void} */
   const onBytes = (loaded, { headers }) => showDownload(name, loaded, size ?? Number(headers.get("Content-Length")));
-  /** @type {(bytes: Uint8Array<ArrayBuffer>, response: Response, cache: RequestCache) => Promise<T>} */
-  async function readOrBlame(bytes, _, cache) {
+  /** @type {(bytes: Uint8Array<ArrayBuffer>) => Promise<T>} */
+  async function readOrBlame(bytes) {
     try {
-      return await read(new Blob([bytes]), cache);
+      return await read(new Blob([bytes]));
     } catch (error) {
       throw error instanceof Problem ? error : damaged(name, error);
     }

@@ -1,23 +1,19 @@
 // Models' files: from the site's models/ folder if it has one, or else from the Hugging Face hub.
+// Either way a file must be the one that models.json describes, and only then is it kept for the next visit.
 
-import { download, siteFile, siteSettings } from "./files.js";
+import { download, readJson, siteFile, siteSettings, siteUrl } from "./files.js";
 import { damaged } from "./problem.js";
 import { showProgress } from "./status.js";
 
-/**
- * @typedef {{size: number, sha256: string}} Pin
- * @typedef {{name: string, revision: string, files: Record<string, Pin>}} Model
- */
+/** @typedef {{size: number, sha256: string}} Pin */
 
 /**
- * @param {Model} model
+ * @param {string} model
  * @param {string} file
  * @param {AbortSignal} signal
  */
-export async function modelFile({ name, revision, files }, file, signal) {
-  const pin = /** @type {Pin} */ (files[file]);
-  if ((await siteSettings(signal)).models) return folderFile(`models/${name}/${file}`, pin, signal);
-  const url = `https://huggingface.co/${name}/resolve/${revision}/${file}`;
+export async function modelFile(model, file, signal) {
+  const { url, pin } = await locate(model, file, signal);
   // Where storage is forbidden, full or damaged, the only cost is another download.
   const ignore = () => undefined;
   const cache = await globalThis.caches?.open("webnn-py models").catch(ignore);
@@ -26,25 +22,26 @@ export async function modelFile({ name, revision, files }, file, signal) {
   if (cached) return cached;
   await cache?.delete(url).catch(ignore);
 
-  // The HTTP cache would keep a bad answer, and a second copy of a good one.
-  const fetched = await download(url, signal, (whole) => whole, { size: pin.size, cache: "no-store" });
-  showProgress(`Checking ${file}`);
-  const flaw = await flawIn(fetched, pin);
-  if (flaw) throw damaged(file, `${url}: ${flaw}.`);
+  /** @param {Blob} whole */
+  async function checked(whole) {
+    showProgress(`Checking ${file}`);
+    const flaw = await flawIn(whole, pin);
+    if (flaw) throw damaged(file, `${url}: ${flaw}.`);
+    return whole;
+  }
+  // The HTTP cache would only hold a second copy.
+  const fetched = await download(url, signal, checked, { size: pin.size, cache: cache && "no-store" });
   await cache?.put(url, new Response(fetched)).catch(ignore);
   return fetched;
 }
 
-/**
- * A folder's files may change, so they are left to the HTTP cache, and need not be the published ones. One that is
- * shorter may have been cut, though, so it is taken only from the host itself.
- * @type {(path: string, pin: Pin, signal: AbortSignal) => Promise<Blob>}
- */
-function folderFile(path, { size }, signal) {
-  return siteFile(path, signal, (file, cache) => {
-    if (file.size < size && cache !== "reload") throw new Error("it may be cut short");
-    return file;
-  });
+/** @type {(model: string, file: string, signal: AbortSignal) => Promise<{url: string, pin: Pin}>} */
+async function locate(model, file, signal) {
+  const { hub, models } = await siteFile("models.json", signal, readJson);
+  const { revision, files } = models[model];
+  const inFolder = (await siteSettings(signal)).models;
+  const url = inFolder ? siteUrl(`models/${model}/${file}`) : `${hub}/${model}/resolve/${revision}/${file}`;
+  return { url, pin: files[file] };
 }
 
 /** @type {(cache: Cache, url: string, pin: Pin) => Promise<Blob | undefined>} */

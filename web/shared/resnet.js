@@ -4,13 +4,7 @@ import { readJson, siteFile } from "./files.js";
 import { modelFile } from "./models.js";
 import { readSafetensors } from "./safetensors.js";
 
-const MODEL = {
-  name: "timm/resnet18.a1_in1k",
-  revision: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-  files: {
-    "model.safetensors": { size: 46807446, sha256: "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612" },
-  },
-};
+const MODEL = "timm/resnet18.a1_in1k";
 // Those of the pictures that it was trained on.
 const MEAN = [0.485, 0.456, 0.406];
 const DEVIATION = [0.229, 0.224, 0.225];

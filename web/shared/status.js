@@ -7,25 +7,30 @@ export const strip = find("#status", HTMLElement);
 export const stopButton = element("button", { id: "stop", type: "button" }, "Stop");
 export const retryButton = element("button", { id: "retry", type: "button", hidden: true }, "Retry");
 
-const activity = element("p", { id: "activity", role: "status" });
+const activity = element("p", { id: "activity", role: "status", tabIndex: -1 });
 const amount = element("span");
 const bar = element("progress", { ariaLabel: "Progress" });
-const failure = element("p", { id: "failure", role: "alert" });
+const failure = element("p", { id: "failure", role: "alert", tabIndex: -1 });
 const detail = element("small", { id: "detail" });
 strip.append(element("div", { id: "doing" }, activity, amount, stopButton), bar);
 strip.after(element("div", { id: "trouble" }, element("div", {}, failure, detail), retryButton));
 
 /**
- * @param {"busy" | "ready" | "stopped" | "failed"} state
+ * @param {"busy" | "ready" | "outdated" | "stopped" | "failed"} state
  * @param {string} text
+ * @param {boolean} retry whether to offer that
  */
-export function showState(state, text) {
+export function showState(state, text, retry = state === "stopped") {
+  const hadFocus = [stopButton, retryButton, activity, failure].some((each) => each === document.activeElement);
   strip.dataset.state = state;
   activity.textContent = text;
   for (const emptied of [amount, failure, detail]) emptied.textContent = "";
   bar.removeAttribute("value");
-  retryButton.hidden = state !== "stopped";
+  retryButton.hidden = !retry;
   (state === "stopped" ? stopButton : failure.parentElement)?.after(retryButton);
+  // A button that is hidden or moved drops the focus, so that goes to whatever takes its place.
+  const words = state === "failed" ? failure : activity;
+  if (hadFocus) (retry ? retryButton : state === "busy" ? stopButton : words).focus({ preventScroll: true });
 }
 
 /**
@@ -57,8 +62,7 @@ export function showFailure(error) {
     error instanceof Problem
       ? error
       : new Problem("That did not work. Retry, or choose another backend.", { cause: error });
-  showState("failed", "");
+  showState("failed", "", problem.retry);
   failure.textContent = problem.message;
   detail.textContent = problem.cause ? messageOf(problem.cause) : "";
-  retryButton.hidden = !problem.retry;
 }

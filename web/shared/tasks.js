@@ -1,10 +1,11 @@
 // What the page is doing for the visitor: one task at a time, which Stop or a newer task cuts short.
 
-import { retryButton, showFailure, showProgress, showState, stopButton } from "./status.js";
+import { retryButton, showFailure, showProgress, showState, stopButton, strip } from "./status.js";
 
 /**
  * It must end soon after its signal is aborted, since the next task waits for that.
- * @typedef {(signal: AbortSignal) => Promise<string>} Task resolves to a few words on what it did
+ * @typedef {(signal: AbortSignal) => Promise<Outcome>} Task
+ * @typedef {string | {outdated: string}} Outcome a few words on what it did, or on why that no longer holds
  */
 
 /** The reason of a signal that the visitor aborted, rather than a newer task. */
@@ -26,7 +27,9 @@ export function run(task) {
     try {
       signal.throwIfAborted();
       const outcome = await task(signal);
-      if (!signal.aborted) showState("ready", outcome);
+      if (signal.aborted) return;
+      if (typeof outcome === "string") showState("ready", outcome);
+      else showState("outdated", outcome.outdated);
     } catch (error) {
       if (!signal.aborted) showFailure(error);
     }
@@ -35,6 +38,14 @@ export function run(task) {
 
 export function repeat() {
   if (latest) run(latest);
+}
+
+/**
+ * Says that the result on the page no longer follows from what the visitor has written.
+ * @param {{outdated: string}} outcome
+ */
+export function outdate({ outdated }) {
+  if (strip.dataset.state === "ready") showState("outdated", outdated);
 }
 
 /**

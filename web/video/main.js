@@ -33,10 +33,15 @@ const player = new Player({
     fail(error);
   },
 });
-const demo = new Demo({ createContext: shareDevice, load, unload: halt });
+const demo = new Demo({
+  createContext: shareDevice,
+  load,
+  unload: halt,
+  restore: () => (paused ? pause() : play(opener)),
+});
 
-/** @type {GPUDevice | undefined} */
-let device;
+/** @type {WeakMap<MLContext, GPUDevice>} Two contexts may be in the making at once, of which one is then dropped. */
+const devices = new WeakMap();
 /** @type {Source | undefined} */
 let source;
 /** @type {Opener} what opened the source, and can open it again */
@@ -45,14 +50,15 @@ let paused = false;
 
 /** Lets the polyfill choose the backend, then moves a WebGPU context to a device that the page can draw with. */
 async function shareDevice() {
-  device?.destroy();
-  device = undefined;
   const chosen = await createContext();
   if (!chosen.accelerated) return chosen;
   chosen.destroy();
-  device = await (await navigator.gpu.requestAdapter())?.requestDevice();
+  const device = await (await navigator.gpu.requestAdapter())?.requestDevice();
   if (!device) throw new Problem("WebGPU gave the page no adapter. Choose the CPU backend.");
-  return navigator.ml.createContext(device);
+  const context = await navigator.ml.createContext(device);
+  devices.set(context, device);
+  context.lost.then(() => device.destroy());
+  return context;
 }
 
 /**
@@ -65,6 +71,7 @@ async function load(context, signal) {
   const side = Number(sideMenu.value);
   const network = { graph: await buildGraph(context, weights, side), side, classes };
   const canvas = element("canvas", CANVAS); // A new one, since a canvas is either 2D or WebGPU for life.
+  const device = devices.get(context);
   const path = await (device ? gpuPath(context, device, network, canvas, signal) : cpuPath(context, network, canvas));
   find("#screen", HTMLElement).replaceChildren(canvas);
   find("#path", HTMLElement).textContent = path.description;

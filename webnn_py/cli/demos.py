@@ -1,6 +1,7 @@
 """What the demo site needs besides its pages: other projects' files, the manual, and what its host offers."""
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -35,11 +36,17 @@ _ACORN = Pin(
     "1ba033910f0e1ad8619193ab37c1319eaea004a103501f346585732f4bf1cba8",
     partial(npm_pack, "acorn@8.19.2"),
 )
-_MARKED = Pin(
-    "marked-18.4.4.tgz",
-    210_334,
-    "b898c1a4e6ffe46070b9ce2463947c11fa1a0d6c7b4fd532be280fa909cef3d1",
-    partial(npm_pack, "marked@18.4.4"),
+_DOCSIFY = Pin(
+    "docsify-5.1.0.tgz",
+    1_189_537,
+    "22dd94cc2362571f08fa5f324a9e3bcff952cecb9db23dfb9127a4a415e496a4",
+    partial(npm_pack, "docsify@5.1.0"),
+)
+_ELD = Pin(
+    "eld-2.1.1.tgz",
+    2_508_206,
+    "89d65664099c95b7f79a907caa20af77929aeeae6f6ca755b4aa2e7ca56b7411",
+    partial(npm_pack, "eld@2.1.1"),
 )
 _TIMM = Pin(
     "timm-1.0.31-py3-none-any.whl",
@@ -60,7 +67,8 @@ _ONNXRUNTIME_FILES = (
     "ort-wasm-simd-threaded.asyncify.mjs",
     "ort-wasm-simd-threaded.asyncify.wasm",
 )
-_ACE_FILES = ("ace.js", "mode-javascript.js", "theme-tomorrow_night_eighties.js")
+_ACE_FILES = ("ace.js", "mode-javascript.js", "theme-tomorrow_night_eighties.js", "ext-searchbox.js", "ext-prompt.js")
+_DOCSIFY_FILES = ("plugins/search.min.js", "docsify.min.js")  # A plugin goes first.
 _PHOTOGRAPHS = {"cat.png": "chelsea.png", "coffee.png": "coffee.png", "tripod.png": "camera.png"}
 
 
@@ -77,12 +85,22 @@ def settings(*, models: bool, report: bool) -> Files:
 
 def supporting_files() -> Files:
     """Return the folders that the site has besides web/: vendor/, and the manual's Markdown in text/."""
-    return under("vendor", _vendor_files()) | under("text", manual_files())
+    manual = manual_files()
+    return under("vendor", _vendor_files()) | under("text", manual | {"pages.md": _list_of_pages(manual)})
+
+
+def _list_of_pages(manual: Files) -> bytes:
+    """List the manual's pages by their titles, in the order of the README's table of them."""
+    readme = manual["README.md"].decode()
+    pages = [path for path in manual if re.fullmatch(r"docs/.*\.md", path)]
+    pages.sort(key=lambda path: readme.rfind(f"({path})") if f"({path})" in readme else len(readme))
+    titles = {f"/{path}": manual[path].decode().splitlines()[0].removeprefix("# ") for path in pages}
+    return "".join(f"- [{title}]({path})\n" for path, title in ({"/": "Overview"} | titles).items()).encode()
 
 
 def _vendor_files() -> Files:
     """Return the pages' libraries, class names and photographs. web/credits.txt names those of others."""
-    onnxruntime, tokenizers, ace, acorn, marked = map(npm_files, (_ONNXRUNTIME, _TOKENIZERS, _ACE, _ACORN, _MARKED))
+    onnxruntime, tokenizers, ace, acorn, docsify = map(npm_files, (_ONNXRUNTIME, _TOKENIZERS, _ACE, _ACORN, _DOCSIFY))
     timm, scikit_image = read_zip(fetch(_TIMM)), read_zip(fetch(_SCIKIT_IMAGE))
     return {
         **{name: onnxruntime[f"dist/{name}"] for name in _ONNXRUNTIME_FILES},
@@ -94,10 +112,18 @@ def _vendor_files() -> Files:
         "ace-license.txt": ace["LICENSE"],
         "acorn.mjs": acorn["dist/acorn.mjs"],
         "acorn-license.txt": acorn["LICENSE"],
-        "marked.esm.js": marked["lib/marked.esm.js"],
-        "marked-license.txt": marked["LICENSE"],
+        "docsify.js": b"\n".join(docsify[f"dist/{name}"] for name in _DOCSIFY_FILES),
+        "docsify-license.txt": docsify["LICENSE"],
+        **under("eld", _language_detector()),
         "imagenet.json": json.dumps(_class_names(timm)).encode(),
     }
+
+
+def _language_detector() -> Files:
+    """Return eld's modules, with only the smallest of its tables."""
+    package = npm_files(_ELD)
+    wanted = (path for path in package if re.fullmatch(r"LICENSE|src/([^/]+|.*extrasmall\.js)", path))
+    return {path.removeprefix("src/"): package[path] for path in wanted}
 
 
 def _class_names(timm: Files) -> list[str]:

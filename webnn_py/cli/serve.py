@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from webnn_py.cli.bundle import bundle
@@ -25,13 +26,16 @@ def serve(host: str, port: int, models: Path | None, report: Path | None) -> Non
         raise CommandError(
             f"cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port"
         ) from error
-    with server, tempfile.TemporaryDirectory(prefix="webnn-py-") as scratch:
+    with ExitStack() as stack:
+        stack.callback(server.server_close)
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="webnn-py-"))
         bundle(Path(scratch, "webnn"))
         offered = settings(models=bool(models), report=bool(report))
         write_folder(Path(scratch), supporting_files() | offered)
         for name in ("webnn", "vendor", "text", *offered):
             server.mount(name, Path(scratch, name))
         server.mount("/", demos_folder())
+        stack.enter_context(server)  # Until now it has only listened, so an early visitor waits.
         print(f"Serving the demos at {server.url}/ (Ctrl+C stops)", flush=True)
         while True:
             time.sleep(3600)
