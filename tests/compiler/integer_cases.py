@@ -34,7 +34,7 @@ def blocks(rows, terms, columns, block, a="int8", b="uint4", zero=0, fills=(None
 
 
 def extreme(rows, terms, data_type, fill, zero):
-    a, b = (Side(data_type, shape, zero=zero, fill=fill) for shape in [(rows, terms), (terms, 5)])
+    a, b = (Side(data_type, shape, zero=zero, fill=fill) for shape in [(rows, terms), (terms, 9)])
     return Case(a, b, as_int32=True)
 
 
@@ -48,19 +48,19 @@ CASES = {
     "one row": Case(Side("uint8", (1, 70)), Side("uint8", (70, 30), (1, 30))),
     "one column": Case(Side("uint8", (21, 3)), Side("int8", (3, 1))),
     "stacks of two inputs": Case(Side("uint8", (3, 10, 18)), Side("int8", (3, 18, 11)), right_is_input=True),
-    "4 bits by channel": Case(Side("uint8", (6, 45)), Side("int4", (45, 12), (1, 12))),
+    "4 bits by channel": Case(Side("uint8", (9, 45)), Side("int4", (45, 12), (1, 12))),
     "4 bits on both sides": Case(Side("int4", (6, 24)), Side("uint4", (24, 12))),
-    "lowest by lowest": extreme(5, 4099, "int8", -128, 0),
+    "lowest by lowest": extreme(9, 4099, "int8", -128, 0),
     "lowest by lowest in one row": extreme(1, 4099, "int8", -128, 0),
     "farthest from the zero points": extreme(3, 33025, "int8", -128, 127),
     "highest by highest": extreme(1, 33025, "uint8", 255, 0),
     "blocks": blocks(11, 96, 22, 32),
     "blocks in one row": blocks(1, 256, 24, 128, b="int4"),
-    "short blocks": blocks(3, 48, 3, 16),
-    "blocks with zero points on both sides": blocks(7, 64, 12, 32, a="uint8", zero=None),
+    "short blocks": blocks(10, 48, 9, 16),
+    "blocks with zero points on both sides": blocks(9, 64, 12, 32, a="uint8", zero=None),
     "the same in one row": blocks(1, 64, 13, 32, zero=None, b="int4"),
-    "blocks of bytes": blocks(5, 64, 8, 32, b="uint8"),
-    "blocks at their lowest": blocks(5, 64, 8, 32, fills=(-128, 15), b_zero=0),
+    "blocks of bytes": blocks(9, 64, 8, 32, b="uint8"),
+    "blocks at their lowest": blocks(9, 64, 8, 32, fills=(-128, 15), b_zero=0),
     "blocks at their highest": blocks(1, 64, 8, 32, fills=(127, 15), b_zero=0),
     "blocks too short": blocks(5, 24, 8, 4, is_dot=False),
     "a scale for each term": Case(Side("int8", (5, 32), (1, 32)), Side("int8", (32, 8)), is_dot=False),

@@ -57,6 +57,18 @@ def test_small_weights_stay_small(context):
     assert context.memory_usage().constants < 1.5 * (packed.nbytes + scales.nbytes)
 
 
+def test_a_table_that_is_also_the_output_layer_is_held_once(each_context):
+    text = """(int64[9] ids) => (float[9,512] y) <int64[2] rows = {512, -1}> {
+        table = Reshape(packed, rows)
+        x = com.microsoft.GatherBlockQuantized<block_size=128>(table, ids, scales)
+        y = com.microsoft.MatMulNBits<K=512, N=512, block_size=128, accuracy_level=4>(x, packed, scales)
+    }"""
+    packed = integers(np.uint8, 512, 4, 64)
+    loaded = load(parse(text, packed=packed, scales=normal(512, 4)), each_context)
+    loaded.run({"ids": np.arange(9)})
+    assert packed.nbytes < each_context.memory_usage().constants < 1.5 * packed.nbytes
+
+
 def test_a_large_table_is_sliced_for_any_length_after_the_host_has_dropped_it(context):
     model = parse(
         """(float[N] x) => (float[N] y) <int64[1] zero = {0}> {

@@ -5,28 +5,27 @@ activations by the kernel that quantises them. Any other sums whole floats, in p
 """
 
 from collections.abc import Callable
-from math import prod
+from functools import partial, reduce
+from operator import mul
 
 from ..ir.graph import Graph
-from ..ir.movement import narrow, pad_axis, reshape, resized, scalar, transpose, view
-from ..ir.node import Constant, Contract, Extent, Node, Reshape, Take, View
-from ..ir.pointwise import cast, copy
+from ..ir.movement import narrow, reshape, scalar
+from ..ir.node import Contract, Node, Scalar
+from ..ir.pointwise import cast
 from ..ir.reductions import roles
-from ..ir.types import BITS, Shape
-from .kernel import Dot, Pack, Words
+from ..ir.types import BITS, is_signed_integer
+from .code import Value
+from .emitter import Emitter
+from .index import ZERO, Index
+from .kernel import Dot
 from .kernel_limits import LONGEST_PRODUCT
-from .product import Product
-from .quantised import (
-    Quantised,
-    constant_behind,
-    is_blockwise,
-    moves_above,
-    quantised,
-    split_last,
-    varying_axes,
-    without_repeats,
-)
+from .product import FEW, Product
+from .quantised import Quantised, is_blockwise, moves_above, quantised, varying_axes, without_repeats
 from .stages import as_reduction, reuses_nothing, summed_in_parts
+from .words import Packer, in_fours, in_order
+
+LEFT, RIGHT = 0, 1
+BYTES = 0x01010101  # which repeats a number in each byte of a word
 
 _BLOCKS = 32, 16  # terms that a kernel sums between scalings. A longer block is several of these.
 _EXACT_FLOAT = 2**24  # float32 holds every integer up to this
@@ -61,177 +60,105 @@ def _whole_floats(operand: Node) -> Node:
 
 
 class Dots:
-    """Rewrites one graph's products. Those that have an operand in common share its words."""
+    """Rewrites one graph's products for a target with dot instructions."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._tables = {table for node in graph.nodes if isinstance(node, Take) for table in _steps_of(node.source)}
-        self._words: dict[tuple[Node, int, int, int], Node] = {}
+    def __init__(self, graph: Graph, on_gpu: bool = False) -> None:
+        """A GPU has other kernels for few rows, which share the weights with these if they are left as they lie."""
+        self._packer, self._on_gpu = Packer(graph, keeps_all=on_gpu), on_gpu
 
     def rewritten(self, node: Contract, shape: Callable[[Contract], Node]) -> Node:
-        """`shape` rewrites the float32 contractions that remain."""
+        """`shape` rewrites the Dots, and the float32 contractions that remain."""
 
         def rewrite(part: Contract) -> Node:
-            return self._as_dot(part) or in_floats(part, shape)
+            return self._with_dot(part, shape) or in_floats(part, shape)
 
         return summed_in_parts(node, LONGEST_PRODUCT, rewrite) if all(map(quantised, node.sources)) else rewrite(node)
 
-    def _as_dot(self, node: Contract) -> Node | None:
-        if not all(sides := [quantised(source) for source in node.sources]):
+    def _with_dot(self, node: Contract, shape: Callable[[Contract], Node]) -> Node | None:
+        sides = {source: side for source in node.sources if (side := quantised(source))}
+        if sides.keys() != set(node.sources):
             return None
-        found = {source: side for source, side in zip(node.sources, sides, strict=True) if side}
         product = Product(node)
-        if reuses_nothing(product):
+        if reuses_nothing(product) or (self._on_gpu and product.height < FEW):
             return None
         left, right = product.left, product.right
-        if _bits(found[left]) < _bits(found[right]):  # Only the right operand keeps to 4 bits.
+        if sides[left].bits < sides[right].bits:  # Only the right operand keeps to 4 bits.
             left, right = right, left
-        a, b, summed = found[left], found[right], set(product.summed)
-        block = 0
-        if any(summed & varying_axes(each) for each in a.parameters + b.parameters):
-            suited = (size for size in _BLOCKS if all(is_blockwise(each, size) for each in a.parameters + b.parameters))
-            if not (block := next(suited, 0)) or node.data_type == "int32":
-                return None
-        per_word, length = 32 // _bits(b), left.shape[-1]
-        if length + -length % per_word > _MOST_PADDING * length:
+        a, b = sides[left], sides[right]
+        block, length = _block_of(a.parameters + b.parameters, product.summed), left.shape[-1]
+        padded = length + -length % (32 // b.bits)
+        if block is None or (block and node.data_type == "int32") or padded > _MOST_PADDING * length:
             return None
-        batch, rows, columns, _ = roles(left.shape, right.shape, node.depth)
-        terms = list(range(node.rank, left.rank))
-        words = (
-            self._operand(left, a, 8, per_word, lambda x: _stored(x, batch + rows + terms)),
-            self._operand(right, b, _bits(b), per_word, lambda x: _in_fours(x, batch, columns, terms)),
-        )
-        if block:
-            zeros_and_scales = [(a.zero, b.zero), [side.scale or _ones(side) for side in (a, b)]]
-            parameters = [
-                each
-                for of_left, of_right in zeros_and_scales
-                for each in (_per_block(of_left, block), _repacked(_per_block(of_right, block), batch, columns, terms))
-            ]
-            dot = Dot("float32", node.shape, (*words, *parameters), node.depth, block)
-            dot.live = node.live
-            return dot
-        dot = Dot("int32", node.shape, (*words, *(narrow(x.zero, left.rank - 1, 0, 1) for x in (a, b))), node.depth, 0)
+        dot = self._dot(node, left, right, a, b, block)
         dot.live = node.live
-        scales = [cast(without_repeats(side.scale), "float32") for side in (a, b) if side.scale]
+        sums = cast(shape(dot), node.data_type)
+        scales = [cast(without_repeats(side.scale), "float32") for side in (a, b) if side.scale and not block]
         if not scales:
-            return cast(dot, node.data_type)
-        factor = scales[0] * scales[1] if len(scales) == 2 else scales[0]
-        return cast(dot, "float32") * reshape(factor, factor.shape[: node.rank])
+            return sums
+        factor = reduce(mul, scales)
+        return sums * reshape(factor, factor.shape[: node.rank])
 
-    def _operand(self, operand: Node, side: Quantised, bits: int, unit: int, lay_out: Callable[[Node], Node]) -> Node:
-        """Pack the last axis into words. `unit` is the number of terms in a word of the right operand."""
-        last = operand.rank - 1
-        if table := constant_behind(side.steps):
-            if table in self._tables and _lies_in_words(side.steps, bits, unit):
-                return reshape(Words("uint32", (table.size // unit,), (table,)), split_last(operand, unit)[:-1])
-            return lay_out(_grouped(side, last, operand.shape[-1], bits, unit))
-        if isinstance(operand, View) and _keeps_runs(operand) and (image := quantised(operand.source)):
-            axis, length = operand.moves[last][0], operand.shape[-1]
-            if length % unit == 0 or axis not in varying_axes(image.zero):
-                words = self._shared(operand.source, image, axis, length, bits, unit)
-                count = words.shape[axis] * length // operand.source.shape[axis]
-                moves = [(i, step // length * count if i == axis else step) for i, step in operand.moves[:-1]]
-                starts = resized(operand.starts, axis, operand.starts[axis] // length * count)
-                return view(words, (*operand.shape[:-1], count), [*moves, (axis, 1)], starts)
-        return self._shared(operand, side, last, operand.shape[-1], bits, unit)
+    def _dot(self, node: Contract, left: Node, right: Node, a: Quantised, b: Quantised, block: int) -> Dot:
+        batch, rows, columns, _ = roles(left.shape, right.shape, node.depth)
+        terms, unit = list(range(node.rank, left.rank)), 32 // b.bits
+        of_left, of_right = partial(in_order, batch + rows + terms), partial(in_fours, batch, columns, terms)
+        if self._on_gpu:  # whose neighbouring invocations take neighbouring columns
+            of_right = partial(in_order, batch + terms + columns)
+        words = self._packer.words(left, a, 8, unit, of_left), self._packer.words(right, b, b.bits, unit, of_right)
 
-    def _shared(self, tensor: Node, side: Quantised, axis: int, length: int, bits: int, unit: int) -> Node:
-        if (key := (tensor, axis, length, bits * unit)) not in self._words:
-            words = self._words[key] = _pack(_grouped(side, axis, length, bits, unit))
-            words.live = _live_words(tensor, words.shape, axis)
-        return self._words[key]
+        def per_block(parameter: Node | None, like: Node) -> Node:
+            length = block or like.shape[-1]
+            each = narrow(parameter or scalar(1, "float32", like.shape), terms[-1], 0, like.shape[-1] // length, length)
+            return self._packer.parameter(each, of_right) if block and like is right else each
+
+        zeros = per_block(a.zero, left), per_block(b.zero, right)
+        scales = (per_block(a.scale, left), per_block(b.scale, right)) if block else ()
+        return Dot("float32" if block else "int32", node.shape, (*words, *zeros, *scales), node.depth, block)
 
 
-def _bits(side: Quantised) -> int:
-    return BITS[side.steps.data_type]
+def _block_of(parameters: list[Node], summed: list[int]) -> int | None:
+    """Count the terms that have all parameters in common: 0 for a whole sum, and None if they are too few."""
+    if all(varying_axes(each).isdisjoint(summed) for each in parameters):
+        return 0
+    return next((size for size in _BLOCKS if all(is_blockwise(each, size) for each in parameters)), None)
 
 
-def _ones(side: Quantised) -> Node:
-    return scalar(1, "float32", side.steps.shape)
+class DotOperands:
+    """What a kernel reads of one matrix of a Dot. Terms are counted in the left operand's words."""
 
+    def __init__(self, emit: Emitter, product: Product, matrix: Index) -> None:
+        node = product.node
+        assert isinstance(node, Dot)
+        self.product, self._emit, self._matrix, self._node = product, emit, matrix, node
+        self.scaled = node.block > 0
+        self.words = node.block // 4 or product.terms  # of a block. A sum that is not in blocks is one.
+        self.blocks = product.terms // self.words
+        self.group = 8 // BITS[node.zeros[RIGHT].data_type]  # left words for each right one
 
-def _steps_of(table: Node) -> list[Constant]:
-    side = quantised(table)
-    constant = constant_behind(side.steps) if side else None
-    return [constant] if constant else []
+    def is_signed(self, side: int) -> bool:
+        """4-bit steps on the right are made unsigned."""
+        return is_signed_integer(self._node.zeros[side].data_type) and not (side == RIGHT and self.group == 2)
 
+    def has_zero(self, side: int, value: int) -> bool:
+        """Tell whether all zero points of a side's bytes are known to be this."""
+        zero = self._node.zeros[side]
+        return isinstance(zero, Scalar) and zero.value == value
 
-def _lies_in_words(steps: Node, bits: int, unit: int) -> bool:
-    """Tell whether a constant's own words will do. To repack one that a gather reads would be to hold it twice."""
-    whole = isinstance(steps.source if isinstance(steps, Reshape) else steps, Constant)
-    return whole and BITS[steps.data_type] == bits == 32 // unit and steps.shape[-1] % unit == 0
+    def word(self, side: int, line: Index, word: Index) -> Value:
+        packed = self._element(self._node.sources[side], side, line, word, self.group if side == RIGHT else 1)
+        return packed ^ 0x88888888 if self._is_moved(side) else packed
 
+    def zero(self, side: int, line: Index, block: Index) -> Value:
+        zero = self._element(self._node.zeros[side], side, line, block * self.words, self.words).bitcast("i32")
+        return zero + 8 if self._is_moved(side) else zero
 
-def _keeps_runs(windows: View) -> bool:
-    """Tell whether a view's last axis always reads one of the equal runs into which an axis of its source divides."""
-    (axis, step), length = windows.moves[-1], windows.shape[-1]
-    if step != 1 or 4 * windows.size < windows.source.size:
-        return False
-    offsets = [windows.source.shape[axis], windows.starts[axis], *(by for i, by in windows.moves[:-1] if i == axis)]
-    return all(offset % length == 0 for offset in offsets)
+    def scale(self, side: int, line: Index, block: Index) -> Value:
+        return self._element(self._node.scales[side], side, line, block * self.words, self.words)
 
+    def _is_moved(self, side: int) -> bool:
+        return side == RIGHT and self._node.zeros[side].data_type == "int4"
 
-def _grouped(side: Quantised, axis: int, length: int, bits: int, unit: int) -> Node:
-    """Put the steps of each word on a new last axis. Each run of `length` along `axis` is filled up to whole units.
-
-    Bytes that meet 4-bit steps come as a word of even terms and then one of odd terms, as those are unpacked.
-    """
-    shape, runs = side.steps.shape, side.steps.shape[axis] // length
-    steps = reshape(side.steps, resized(shape, axis, runs, length))
-    if spare := -length % unit:
-        unscaled = Quantised(steps, reshape(side.zero, steps.shape), None)
-        filled = unscaled.moved(pad_axis(steps, axis + 1, 0, spare))
-        assert filled
-        steps = filled.steps
-    if BITS[steps.data_type] < bits:
-        steps = cast(steps, "int8")
-    units, per_word = steps.shape[axis + 1] * runs // unit, 32 // bits
-    steps = reshape(steps, resized(shape, axis, units, per_word, unit // per_word))
-    steps = transpose(steps, [*range(axis + 1), *range(axis + 2, steps.rank), axis + 1])
-    return reshape(steps, (*resized(shape, axis, units * unit // per_word), per_word))
-
-
-def _pack(steps: Node) -> Node:
-    return Pack("uint32", steps.shape[:-1], (steps,))
-
-
-def _stored(x: Node, order: list[int], store: Callable[[Node], Node] = _pack) -> Node:
-    """Have `store` make a constant with its axes in another order, and view that in the old one."""
-    shape = x.shape[: max(order) + 1]
-    axes = order + list(range(len(shape), x.rank))
-    stored = store(view(x, [x.shape[axis] for axis in axes], [(axis, 1) for axis in axes]))
-    return view(stored, shape, [(order.index(axis), 1) if axis in order else (0, 0) for axis in range(len(shape))])
-
-
-def _in_fours(
-    x: Node, batch: list[int], columns: list[int], terms: list[int], store: Callable[[Node], Node] = _pack
-) -> Node:
-    """Store each four columns together, term after term, which is how a vector reads them."""
-    if not columns or x.shape[last := columns[-1]] % 4:
-        return _stored(x, batch + terms + columns, store)
-    split = reshape(x, resized(x.shape, last, x.shape[last] // 4, 4))
-    order = [axis + (axis > last) for axis in batch + columns + terms]
-    stored = _stored(split, [*order, last + 1], store)
-    return reshape(stored, (*stored.shape[:last], x.shape[last], *stored.shape[last + 2 :]))
-
-
-def _per_block(parameter: Node, block: int) -> Node:
-    return narrow(parameter, parameter.rank - 1, 0, parameter.shape[-1] // block, block)
-
-
-def _repacked(parameter: Node, batch: list[int], columns: list[int], terms: list[int]) -> Node:
-    constant = constant_behind(parameter)
-    return (
-        _in_fours(parameter, batch, columns, terms, copy) if constant and constant.size >= parameter.size else parameter
-    )
-
-
-def _live_words(tensor: Node, shape: Shape, packed: int) -> tuple[Extent, ...]:
-    """Carry a tensor's live sizes over to its words, but for that of the packed axis."""
-    extents = []
-    for axis, size in enumerate(shape):
-        old, new = prod(tensor.shape[axis + 1 :]), prod(shape[axis + 1 :])
-        for period, unit, slot in tensor.live:
-            if axis != packed and period == size * old and unit % old == 0:
-                extents.append(Extent(size * new, unit // old * new, slot))
-    return tuple(extents)
+    def _element(self, node: Node, side: int, line: Index, word: Index, words_for_each: int) -> Value:
+        row, column = (line, ZERO) if side == LEFT else (ZERO, line)
+        *outer, last = self.product.coordinates(self._matrix, row, column, word)
+        return self._emit.value(node, (*outer, divmod(last, words_for_each)[0]))

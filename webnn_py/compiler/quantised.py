@@ -22,6 +22,10 @@ class Quantised(NamedTuple):
         return [self.zero] if self.scale is None else [self.zero, self.scale]
 
     @property
+    def bits(self) -> int:
+        return BITS[self.steps.data_type]
+
+    @property
     def reach(self) -> int:
         """Bound the distance of a step from its zero point."""
         low, high = bounds(self.steps.data_type)

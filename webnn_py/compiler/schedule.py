@@ -176,7 +176,7 @@ class _Decisions:
         stored, before = self.stored, len(self.stored)
         reads: dict[Node, frozenset[Node]] = {}  # the buffers that a node's kernel would read
         bodies: dict[Node, frozenset[Node]] = {}  # and the nodes that it would compute
-        reductions = {node for node in self.nodes if isinstance(node, Reduce)}
+        reductions = {node for node in self.nodes if isinstance(node, Reduce | Pack)}
         large = {node for node in paced(self.nodes) if node.size * 8 > limits.window_bytes}
         lengths = {node: length for node in paced(self.nodes) if (length := instructions(node)) > 1}
         lengthy = {*lengths, *reductions}

@@ -41,6 +41,7 @@ class Destination:
     reached: Tensor | None = None  # whether a run reaches that node, if that depends on data
     checks: dict[Check, str] = field(default_factory=dict)  # each with the label of the first node that needs it
     _weights: dict[Weight, Tensor] = field(default_factory=dict)  # so that the steps of a loop share them
+    _nibbles: dict[Weight, MLOperand] = field(default_factory=dict)
     _arrays: dict[object, Callable[[], Array]] = field(default_factory=dict)  # the small constants, by their nodes
 
     def constant(self, array: Array) -> Tensor:
@@ -91,10 +92,17 @@ class Destination:
             )
         return self._weights[weight]
 
+    def nibbles(self, weight: Weight) -> MLOperand:
+        """A table that serves as both the embedding and the output layer must be one constant, to be held once."""
+        if weight not in self._nibbles:
+            self._nibbles[weight] = self.place(self.builder, weight, True)
+        return self._nibbles[weight]
+
     def close(self) -> None:
         """Let go of the tensors, which refer back to this, so that their weights need not wait for a collection."""
         self.checks.clear()
         self._weights.clear()
+        self._nibbles.clear()
         self._arrays.clear()
 
     def _emit_weight(self, weight: Weight) -> MLOperand:
@@ -128,7 +136,7 @@ class Tensor:
     fixed: bool = False  # whether it depends on the shapes of the inputs alone
     at_hand: bool = False  # whether the host has the values already
     is_leaf: bool = True  # whether the operand is an input or a constant, rather than an operator's result
-    weight: Weight | None = None
+    weight: Weight | None = None  # whose elements these are, perhaps in another shape
     origin: str | None = None  # the input whose values these are
     is_state: bool = False  # whether it is an input that the device keeps from the run before
     sources: Sequence[Tensor] = field(default=(), repr=False)  # whose values `evaluate` reads
@@ -223,7 +231,8 @@ class Tensor:
     def nibbles(self) -> Tensor:
         """View each byte of a weight as two uint4 values, which stay packed on the device."""
         assert self.weight is not None
-        return self._wrap(self.target.place(self.target.builder, self.weight, True), UINT4, is_leaf=True)
+        as_stored = self._wrap(self.target.nibbles(self.weight), UINT4, is_leaf=True)
+        return as_stored.reshape(*self.shape[:-1], 2 * self.shape[-1])
 
     def cast(self, dtype: DTypeLike) -> Tensor:
         wanted = np.dtype(dtype)
@@ -241,7 +250,19 @@ class Tensor:
     def reshape(self, *shape: int) -> Tensor:
         """One size may be -1."""
         shape = tuple(self.size // -prod(shape) if size == -1 else size for size in shape)
-        return self if surely_same(shape, self.shape) else self.apply(Builder.reshape, shape)
+        if surely_same(shape, self.shape):
+            return self
+        if self.weight and self.dtype == "uint8" and not _any_open(shape) and prod(shape) == self.size:
+            # It may yet be taken as nibbles, and then its bytes need no constant.
+            return Tensor(
+                self.target,
+                self.dtype,
+                shape,
+                lambda: self.apply(Builder.reshape, shape).operand,
+                is_leaf=False,
+                weight=self.weight,
+            )
+        return self.apply(Builder.reshape, shape)
 
     def resplit(self, axis: int, *sizes: int) -> Tensor:
         """Replace one axis by several, or by none."""

@@ -11,11 +11,10 @@ from math import prod
 
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index
-from ..compiler.kernel import Dot
+from ..compiler.integers import BYTES, LEFT, RIGHT, DotOperands
 from ..compiler.liveness import Live
 from ..compiler.product import Product
-from ..ir.node import Node, Scalar
-from ..ir.types import BITS, ceil_div, is_signed_integer
+from ..ir.types import ceil_div
 from .emitter import Array, WasmEmitter
 from .multiply import PANEL, SKEW, Finish, Stretch, Sums, pass_strips
 from .templates import nested_loops, over_lanes
@@ -26,78 +25,54 @@ _UNROLLED = 4  # words in a turn of the inner loop
 _DOT_OF_HALVES = "i32x4.dot_i16x8_s"
 # Its sums have 16 bits. Each takes half of a block's terms, and so stays within 16 * 128 * 15.
 _DOT_OF_BYTES = "i16x8.relaxed_dot_i8x16_i7x16_s"
-_LEFT, _RIGHT = 0, 1
-_BYTES, _HALVES = 0x01010101, 0x00010001  # These repeat a number in each part of a word.
+_HALVES = 0x00010001  # which repeats a number in each half of a word
 
 
-class Factors:
-    """The operands of one matrix of a Dot, in the form that the dot instruction takes.
+class Factors(DotOperands):
+    """A Dot's operands in the form that the dot instruction takes. Each left word makes `parts` factors.
 
-    The terms are counted in the left operand's words, each of which makes `parts` factors. A sum that is not in blocks
-    is one block. After a block's factors come two floats for each row and column: its scale, and its share of the
-    correction for the right zero point.
+    After a block's factors come two floats for each row and column: its scale, and its share of the correction for the
+    right zero point.
     """
 
     def __init__(self, emit: WasmEmitter, product: Product, matrix: Index) -> None:
-        node = product.node
-        assert isinstance(node, Dot)
-        self.emit, self.product, self._matrix, self._node = emit, product, matrix, node
-        self.height, self.width = product.height, product.width
+        super().__init__(emit, product, matrix)
+        self.emit, self.height, self.width = emit, product.height, product.width
         live = Live.of_result(emit)
         self.live_rows = product.live_along(live, product.rows)
         self.live_vectors = product.live_along(live, product.columns).taking(4)
-        self.words = node.block // 4 or product.terms  # of a block
-        self.blocks, self.scaled = product.terms // self.words, node.block > 0
-        self.group = 8 // BITS[node.zeros[_RIGHT].data_type]  # left words for each right one
-        zero = node.zeros[_LEFT]
-        symmetric = isinstance(zero, Scalar) and (zero.data_type, zero.value) == ("int8", 0)
+        symmetric = self.is_signed(LEFT) and self.has_zero(LEFT, 0)
         self.in_bytes = emit.code.relaxed and self.scaled and self.group == 2 and symmetric
         self.parts = 1 if self.in_bytes else 2
         self.record = self.words * self.parts + 2 * self.scaled  # the length of a block's factors and floats
 
     def left(self, row: Index, word: Index) -> list[Value]:
-        packed = self._element(self._node.source, _LEFT, row, word, 1)
-        return [packed] if self.in_bytes else self._centred(packed, _LEFT, row, word)
+        return [self.word(LEFT, row, word)] if self.in_bytes else self._centred(LEFT, row, word)
 
     def right(self, column: Index, word: Index) -> list[Value]:
         """Return the factors of a right word, which meet those of `group` left words."""
-        packed = self.emit.code.splat(self._element(self._node.sources[_RIGHT], _RIGHT, column, word, self.group))
         if self.group == 1:
-            return self._centred(packed, _RIGHT, column, word)
-        if is_signed_integer(self._node.zeros[_RIGHT].data_type):
-            packed = packed ^ 0x88888888
+            return self._centred(RIGHT, column, word)
+        packed = self.emit.code.splat(self.word(RIGHT, column, word))
         if self.in_bytes:
-            return [(packed >> shift) & 15 * _BYTES for shift in (0, 4)]
-        zero = self.emit.code.splat(self._zero(_RIGHT, column, word) * _HALVES)
-        return [((packed >> shift) & 15 * _HALVES).apply("i16x8.sub", zero) for shift in (0, 8, 4, 12)]
-
-    def scale(self, side: int, line: Index, block: Index) -> Value:
-        return self._element(self._node.scales[side], side, line, block * self.words, self.words)
+            return [(packed >> shift) & 15 * BYTES for shift in (0, 4)]
+        zeros = self._zeros(RIGHT, column, word)
+        return [((packed >> shift) & 15 * _HALVES).apply("i16x8.sub", zeros) for shift in (0, 8, 4, 12)]
 
     def right_floats(self, column: Index, block: Index) -> list[Value]:
-        zero = self._zero(_RIGHT, column, block * self.words).bitcast("i32").convert("f32")
-        return [self.scale(_RIGHT, column, block), zero][: 1 + self.in_bytes]
+        return [self.scale(RIGHT, column, block), self.zero(RIGHT, column, block).convert("f32")][: 1 + self.in_bytes]
 
-    def _centred(self, packed: Value, side: int, line: Index, word: Index) -> list[Value]:
+    def _centred(self, side: int, line: Index, word: Index) -> list[Value]:
         """Widen the even bytes, and the odd ones."""
-        packed, zero = self.emit.code.splat(packed), self._node.zeros[side]
-        shift = "i16x8.shr_s" if is_signed_integer(zero.data_type) else "i16x8.shr_u"
+        packed = self.emit.code.splat(self.word(side, line, word))
+        shift = "i16x8.shr_s" if self.is_signed(side) else "i16x8.shr_u"
         pairs = [each.apply(shift, 8) for each in (packed.apply("i16x8.shl", 8), packed)]
-        if isinstance(zero, Scalar) and not zero.value:
+        if self.has_zero(side, 0):
             return pairs
-        zeros = self.emit.code.splat((self._zero(side, line, word) & 0xFFFF) * _HALVES)
-        return [pair.apply("i16x8.sub", zeros) for pair in pairs]
+        return [pair.apply("i16x8.sub", self._zeros(side, line, word)) for pair in pairs]
 
-    def _zero(self, side: int, line: Index, word: Index) -> Value:
-        """Signed 4-bit steps on the right are made unsigned, so their zero point moves too."""
-        node = self._node.zeros[side]
-        zero = self._element(node, side, line, divmod(word, self.words)[0] * self.words, self.words)
-        return (zero + 8 if side == _RIGHT and node.data_type == "int4" else zero).bitcast("u32")
-
-    def _element(self, node: Node, side: int, line: Index, word: Index, words_for_each: int) -> Value:
-        row, column = (line, ZERO) if side == _LEFT else (ZERO, line)
-        *outer, last = self.product.coordinates(self._matrix, row, column, word)
-        return self.emit.value(node, (*outer, divmod(last, words_for_each)[0]))
+    def _zeros(self, side: int, line: Index, word: Index) -> Value:
+        return self.emit.code.splat((self.zero(side, line, divmod(word, self.words)[0]) & 0xFFFF) * _HALVES)
 
 
 def dot_block(factors: Factors, strips: Stretch, panels: Stretch, finish: Finish) -> None:
@@ -182,7 +157,7 @@ def _unpacked_rows(factors: Factors, top: Index, rows: int) -> _Row:
 
         if factors.scaled:
             vectors = [unpack(Index(number))[0] for number in range(words // 4)]
-            emit.put(copy, record + words * factors.parts, factors.scale(_LEFT, top + row, block).bitcast("u32"))
+            emit.put(copy, record + words * factors.parts, factors.scale(LEFT, top + row, block).bitcast("u32"))
             if factors.in_bytes:
                 emit.put(copy, record + words + 1, (-_sum_of_bytes(emit, vectors).convert("f32")).bitcast("u32"))
         else:
@@ -193,7 +168,7 @@ def _unpacked_rows(factors: Factors, top: Index, rows: int) -> _Row:
 
 
 def _sum_of_bytes(emit: WasmEmitter, vectors: list[Value]) -> Value:
-    ones = emit.code.splat(emit.code.literal(_BYTES, "u32"))
+    ones = emit.code.splat(emit.code.literal(BYTES, "u32"))
     pairs = (emit.code.splat(vector).apply(_DOT_OF_BYTES, ones, kind="i32") for vector in vectors)
     return over_lanes("add", "int32", _widened(emit, reduce(lambda a, b: a.apply("i16x8.add", b), pairs)))
 

@@ -119,6 +119,11 @@ class WasmEmitter(Emitter):
             return self._overhanging(array, first)
         if stride == 2 and inside and array.item_bytes == 4:
             return code.shuffle(self._neighbours(array, first), self._neighbours(array, first + 3), 0, 2, 5, 7)
+        quad, within = divmod(first, 4) if stride and inside else (first, first)
+        if stride and stride % 4 == array.length % 4 == 0 and inside and array.item_bytes == 4 and not within.terms:
+            # As quick as four loads of one item, and it brings the next three columns of this matrix too.
+            lines = [self._neighbours(array, quad * 4 + stride * number) for number in range(4)]
+            return code.transposed(*lines)[within.constant]
         places = self.lanes_of(code.clamped(index, array.length))
         if array.item_bytes != 4:
             return code.vector(*[self.get(array, place) for place in places])

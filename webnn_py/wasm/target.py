@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..compiler import routine
 from ..compiler.integers import Dots
-from ..compiler.kernel import Body
+from ..compiler.kernel import Body, Dot
 from ..compiler.kernel_limits import Limits
 from ..compiler.plan import Expect
 from ..compiler.prepare import prepare
@@ -61,6 +61,8 @@ class WasmTarget(NamedTuple):
 
     def prepare(self, graph: Graph) -> Graph:
         def shape(node: Contract) -> Node:
+            if isinstance(node, Dot):
+                return node
             return as_reduction(node) if reuses_nothing(Product(node)) else split_sum(node)
 
         return prepare(graph, self.limits, partial(Dots(graph).rewritten, shape=shape), lambda scores: True)
