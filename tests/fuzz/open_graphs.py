@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.fuzz.draft import check
 from tests.fuzz.graphs import KINDS, any_operator
-from tests.fuzz.language import attention
+from tests.fuzz.language import attention, inner
 from tests.fuzz.open_draft import STEADY, TURNS, OpenDraft, Unfit, Varying, in_run
 from tests.fuzz.oracle import FORMULAS
 from tests.open.runs import Open
@@ -148,7 +148,26 @@ def convolving(d):
     any_operator(d, ["conv2d", "conv2d", "conv_transpose2d", "max_pool2d", "average_pool2d", "resample2d"])
 
 
-ONLY_OPEN = [regrouping, regrouping, moving_by_a_size, moving_by_a_size, indexing, stateful, stateful, convolving]
+def integer_product(d):
+    """Both operands are dequantised, with one scale or with one for each row."""
+    pick = d.random.choice
+
+    def operand(shape, constant):
+        stored, counts = pick(["int8", "uint8"]), [pick([1, shape[0]])] + [1] * (len(shape) - 1)
+        steps, zero = (d.leaf(stored, each, constant=constant) for each in (shape, counts))
+        scale = d.leaf("float32", counts, lambda shape: d.numbers.uniform(0.001, 0.02, shape), constant)
+        return inner(d, d.call("dequantize_linear", steps, scale, zero))
+
+    terms, columns = d.open(16) if d.maybe(0.3) else pick([8, 15, 32]), pick([4, 7, 16, d.open(8)])
+    if d.maybe():
+        d.call("gemm", operand([d.open(5), terms], 0), operand([columns, terms], 0.8), b_transpose=True)
+        return
+    layouts = {"input_layout": "nhwc", "filter_layout": "ohwi", "groups": 1, "dilations": [1, 1]}
+    image, filter = operand([d.open(1), *d.sizes, 8], 0), operand([columns, 3, 3, 8], 0.8)
+    d.call("conv2d", image, filter, padding=[1] * 4, strides=[pick([1, 2])] * 2, **layouts)
+
+
+ONLY_OPEN = [regrouping, moving_by_a_size, stateful] * 2 + [indexing, convolving, integer_product]
 
 
 def random_open_graph(kind, seeds, runs=RUNS):

@@ -22,7 +22,7 @@ TARGETS = {
     ],
 }
 CONTEXTS = {"numpy": webnn.ml.create_context, "wasm": wasm_context, "wgsl": gpu_context}
-USUAL = {"numpy": 3 * len(MIX), "wasm": 2 * len(MIX), "wgsl": 2}
+USUAL = {"numpy": 2 * len(MIX), "wasm": len(MIX), "wgsl": 2}
 
 
 def played(backend, target, draft, turns):

@@ -49,7 +49,8 @@ def prepare(graph: Graph, limits: Limits, shape: Callable[[Contract], Node], fus
 def _as_gather(node: Scatter, origins: dict[tuple[Node, int], Node]) -> Node:
     """Look up where each row comes from, in a table that all scatters with these indices share.
 
-    A language model updates each layer's caches at one position. So each takes one kernel rather than two.
+    WebNN has no states, so onnxruntime-web scatters into a copy of each layer's caches, all at one position. This way
+    each takes one kernel rather than two, and a float16 one is never stored in float32.
     """
     x, indices, updates = node.sources
     rows = x.shape[0]
