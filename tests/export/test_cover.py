@@ -98,7 +98,7 @@ def test_an_equality_over_wide_ranges_takes_few_cases():
 
 def test_capacities_come_in_a_few_tiers():
     _, (tiers, alone) = covered({"length": (1, 512)}, lambda length: None)
-    assert ([each["length"] for each in tiers], alone) == ([32, 128, 512], [{}])
+    assert ([each["length"] for each in tiers], alone) == ([48, 144, 512], [{}])
 
 
 def test_a_dimension_that_the_graph_pins_is_named():

@@ -18,6 +18,7 @@ _MOST_PLANS = 48  # for one device, unless there are more cases than that
 _MOST_TIERS = 3  # of one dimension
 _MOST_CAPACITIES = 9  # of one case
 _STEP = 4  # from one tier to the next. Kernels skip dead work, but their grids do not shrink.
+_TILE_ROWS = 24  # a multiple of the rows that kernels take at once, so that no tile reaches into the next of a batch
 
 
 def cover(tracer: Tracer, signature: Signature) -> list[Case]:
@@ -86,7 +87,7 @@ def _capacities(traced: Trace, signature: Signature, most: int) -> Iterator[dict
         size = Expression.named(name)
         low, high = map(int, assumptions.range_of(size))
         if name not in signature.held and assumptions.resolved(size) == size:
-            lower = (ceil_div(high, _STEP**power) for power in range(1, _MOST_TIERS))
+            lower = (_in_whole_tiles(ceil_div(high, _STEP**power)) for power in range(1, _MOST_TIERS))
             tiers[name] = [high, *(tier for tier in lower if tier >= max(_STEP, 2 * low))]
     while prod(map(len, tiers.values())) > most:
         max(tiers.values(), key=len).pop()
@@ -96,6 +97,10 @@ def _capacities(traced: Trace, signature: Signature, most: int) -> Iterator[dict
         capacities = dict(zip(tiers, chosen, strict=True))
         if find_point(signature.domain, [*conditions, *_no_lower_tier(capacities, tiers)]) is not None:
             yield capacities
+
+
+def _in_whole_tiles(size: int) -> int:
+    return ceil_div(size, _TILE_ROWS) * _TILE_ROWS if size > _TILE_ROWS else size
 
 
 def _no_lower_tier(capacities: Sizes, tiers: Mapping[str, Sequence[int]]) -> Iterator[Condition]:

@@ -53,8 +53,12 @@ def export(
         )
         inputs = {name: Port(storage(np.dtype(graph.inputs[name].dtype)), shapes[name]) for name in opened.inputs}
         signature = Signature(inputs | unread, ranges, opened.states, flags)
+        growing = _growing_caches(graph, signature)
 
         def tracer(sizes: Sizes, assumptions: Assumptions) -> Trace:
+            for past, total in growing:
+                if not sizes[total] > sizes[past]:
+                    raise TypeError(f"{total} must count the cached tokens, {past}, and the new ones")
             traced = opened.tracer(sizes, assumptions)
             return traced._replace(note=_note(traced.note))
 
@@ -75,6 +79,20 @@ def _shaped(graph: OnnxGraph, name: str, value: Any) -> Any:
 def _is_flag(graph: OnnxGraph, name: str, shape: Dimensions) -> bool:
     """An If on such an input gets a graph for each branch."""
     return graph.inputs[name].dtype == np.bool_ and all(size == 1 for size in shape)
+
+
+def _growing_caches(graph: OnnxGraph, signature: Signature) -> set[tuple[str, str]]:
+    """Name the lengths, before a run and after it, of the states that GroupQueryAttention grows from nothing.
+
+    That operator can also write within a longer buffer. Plans for that would be most of the export, and never run.
+    """
+    caches = {name for node in graph.nodes if node.op.endswith("GroupQueryAttention") for name in node.inputs[3:5]}
+    declared, found = dict(graph.outputs), set()
+    for state in (state for name, state in signature.states.items() if name in caches):
+        for past, total in zip(state.dimensions, declared[state.output].shape or (), strict=False):
+            if past in signature.held and total in signature.ranges.keys() - signature.held:
+                found.add((str(past), str(total)))
+    return {(past, total) for past, total in found if signature.ranges[past][0] == 0}
 
 
 def _note(translation: Translation) -> Note:

@@ -82,7 +82,7 @@ class Compiled(NamedTuple):
     plans: list[OpenPlan[Any]]
 
 
-_LONGEST_REFUSAL = 400  # characters. A model may list every node that disagrees.
+_LONGEST_REFUSAL = 400  # characters
 
 
 def inputs_of(signature: Signature, cases: Sequence[Case]) -> dict[str, Port]:
@@ -142,7 +142,7 @@ def write_cases(
     def write_case(case: Case, count: int) -> Json:
         conditions = list(map(write_condition, case.conditions))
         if case.trace is None:
-            return {"conditions": conditions, "refusal": str(case.refusal)[:_LONGEST_REFUSAL]}
+            return {"conditions": conditions, "refusal": _shortened(str(case.refusal))}
         runs = [write_run(case, next(plans)) for _ in range(count)]
         return {"conditions": conditions, "outputs": _write_results(case.trace), "runs": runs}
 
@@ -182,6 +182,12 @@ def write_condition(condition: Condition) -> Json:
     ends = {name: int(end) for name, end in {"low": condition.low, "high": condition.high}.items() if abs(end) < inf}
     excluded = {"excluded": sorted(condition.excluded)} if condition.excluded else {}
     return {"of": write_expression(condition.expression), **ends, **excluded}
+
+
+def _shortened(refusal: str) -> str:
+    """A model's refusal may list every input before it gives its reasons, one to a line."""
+    lines = refusal.splitlines()
+    return refusal if len(refusal) <= _LONGEST_REFUSAL else lines[len(lines) > 1].strip()[:_LONGEST_REFUSAL]
 
 
 def _flags_tested(signature: Signature, cases: Sequence[Case]) -> list[str]:
