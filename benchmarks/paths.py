@@ -29,6 +29,7 @@ PATHS = (
     *_EXPORTED,
     *_LANGUAGE,
     *_GENERATION,
+    "ranges",
     "overheads",
     "startup",
     "scaling",
@@ -98,8 +99,10 @@ def _native(path: str, settings: Settings) -> Iterator[Section]:
 
 
 def _on_site(path: str, site: "Site", settings: Settings) -> Section:
-    from . import generation, overheads, startup
+    from . import generation, overheads, ranges, startup
 
+    if path == "ranges":
+        return ranges.measure(site, settings.layers, settings.rounds)
     if path == "startup":
         return startup.measure(site, settings.rounds)
     if path == "overheads":

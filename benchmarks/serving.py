@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -51,7 +52,7 @@ class Site(NamedTuple):
 
     def exported(self, model: Path, options: Sequence[str]) -> Path:
         """Return the folder that `webnn-py export` writes, which serves every path of this run."""
-        folder = self.folder / f"{model.parent.name}-{model.stem}"
+        folder = self.folder / f"{model.parent.name}-{model.stem}-{zlib.crc32(repr(options).encode())}"
         with redirect_stdout(sys.stderr):
             if not folder.exists() and cli.main(["export", str(model), str(folder), *options]):
                 raise RuntimeError(f"{model} did not export")
