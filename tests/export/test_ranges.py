@@ -188,6 +188,24 @@ def test_a_full_cache_is_an_error_that_loses_nothing(decoder):
     np.testing.assert_array_equal(last["y"], [TABLE[[1, 1, 2]].sum(0)])
 
 
+def test_a_cache_that_attention_grows_takes_no_shorter_mask(tmp_path):
+    text = """(float[1,1,8] x, int32[1,total] mask, float[1,1,past,8] past_k, float[1,1,past,8] past_v)
+            => (float[1,1,8] y, float[1,1,total,8] new_k, float[1,1,total,8] new_v) {
+        counted = ReduceSum<keepdims=0>(mask, one)
+        last = Sub(counted, unit)
+        size = Size(mask)
+        length = Cast<to=6>(size)
+        y, new_k, new_v = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1>(
+            x, x, x, past_k, past_v, last, length)
+    }"""
+    model = parse(text, one=ONE, unit=np.int32([1]))
+    folder = exported(model, tmp_path / "out", "--dim past=0..9 --dim total=1..9 --state new_*=past_*")
+    first, second = ({"x": normal(1, 1, 8) + total, "mask": np.ones((1, total), np.int32)} for total in (1, 2))
+    _, refusal, found = in_node(folder, [first, first, second])
+    assert refusal.endswith("total = 1, past = 1: total must count the cached tokens, past, and the new ones")
+    assert_same(found, {"y": reference(model)(second | {"past_k": first["x"][None], "past_v": first["x"][None]})["y"]})
+
+
 @each_device
 def test_a_builder_exports_ranges_and_states(plain_page, new_folder, device_type):
     builder, folder = new_builder(), new_folder()
