@@ -197,6 +197,14 @@ def check(outputs, actual):
         assert not wrong.size, f"{x.name}{wrong[:4]} is {got.flat[wrong[:4]]}, not {wanted.flat[wrong[:4]]}"
 
 
+def check_patiently(check, outputs, actual, noisier_outputs):
+    """A new seed must not fail a right result, so a suspect one is judged again with a better measure of the noise."""
+    try:
+        check(outputs, actual)
+    except AssertionError:
+        check(noisier_outputs(), actual)
+
+
 def widened(array):
     return array.astype(float) if array.dtype.kind == "f" else array
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from tests.fuzz.draft import check
+from tests.fuzz.draft import check, check_patiently
 from tests.fuzz.graphs import KINDS, any_operator
 from tests.fuzz.language import attention, inner
 from tests.fuzz.open_draft import STEADY, TURNS, OpenDraft, Unfit, Varying, in_run
@@ -235,14 +235,9 @@ def check_turns(turns, found):
 
 
 def judge(run, sketch):
-    """A suspect result is judged again with a better measure of the noise."""
     draft, turns = random_open_graph(*sketch)
     try:
-        found = run(draft, turns)
-        try:
-            check_turns(turns, found)
-        except AssertionError:
-            check_turns(random_open_graph(*sketch, runs=MANY_RUNS)[1], found)
+        check_patiently(check_turns, turns, run(draft, turns), lambda: random_open_graph(*sketch, runs=MANY_RUNS)[1])
     except Exception as error:
         error.add_note(f"random_open_graph{sketch}: {draft.operators}")
         raise

@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 
 import webnn_py as webnn
-from tests.fuzz.draft import LIMITS, check
+from tests.fuzz.draft import LIMITS, check, check_patiently
 from tests.fuzz.graphs import MIX, SKETCHES, numbered_sketch, random_graph
 from tests.fuzz.recipes import RECIPES
 from tests.fuzz.settings import settings
@@ -61,14 +61,9 @@ def test_more_noisy_runs_leave_a_graph_as_it_was(seed):
 
 
 def judge(run, sketch):
-    """A new seed must not fail a right result, so a suspect one is judged again with a better measure of the noise."""
     case, outputs = random_graph(*sketch)
     try:
-        found = run(case)
-        try:
-            check(outputs, found)
-        except AssertionError:
-            check(random_graph(*sketch, runs=MANY_RUNS)[1], found)
+        check_patiently(check, outputs, run(case), lambda: random_graph(*sketch, runs=MANY_RUNS)[1])
     except Exception as error:
         error.add_note(f"random_graph{sketch}: {case.graph['operators']}")
         raise

@@ -212,7 +212,8 @@ def _arithmetic(operation: Callable[[Any, Any], Any], reflected: bool = False) -
             return operation(*(numbers[::-1] if reflected else numbers))
         if not isinstance(other, _INTEGERS):
             return NotImplemented
-        left, right = (other, size) if reflected else (size, other)
+        operands: tuple[Any, Any] = (other, size) if reflected else (size, other)
+        left, right = operands
         if operation is mod:
             return left - left // right * right
         if operation is floordiv:

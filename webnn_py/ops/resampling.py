@@ -54,9 +54,9 @@ class ResamplingOps(OpSet):
 
 def _scaled(size: int, scale: float) -> int:
     """Multiply in float32, as onnxruntime does when it works out the shape that it expects: 10 * 0.7 is 7."""
-    factor = cast_number(scale, "float32")
-    if isinstance(size, Size) and factor < inf:
-        numerator, denominator = factor.as_integer_ratio()
+    factor, is_open = cast_number(scale, "float32"), isinstance(size, Size)
+    if is_open and factor < inf:
+        numerator, denominator = float(factor).as_integer_ratio()
         if denominator <= size * numerator < 2**24:  # Nothing is rounded, so the size can stay open.
             return size * numerator // denominator
     product = size * factor
