@@ -167,3 +167,18 @@ def test_the_moduli_take_the_sign_of_either_operand(backend, data_type):
     for name, wanted in (("modulus_floor", np.mod), ("modulus_truncate", np.fmod)):
         graph = build(context, getattr(webnn.MLGraphBuilder, name), [7], [7], data_type=data_type)
         assert context.compute(graph, {"x0": a, "x1": b})["y"].tolist() == [*wanted(a[:-1], b[:-1]).tolist(), 5]
+
+
+def test_caches_that_share_their_positions_take_only_the_live_rows(each_context):
+    def caches(builder, rows):
+        count = builder.shape(builder.reduce_sum(rows, axes=[1]))
+        places = builder.unsqueeze(builder.range(ints(builder, 0), builder.cast(count, "int32"), ints(builder, 1)), [1])
+        products = (builder.matmul(rows, builder.constant(WEIGHTS * sign)) for sign in (1, -1))
+        empty = builder.constant(np.zeros((40, 300), np.float32))
+        return builder.sub(*(builder.scatter_nd(empty, places, product) for product in products))
+
+    graph = build(each_context, caches, ["n", 4])
+    for count in (1, 32, 9):
+        rows = counting(count, 4) + count
+        result = each_context.compute(graph, {"x0": rows})["y"]
+        np.testing.assert_allclose(result, np.pad(2 * rows @ WEIGHTS, [(0, 40 - count), (0, 0)]), atol=1e-3)

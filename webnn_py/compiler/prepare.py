@@ -30,7 +30,8 @@ def prepare(graph: Graph, limits: Limits, shape: Callable[[Contract], Node], fus
                 return attention.fused(node, scores[patterns[original].scores])
             return node if original in left_alone else shape(node)
         if type(node) is Scatter and node.shape[1] >= _NARROWEST_CACHE and len(readers[original.sources[1]]) > 1:
-            return _as_gather(node, origins)
+            # A table would name dead rows, which repeat an index but are never computed.
+            return node if original.sources[2].live else _as_gather(node, origins)
         return in_stages(node, limits)
 
     def rule(node: Node, original: Node) -> Node:
