@@ -6,7 +6,7 @@ import wgpu
 
 import webnn_py as webnn
 from tests.graphs import build, evaluate
-from webnn_py.wgsl import target
+from webnn_py.wgsl.tuning import TUNINGS
 
 INVOCATIONS, WIDTH = "max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x"
 SMALL_DEVICES = {
@@ -52,7 +52,8 @@ def test_a_heavy_graph_goes_in_several_submits(monkeypatch, products_a_submit, s
             y = builder.matmul(y, x)
         return y
 
-    monkeypatch.setattr(target, "_SUBMIT_WORK", (products_a_submit + 0.9) * 64**3)
+    for name, tuning in TUNINGS.items():
+        monkeypatch.setitem(TUNINGS, name, tuning._replace(submit_work=(products_a_submit + 0.9) * 64**3))
     context, device = on_device({})
     shift = np.roll(np.eye(64, dtype=np.float32), 1, 0)
     graph = build(context, powers, shift)

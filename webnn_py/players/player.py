@@ -110,6 +110,9 @@ class Player(ABC, Generic[R]):
     def free(self, handle: Any) -> None:
         """Release a buffer or a program once earlier calls are done with it, if dropping it is not enough."""
 
+    def abandon(self, handles: Sequence[Any]) -> None:
+        """Drop, if it can, the work on these buffers and programs that has not begun. Nobody wants its results."""
+
     def idle_bytes(self) -> int:
         """Count the bytes that are only kept for reuse."""
         return 0

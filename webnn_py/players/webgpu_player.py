@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakSet
 
-from pyodide.ffi import create_once_callable
+from pyodide.ffi import create_once_callable, to_js
 
 from ..compiler.routine import Routine
 from ..host.page import from_js, scripts
@@ -61,6 +61,9 @@ class WebGpuPlayer(ScriptPlayer, GpuPlayer):
 
     def load(self, routine: Routine[Shader], buffers: Sequence[int]) -> Promise[int]:
         return self.load_as(routine, json.dumps([shader._asdict() for shader in routine.kernels]), buffers)
+
+    def abandon(self, handles: Sequence[int]) -> None:
+        self.script.abandon(to_js(handles))
 
     def idle_bytes(self) -> int:
         return int(self.script.idleBytes())

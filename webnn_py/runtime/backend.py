@@ -78,6 +78,7 @@ class Backend:
         return usage._replace(pooled=usage.pooled + idle)
 
     def destroy(self) -> None:
+        self.player.abandon([each.handle for each in list(self.ledger.resources) if each.handle is not None])
         self.ledger.lose("it was destroyed")
         if self._has_read:
             self.player.purge()

@@ -31,9 +31,6 @@ LIMITS = (
     "minUniformBufferOffsetAlignment",
 )
 
-# A watchdog ends a submit that takes a few seconds, and the device with it. This is a third of a second's work for a
-# GPU that manages 25 billion multiply-adds in one.
-_SUBMIT_WORK = 2**33
 _MOST_BINDINGS = 16
 _MOST_WINDOWS = 4  # of one buffer. Every load from it tries them all.
 
@@ -97,7 +94,7 @@ class WgslTarget(NamedTuple):
                     f"{', '.join(step.operators)}: it needs {max(step.grid)} workgroups along one axis, "
                     f"but this device's limit is {self.max_workgroups}"
                 )
-        return lowered._replace(steps=_in_submits(lowered.steps))
+        return lowered._replace(steps=_in_submits(lowered.steps, self.fitted_tuning.submit_work))
 
     def refitted(self, plan: Plan[routine.Routine[Shader]]) -> Plan[routine.Routine[Shader]]:
         """Make another device's plan this one's. Its constants keep their layouts, and its buffers their order."""
@@ -149,11 +146,11 @@ class WgslTarget(NamedTuple):
         return aligned and all(needs[name] <= most for name, most in self.offers().items())
 
 
-def _in_submits(steps: list[routine.Step]) -> list[routine.Step]:
+def _in_submits(steps: list[routine.Step], most: int) -> list[routine.Step]:
     """Start a new submit at each step that would make the one before too long."""
     marked, work = [], 0
     for step in steps:
-        full = work > 0 and work + step.work > _SUBMIT_WORK
+        full = work > 0 and work + step.work > most
         work = step.work if full else work + step.work
         marked.append(step._replace(submits=True) if full else step)
     return marked

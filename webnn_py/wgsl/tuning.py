@@ -38,6 +38,9 @@ class Tuning(NamedTuple):
     occupancy: int  # invocations that keep the device busy; a product with fewer is split along its sum
     largest_workgroup: int = 256
     workgroup_bytes: int = 2**14  # of workgroup memory, at most
+    # A watchdog ends a submit that takes a few seconds, and the device with it; nothing else can stop one. This is a
+    # third of a second's work for a GPU that manages 25 billion multiply-adds in one.
+    submit_work: int = 2**33
 
     def within(self, invocations: int, workgroup_bytes: int) -> "Tuning":
         """Shrink to a device's limits on one workgroup, leaving each invocation room to share a quad."""
@@ -57,5 +60,5 @@ TUNINGS = {
     "hardware": Tuning((Tile(8, 8, 16, 16, 8), Tile(4, 4, 8, 8, 16)), Tile(4, 4, 1, 64), 128, 4, 128, 2**15),
     # A CPU pays for each lane of each load, and dearly for barriers. Rows are the same across a workgroup, which
     # turns their loads into broadcasts.
-    "software": Tuning((Tile(16, 4, 1, 32),), Tile(4, 4, 1, 32), 64, 8, 1, 1),
+    "software": Tuning((Tile(16, 4, 1, 32),), Tile(4, 4, 1, 32), 64, 8, 1, 1, submit_work=2**30),
 }

@@ -8,6 +8,8 @@ export interface Step {
   parameters: [offset: number, size: number];
   bindings: [buffer: number, offset: number, size: number][];
   grid: [number, number];
+  /** An estimate, in multiply-adds. */
+  work?: number;
   /** Whether a GPU's player hands the steps before this one to the device first. */
   submits: boolean;
 }

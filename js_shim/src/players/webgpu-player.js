@@ -2,6 +2,8 @@
 //
 // The device may be the application's own, so every call is inside error scopes that it closes before it returns.
 
+import { Backlog } from "./webgpu-backlog.js";
+
 const COMPUTE = 0x4; // GPUShaderStage
 const MAP_READ = 0x1; // GPUMapMode
 // GPUBufferUsage
@@ -36,6 +38,9 @@ const COPIED_AT_ONCE = 2 ** 23; // bytes, which take half of the workgroups that
  * @typedef {{steps: Loaded[], buffers: GPUBuffer[]}} Program
  */
 
+/** @type {WeakSet<GPUDevice>} Those that were opened here, whose queue no application shares. */
+const ownDevices = new WeakSet();
+
 /** @param {GPUAdapterInfo | undefined} info */
 function describe(info) {
   const words = [info?.vendor, info?.architecture, info?.device, info?.description].filter(Boolean);
@@ -48,6 +53,9 @@ function submits(steps) {
   return starts.map((start, number) => steps.slice(start, starts[number + 1]));
 }
 
+/** @param {Loaded[]} steps of a submit. A stored step has no estimate. */
+const workOf = (steps) => steps.reduce((sum, step) => sum + (step.work ?? 0), 0);
+
 /** @param {GPUPowerPreference | undefined} powerPreference */
 export async function requestAdapter(powerPreference) {
   const gpu = globalThis.navigator?.gpu;
@@ -55,9 +63,11 @@ export async function requestAdapter(powerPreference) {
   const adapter = await gpu.requestAdapter(powerPreference ? { powerPreference } : {}).catch(() => null);
   if (!adapter) return "there is no WebGPU adapter";
   /** @param {(keyof GPUSupportedLimits)[]} wanted */
-  const open = (...wanted) => {
+  const open = async (...wanted) => {
     const requiredLimits = Object.fromEntries(wanted.map((name) => [name, Number(adapter.limits[name])]));
-    return adapter.requestDevice({ label: "webnn-py", requiredLimits }).catch(String);
+    const device = await adapter.requestDevice({ label: "webnn-py", requiredLimits }).catch(String);
+    if (typeof device !== "string") ownDevices.add(device);
+    return device;
   };
   return { ...describe(adapter.info), open };
 }
@@ -89,11 +99,14 @@ export class WebGpuPlayer {
   #waiting = 0;
   /** @type {ReturnType<typeof setInterval> | undefined} */
   #nudging;
+  #backlog;
 
   /** @param {GPUDevice} device */
   constructor(device) {
     this.device = device;
     this.adapter = describe(device.adapterInfo);
+    const kind = this.adapter.software ? "software" : "hardware";
+    this.#backlog = new Backlog(ownDevices.has(device) ? kind : "shared", () => this.#idle());
     /** @type {Promise<string>} */
     this.failed = new Promise((resolve) => {
       this.#check = (message) => {
@@ -123,14 +136,20 @@ export class WebGpuPlayer {
 
   /** @type {Player["write"]} */
   write(buffer, data, offset) {
-    this.#scoped(() => this.#upload(this.#buffer(buffer), data, offset)).then(this.#check);
+    const held = this.#backlog.isEmpty ? data : data.slice();
+    this.#inTurn([buffer], () => this.#upload(this.#buffer(buffer), held, offset)).then(this.#check);
+  }
+
+  /** @type {Player["read"]} */
+  read(buffer, size) {
+    return this.#backlog.add(() => this.#read(buffer, size));
   }
 
   /**
    * The copy takes its place on the timeline now, before it is known whether there was room for it.
    * @type {Player["read"]}
    */
-  async read(buffer, size) {
+  async #read(buffer, size) {
     const source = this.#buffer(buffer);
     const padded = Math.ceil(size / 4) * 4;
     let staging = this.#staging.find((idle) => idle.size === padded);
@@ -214,14 +233,18 @@ export class WebGpuPlayer {
   #play(program, tensors, only, before, after) {
     const { steps, buffers } = /** @type {Program} */ (this.#programs.get(program));
     const all = buffers.concat(tensors.map((each) => (typeof each === "number" ? this.#buffer(each) : each)));
-    return this.#scoped(() => {
-      const parts = submits(only === undefined ? steps : steps.slice(only, only + 1));
-      for (const submit of parts) {
+    /** @type {(encoder: GPUCommandEncoder, copies: Copy[]) => void} */
+    const copy = (encoder, copies) => {
+      for (const [from, to, size] of copies) {
+        encoder.copyBufferToBuffer(this.#buffer(from), 0, this.#buffer(to), 0, Math.ceil(size / 4) * 4);
+      }
+    };
+    const parts = submits(only === undefined ? steps : steps.slice(only, only + 1));
+    const outcomes = parts.map((submit) => {
+      const isLast = submit === parts.at(-1);
+      const encode = () => {
         const encoder = this.device.createCommandEncoder();
-        /** @param {Copy} copy */
-        const copy = ([from, to, size]) =>
-          encoder.copyBufferToBuffer(this.#buffer(from), 0, this.#buffer(to), 0, Math.ceil(size / 4) * 4);
-        if (submit === parts[0]) before.forEach(copy);
+        if (submit === parts[0]) copy(encoder, before);
         const pass = encoder.beginComputePass();
         for (const step of submit) {
           pass.setPipeline(step.pipeline);
@@ -229,17 +252,20 @@ export class WebGpuPlayer {
           pass.dispatchWorkgroups(...step.grid);
         }
         pass.end();
-        if (submit === parts.at(-1)) after.forEach(copy);
+        if (isLast) copy(encoder, after);
         this.device.queue.submit([encoder.finish()]);
-      }
+      };
+      // The compiler cuts a run only where it is long.
+      return this.#inTurn([program, ...tensors], encode, isLast ? workOf(submit) : Number.MAX_SAFE_INTEGER);
     });
+    return Promise.all(outcomes).then((errors) => errors.find(Boolean));
   }
 
   /** @type {NonNullable<Player["copy"]>} */
   copy(from, to, size) {
     const { device } = this;
     const buffers = [from, to].map((each) => (typeof each === "number" ? this.#buffer(each) : each));
-    return this.#scoped(() => {
+    return this.#inTurn([from, to], () => {
       this.#copier ??= device.createComputePipeline({
         layout: "auto",
         compute: { module: device.createShaderModule({ code: COPY_SHADER }), entryPoint: "main" },
@@ -259,16 +285,23 @@ export class WebGpuPlayer {
   }
 
   finished() {
-    return this.#promptly(this.device.queue.onSubmittedWorkDone().catch(String));
+    return this.#backlog.add(() => this.#idle());
   }
 
   /** @type {Player["free"]} */
   free(number) {
-    const buffer = this.#buffers.get(number);
-    // The prototype's, since a buffer that was lent has a `destroy` of its own.
-    if (buffer) Object.getPrototypeOf(buffer).destroy.call(buffer);
-    this.#buffers.delete(number);
-    this.#programs.delete(number);
+    this.#backlog.add(async () => {
+      const buffer = this.#buffers.get(number);
+      // The prototype's, since a buffer that was lent has a `destroy` of its own.
+      if (buffer) Object.getPrototypeOf(buffer).destroy.call(buffer);
+      this.#buffers.delete(number);
+      this.#programs.delete(number);
+    });
+  }
+
+  /** @param {number[]} numbers of buffers and programs, whose writes and runs nobody wants any longer */
+  abandon(numbers) {
+    this.#backlog.abandon(new Set(numbers));
   }
 
   idleBytes() {
@@ -290,6 +323,7 @@ export class WebGpuPlayer {
 
   /** A buffer that is lent stays the application's. */
   close() {
+    this.abandon([...this.#buffers.keys()]);
     this.#mostIdle = 0; // for the reads that are still on their way
     this.purge();
     this.#pipelines.clear();
@@ -327,6 +361,19 @@ export class WebGpuPlayer {
       this.#buffers.set(number, buffer);
       if (data) this.#upload(buffer, data);
     });
+  }
+
+  /**
+   * Like `#scoped`, but after all earlier calls.
+   * @param {unknown[]} uses
+   * @param {() => void} calls
+   */
+  #inTurn(uses, calls, work = 0) {
+    return this.#backlog.add(() => this.#scoped(calls), uses, work);
+  }
+
+  #idle() {
+    return this.#promptly(this.device.queue.onSubmittedWorkDone().catch(String));
   }
 
   /**
