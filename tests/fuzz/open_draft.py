@@ -152,6 +152,11 @@ class OpenDraft(Draft):
             return self.judge.input("x", data_type=x.data_type, shape=x.runs[run].shape) if x.runs[run].size else None
 
         given = {key: substitute(in_run(value, run), stand_in) for key, value in options.items() if value is not None}
+        if (
+            op == "conv_transpose2d"
+            and arguments[0].runs[run].shape[given["input_layout"].index("c")] % given["groups"]
+        ):
+            raise Unfit  # The builder takes groups that do not divide the channels, but the oracle does not.
         try:
             results = called(self.judge, op, substitute(in_run(arguments, run), stand_in), given)
         except TypeError:
