@@ -5,8 +5,9 @@ import pytest
 
 import webnn_py as webnn
 from tests.compiler.integer_cases import CASES, built
-from tests.graphs import context_on
+from tests.graphs import context_on, gpu_context
 from tests.open.runs import Open, assert_alike
+from tests.places import evaluator
 from tests.wasm.engine import wasm_context
 from webnn_py.onnx import extras, integers
 
@@ -32,9 +33,32 @@ def test_on_webassembly(name, relaxed):
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("backend", ["numpy", pytest.param("wgsl", marks=pytest.mark.slow)])
-def test_elsewhere(name, backend):
-    run(context_on(backend), name)
+def test_on_numpy(name):
+    run(context_on("numpy"), name)
+
+
+TILED = [
+    "odd sizes",
+    "4 bits by channel",
+    "lowest by lowest",
+    "short blocks",
+    "blocks with zero points on both sides",
+    "blocks of bytes",
+    "groups",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TILED)
+@pytest.mark.parametrize("tuning", ["software", "hardware"])
+def test_with_packed_dots(name, tuning):
+    assert "dot4I8Packed" in listing(run(gpu_context(tuning=tuning), name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["lowest by lowest", "farthest from the zero points", "blocks"])
+def test_without_packed_dots(name):
+    assert "dot4I8Packed" not in listing(run(gpu_context(packed_dots=False), name))
 
 
 def test_any_int32_operands_wrap_around(each_context):
@@ -64,7 +88,7 @@ def test_weights_are_held_once(tied):
         results.append(context.compute(graph, {"ids": np.int32([3, 1])}))
     assert_alike(*results)
     assert "relaxed_dot" in listing(graph)
-    assert context.memory_usage().constants < 512 * 256 * 0.8
+    assert 0.5 < context.memory_usage().constants / (512 * 256) < 0.8
 
 
 def language(builder, x):
@@ -98,3 +122,15 @@ def test_with_open_sizes(function):
         assert_alike(graph.run(sizes, arrays), graph.static(sizes, arrays))
     kernels = graph.last.variant.program.routine.kernels
     assert any("dot_i16x8_s" in graph.context.internal.backend.target.listing(kernel) for kernel in kernels)
+
+
+@pytest.mark.slow
+def test_on_a_pages_webgpu(chromium, server):
+    a, b = (np.random.default_rng(0).integers(0, 256, shape, np.uint8) for shape in [(9, 37), (37, 10)])
+
+    def product(builder, a, b):
+        scale, zero = builder.constant(np.ones((1, 1), np.float32)), builder.constant(np.full((1, 1), 3, np.uint8))
+        return builder.matmul(builder.dequantize_linear(a, scale, zero), builder.dequantize_linear(b, scale, zero))
+
+    with evaluator("wgsl in a page", chromium, server) as evaluate:
+        np.testing.assert_array_equal(evaluate(product, a, b), (a - 3.0) @ (b - 3.0))

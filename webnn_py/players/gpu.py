@@ -17,8 +17,10 @@ WANTED_LIMITS = ("maxBufferSize", "maxStorageBufferBindingSize", "maxStorageBuff
 class GpuPlayer(Player[Routine[Shader]]):
     """One GPUDevice, which is never destroyed."""
 
-    def __init__(self, adapter: str, software: bool, limits: Mapping[str, int]) -> None:
-        target = WgslTarget.of(limits, "software" if software else "hardware")
+    def __init__(self, adapter: str, software: bool, limits: Mapping[str, int], packed_dots: bool) -> None:
+        # Metal has no instruction for those, and its floats multiply faster than its integers.
+        packed_dots &= "apple" not in adapter.lower()
+        target = WgslTarget.of(limits, "software" if software else "hardware", packed_dots)
         super().__init__(target, adapter, target.max_buffer_bytes)
         self.software = software
 

@@ -45,7 +45,7 @@ async def adopt(device: Any) -> GpuPlayer:
 class WebGpuPlayer(ScriptPlayer, GpuPlayer):
     def __init__(self, module: Any, script: Any) -> None:
         limits = {name: getattr(script.device.limits, name) for name in LIMITS}
-        super().__init__(script.adapter.name, script.adapter.software, limits)
+        super().__init__(script.adapter.name, script.adapter.software, limits, script.packedDots)
         self.connect(module, script)
         _players.add(self)
 

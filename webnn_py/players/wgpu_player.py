@@ -111,7 +111,7 @@ def _submits(steps: list[_Loaded]) -> list[list[_Loaded]]:
 class WgpuPlayer(GpuPlayer):
     def __init__(self, device: Any) -> None:
         limits = {name: device.limits[_kebab(name)] for name in LIMITS}
-        super().__init__(*_describe(device.adapter.info), limits)
+        super().__init__(*_describe(device.adapter.info), limits, packed_dots=True)
         self._device, self._error = device, _import_wgpu().GPUError
         self._pipelines: dict[Shader, tuple[Any, Any]] = {}
         self._lock = RLock()

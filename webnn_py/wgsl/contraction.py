@@ -2,6 +2,7 @@
 
 from math import prod
 
+from ..compiler.kernel import Dot
 from ..compiler.kernel_limits import LONGEST_PRODUCT, LONGEST_UNROLLED
 from ..compiler.product import FEW, Product
 from ..compiler.stages import as_reduction, reuses_nothing, split_sum
@@ -30,6 +31,8 @@ def gathered_tables(graph: Graph) -> set[Node]:
 
 
 def shaped(node: Contract, tuning: Tuning, tables: set[Node]) -> Node:
+    if isinstance(node, Dot):
+        return node
     product = Product(node)
     if reuses_nothing(product):
         return as_reduction(node)

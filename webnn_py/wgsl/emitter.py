@@ -40,7 +40,7 @@ class WgslEmitter(Emitter):
         super().__init__(body, Code())
         self.tuning, self.workgroups, self.invocations = tuning, (1, 1), 1
         *sources, result = body.buffers
-        self._sources = {stored: Array(stored, f"source{stored.number}", window_bytes) for stored in sources}
+        self._sources = {each.number: Array(each, f"source{each.number}", window_bytes) for each in sources}
         self._result = Array(result, "result", window_bytes)
         self._shared: list[str] = []
         self._hidden_zero = self.parameter(0)  # for lib/float.wgsl
@@ -89,7 +89,7 @@ class WgslEmitter(Emitter):
         self.code.perform("barrier", "bool")
 
     def load(self, stored: Stored, position: Index) -> Value:
-        array = self._sources[stored]
+        array = self._sources[stored.number]
         word, part = divmod(position, stored.per_word)
         value = self.code.once((stored, word), lambda: self._word(array, word))
         if stored.per_word == 1:

@@ -6,7 +6,9 @@ dequantisation happen in the loads, and it hands each sum back to the emitter fo
 
 from collections.abc import Callable, Sequence
 from math import prod
+from typing import NamedTuple
 
+from ..compiler.arithmetic import kind_of
 from ..compiler.code import Value
 from ..compiler.functions import hide
 from ..compiler.index import Index, flatten, unflatten
@@ -24,9 +26,17 @@ Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or c
 Sums = list[list[Value]]  # for each row, a vec4 for each four columns
 
 
-def matmul_kernel(emit: WgslEmitter) -> None:
-    product = Product(next(node for node in emit.body.nodes if isinstance(node, Contract)))
-    tile = choose_tile(product, emit.tuning)
+class Share(NamedTuple):
+    """Which matrix and which tile of it a workgroup has, and the number of the invocation within that."""
+
+    matrix: Index
+    across: Index
+    down: Index
+    invocation: Index
+    live_columns: Live
+
+
+def launch_tiles(emit: WgslEmitter, product: Product, tile: Tile) -> Share:
     workgroups = grid(product, tile)
     group, invocation = emit.launch(prod(workgroups), tile.down * tile.across)
     matrix, across, down = unflatten(group, workgroups)
@@ -35,6 +45,13 @@ def matmul_kernel(emit: WgslEmitter) -> None:
     emit.only_live(product.live_along(live, product.batch), matrix)
     emit.only_live(product.live_along(live, product.rows).taking(tile.down * tile.rows), down)
     emit.only_live(live_columns.taking(tile.across * tile.columns), across)
+    return Share(matrix, across, down, invocation, live_columns)
+
+
+def matmul_kernel(emit: WgslEmitter) -> None:
+    product = Product(next(node for node in emit.body.nodes if isinstance(node, Contract)))
+    tile = choose_tile(product, emit.tuning)
+    matrix, across, down, invocation, live_columns = launch_tiles(emit, product, tile)
     # From a literal zero, compilers would turn a b + a c into a (b + c), which is not the same for an infinity.
     zero = emit.code.vector(*[hide(emit.code.literal(0, "f32"))] * 4).named("zero")
     sums = [[emit.code.variable("sum", zero) for _ in range(tile.columns // 4)] for _ in range(tile.rows)]
@@ -50,8 +67,8 @@ def matmul_kernel(emit: WgslEmitter) -> None:
         top, edge = down * (tile.down * tile.rows), across * (tile.across * tile.columns)
         with emit.code.loop("stage", ceil_div(product.terms, tile.depth)) as stage:
             first = stage * tile.depth
-            staged_left = _stage(emit, product, product.left, left, tile, top, tile.down * tile.rows, first, invocation)
-            staged_right = _stage(
+            staged_left = staged(emit, product, product.left, left, tile, top, tile.down * tile.rows, first, invocation)
+            staged_right = staged(
                 emit, product, product.right, right, tile, edge, tile.across * tile.columns, first, invocation
             )
             emit.barrier()
@@ -60,7 +77,7 @@ def matmul_kernel(emit: WgslEmitter) -> None:
                 _accumulate(emit, sums, staged_left, staged_right, y * tile.rows, x * 4, tile.across * 4, terms)
             emit.barrier()
         # An invocation's quads of columns are a workgroup's width apart, so that neighbours read neighbours.
-        _finish(
+        finish(
             emit,
             product,
             sums,
@@ -82,7 +99,7 @@ def matmul_kernel(emit: WgslEmitter) -> None:
         ):
             terms = [outer * inner + step * unrolled + i for i in range(unrolled)]
             _accumulate(emit, sums, left, right, down * tile.rows, block * tile.columns, 4, terms)
-        _finish(emit, product, sums, matrix, down * tile.rows, block * (tile.columns // 4), 1)
+        finish(emit, product, sums, matrix, down * tile.rows, block * (tile.columns // 4), 1)
 
 
 def _accumulate(
@@ -110,7 +127,7 @@ def _accumulate(
                 code.assign(total, factor.apply("fma", quad, total))
 
 
-def _stage(
+def staged(
     emit: WgslEmitter,
     product: Product,
     operand: Node,
@@ -128,7 +145,8 @@ def _stage(
     code, along_terms = emit.code, product.runs_along_terms(operand)
     height, width = (span, tile.depth // 4) if along_terms else (tile.depth, span // 4)
     pitch = width + along_terms  # an odd pitch spreads the lines over the memory's banks
-    name = emit.share("f32", 4, height * pitch)
+    kind = kind_of(operand.data_type)
+    name = emit.share(kind, 4, height * pitch)
     for turn in range(0, height * width, emit.invocations):
         with code.where_below(invocation + turn, height * width) as item:
             major, minor = divmod(item, width)
@@ -143,23 +161,24 @@ def _stage(
 
     def read(line: Index, term: Index) -> Value:
         major, (minor, lane) = (line, divmod(term, 4)) if along_terms else (term, divmod(line, 4))
-        quad = code.compute("element", "f32", code.index(major * pitch + minor), detail=name, lanes=4, here=True)
+        quad = code.compute("element", kind, code.index(major * pitch + minor), detail=name, lanes=4, here=True)
         return quad.named("staged").lane(lane.constant)
 
     return read
 
 
-def _finish(
+def finish(
     emit: WgslEmitter, product: Product, sums: Sums, matrix: Index, top: Index, first_quad: Index, spacing: int
 ) -> None:
     """Apply the ops that follow the product, and store. A loop keeps their code from being repeated for every sum."""
     code, node, per_row = emit.code, product.node, len(sums[0])
-    block = code.variable("block", code.perform("array", "f32", *[total for totals in sums for total in totals]))
+    kind = kind_of(node.data_type)
+    block = code.variable("block", code.perform("array", kind, *[total for totals in sums for total in totals]))
 
     def result(row: Index, column: Index, total: Value) -> tuple[Index, Value]:
         position = flatten(product.coordinates(matrix, row, column)[: node.rank], node.shape)
         # Hidden, or Mesa would start the sum from a bias that follows it, and round every term at the bias's size.
-        emit.known[node] = hide(total).named("sum")
+        emit.known[node] = (hide(total) if kind == "f32" else total).named("sum")
         return position, emit.at(emit.root, position)
 
     with (
@@ -168,13 +187,13 @@ def _finish(
         code.where_below(top + i, product.height) as row,
         code.where_below(first_quad + j * spacing, ceil_div(product.width, 4)) as quad,
     ):
-        totals = code.perform("pick", "f32", block, code.index(i * per_row + j)).named("totals")
+        totals = code.perform("pick", kind, block, code.index(i * per_row + j)).named("totals")
         if _neighbours(product):
             results = [result(row, quad * 4 + k, totals.lane(k)) for k in range(4)]
             emit.store(results[0][0], [value for _, value in results])
         else:
             with code.loop("lane", 4) as lane, code.where_below(quad * 4 + lane, product.width) as column:
-                position, value = result(row, column, code.compute("pick", "f32", totals, code.index(lane), lanes=1))
+                position, value = result(row, column, code.compute("pick", kind, totals, code.index(lane), lanes=1))
                 emit.store(position, [value])
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..compiler import routine
-from ..compiler.integers import in_floats
+from ..compiler.integers import Dots, in_floats
 from ..compiler.kernel_limits import Limits
 from ..compiler.plan import Expect, Plan, Stage
 from ..compiler.prepare import prepare
@@ -31,6 +31,7 @@ LIMITS = (
     "minUniformBufferOffsetAlignment",
 )
 
+_PACKED_DOTS = {"packed_4x8_integer_dot_product": 1}
 _MOST_BINDINGS = 16
 _MOST_WINDOWS = 4  # of one buffer. Every load from it tries them all.
 
@@ -47,9 +48,10 @@ class WgslTarget(NamedTuple):
     max_workgroup_bytes: int = 2**14
     max_workgroups: int = 65535  # along one axis
     uniform_alignment: int = 256
+    packed_dots: bool = False  # whether its WGSL has `dot4I8Packed`
 
     @classmethod
-    def of(cls, limits: Mapping[str, int], tuning: str = "hardware") -> "WgslTarget":
+    def of(cls, limits: Mapping[str, int], tuning: str = "hardware", packed_dots: bool = False) -> "WgslTarget":
         """Make the target of a device, given its `LIMITS`."""
         buffer, binding, count, invocations, width, memory, workgroups, alignment = (limits[name] for name in LIMITS)
         return cls(
@@ -61,6 +63,7 @@ class WgslTarget(NamedTuple):
             max_workgroup_bytes=memory,
             max_workgroups=workgroups,
             uniform_alignment=max(alignment, 256),  # A finer one would save little, and tie a routine to its device.
+            packed_dots=packed_dots,
         )
 
     @property
@@ -83,7 +86,8 @@ class WgslTarget(NamedTuple):
 
     def prepare(self, graph: Graph) -> Graph:
         shape = partial(shaped, tuning=self.fitted_tuning, tables=gathered_tables(graph))
-        return prepare(graph, self.limits, partial(in_floats, shape=shape), fuses_attention)
+        rewrite = Dots(graph, on_gpu=True).rewritten if self.packed_dots else in_floats
+        return prepare(graph, self.limits, partial(rewrite, shape=shape), fuses_attention)
 
     def lower(self, graph: Graph, expect: Expect | None) -> routine.Routine[Shader]:
         writer = partial(write, window_bytes=self.limits.window_bytes, tuning=self.fitted_tuning)
@@ -122,13 +126,14 @@ class WgslTarget(NamedTuple):
             "maxComputeWorkgroupSizeX": self.max_invocations,
             "maxComputeWorkgroupStorageSize": self.max_workgroup_bytes,
             "maxComputeWorkgroupsPerDimension": self.max_workgroups,
-        }
+        } | (_PACKED_DOTS if self.packed_dots else {})
 
     def needs(self, routines: Sequence[routine.Routine[Shader]]) -> dict[str, int]:
         """Return what routines that were written for this target use of its offer."""
         steps = [step for each in routines for step in each.steps]
         bindings = [binding for step in steps for binding in step.bindings]
         buffers = [offset + size for _, offset, size in bindings] + [size for each in routines for size in each.scratch]
+        has_dots = any("dot4I8Packed(" in shader.code for each in routines for shader in each.kernels)
         invocations = max(shader.invocations for each in routines for shader in each.kernels)
         return {
             "maxBufferSize": ceil_div(max(buffers), 4) * 4,
@@ -138,12 +143,12 @@ class WgslTarget(NamedTuple):
             "maxComputeWorkgroupSizeX": invocations,
             "maxComputeWorkgroupStorageSize": self.fitted_tuning.workgroup_bytes,
             "maxComputeWorkgroupsPerDimension": max(max(step.grid) for step in steps),
-        }
+        } | (_PACKED_DOTS if has_dots else {})
 
     def _can_run(self, lowered: routine.Routine[Shader], written_for: "WgslTarget") -> bool:
         needs = written_for.needs([lowered])
         aligned = written_for.uniform_alignment >= self.uniform_alignment
-        return aligned and all(needs[name] <= most for name, most in self.offers().items())
+        return aligned and all(least <= self.offers().get(name, 0) for name, least in needs.items())
 
 
 def _in_submits(steps: list[routine.Step], most: int) -> list[routine.Step]:

@@ -5,7 +5,7 @@ from math import prod
 from ..compiler import arithmetic
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, unflatten
-from ..compiler.kernel import Body, Stored
+from ..compiler.kernel import Body, Dot, Pack, Stored
 from ..compiler.liveness import Live
 from ..compiler.routine import Written
 from ..compiler.schedule import reduces_rows
@@ -14,6 +14,7 @@ from ..ir.graph import ordered
 from ..ir.node import Reduce, Scan
 from ..ir.types import ceil_div
 from .attention import attention_kernel
+from .dots import dot_kernel
 from .emitter import WgslEmitter
 from .matmul import matmul_kernel
 from .shader import Shader
@@ -26,7 +27,7 @@ MOST_INSTRUCTIONS = 3000
 
 def write(body: Body, window_bytes: int, tuning: Tuning) -> Written[Shader]:
     emit = WgslEmitter(body, window_bytes, tuning)
-    _TEMPLATES[body.template](emit)
+    (dot_kernel if any(isinstance(node, Dot) for node in body.nodes) else _TEMPLATES[body.template])(emit)
     return emit.finish()
 
 
@@ -38,7 +39,8 @@ def _map_kernel(emit: WgslEmitter) -> None:
         emit.only_live(Live.of_result(emit).taking(result.per_word), word)
         return emit.store(word, [emit.packed_word(word)])
     width = next((size for size in reversed(root.shape) if size > 1), 1)
-    affordable = max(MOST_INSTRUCTIONS // sum(map(instructions, emit.body.nodes)), 1)
+    each = sum(map(instructions, emit.body.nodes)) * (root.source.shape[-1] if isinstance(root, Pack) else 1)
+    affordable = max(MOST_INSTRUCTIONS // each, 1)
     counts = [count for count in range(min(emit.tuning.elements, affordable), 0, -1) if width % count == 0]
     count = next((count for count in counts if count % 4 == 0), counts[0])
     first = emit.launch_each(root.size // count) * count

@@ -105,6 +105,7 @@ export class WebGpuPlayer {
   constructor(device) {
     this.device = device;
     this.adapter = describe(device.adapterInfo);
+    this.packedDots = Boolean(globalThis.navigator?.gpu?.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product"));
     const kind = this.adapter.software ? "software" : "hardware";
     this.#backlog = new Backlog(ownDevices.has(device) ? kind : "shared", () => this.#idle());
     /** @type {Promise<string>} */
