@@ -1,4 +1,4 @@
-"""Write the table of operators at the end of docs/onnx.md, from the importer's own mappings."""
+"""Write the table of operators in docs/onnx-operators.md, from the importer's own mappings."""
 
 import inspect
 from pathlib import Path
@@ -9,7 +9,7 @@ from webnn_py.onnx import host
 from webnn_py.onnx.graph import NEWEST_OPSET
 from webnn_py.onnx.operators import MAPPINGS
 
-PAGE = Path(__file__).parents[1] / "docs/onnx.md"
+PAGE = Path(__file__).parents[1] / "docs/onnx-operators.md"
 _MARKER = "<!-- The rest is written by `python -m harness.onnx_table`. -->\n"
 
 
