@@ -5,6 +5,7 @@ import pytest
 
 import webnn_py as webnn
 from tests.graphs import BACKENDS, context_on
+from webnn_py.promise import Promise
 from webnn_py.runtime.open import KEPT
 
 WEIGHTS = np.random.default_rng(0).normal(size=(4, 300)).astype(np.float32)
@@ -84,6 +85,28 @@ def test_sizes_that_do_not_fit_are_refused_and_the_context_goes_on():
         graph.compute_shapes({"x0": [0, 2], "x1": [0, 1]})
     with pytest.raises(TypeError, match="raw bytes have no shape"):
         context.compute(graph, {"x0": bytes(16), "x1": bytes(8)})
+
+
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_read_behind_a_dispatch_that_fails_to_compile_is_rejected(monkeypatch, earlier):
+    context = context_on("numpy")
+    graph, backend = build(context, lambda b, x: -x, ["n"]), context.internal.backend
+    compile_now, turns = backend.compile_with, []
+
+    def compile_later(compiler):  # as in a page
+        turns.append((compiler, Promise()))
+        return turns[-1][1]
+
+    monkeypatch.setattr(backend, "compile_with", compile_later)
+    for n in range(earlier + 1):
+        y = tensor(context, counting(n + 2))
+        context.dispatch(graph, {"x0": tensor(context, counting(n + 2))}, {"y": y})
+    read = context.internal.read_tensor(y)
+    for compiler, plan in turns[:earlier]:
+        plan.adopt(compile_now(compiler))
+    turns[earlier][1].reject(webnn.OperationError("no shader"))
+    with pytest.raises(webnn.InvalidStateError, match="a dispatch at new sizes failed: no shader"):
+        read.wait()
 
 
 def test_a_size_that_repeats_gets_a_static_program_after_a_wait_that_doubles():

@@ -61,6 +61,7 @@ class MLTensor:
         own = self.internal
         own.backend.check_alive()
         array = unpack(own.backend.queue.call(own.backend.read, own.use(usage="readable")).wait(), own.descriptor)
+        own.backend.check_alive()  # It may have waited for a dispatch that failed.
         return array if dtype is None else array.astype(dtype, copy=False)
 
     @property

@@ -65,6 +65,7 @@ class Context:
             target = None if output_data is None else destination(output_data, own.descriptor)
             read: Promise[Bytes] = self.backend.queue.call(self.backend.read, buffer)
             data = await _tracked(self.unless_lost(read), own.reads)
+            self.backend.check_alive()  # A read that was held may end just before a failed dispatch is heard of.
             if target is None:
                 return data
             copy_into(target, data)
