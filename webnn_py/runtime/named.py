@@ -1,6 +1,5 @@
 """A built graph with named dimensions. Each set of sizes is checked once, and compiled for when it is first run."""
 
-import struct
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Protocol
@@ -170,13 +169,12 @@ class _Fit:
 
     async def _prepare(self, traced: Trace) -> Variant:
         try:
-            variant = (await self._runner.prepare(traced, self._sizes)).variant
+            run = await self._runner.prepare(traced, self._sizes)
         finally:
             self._runner.latest = None
-        live = [size.evaluate(self._sizes) for size in variant.plan.sizes]
-        self._staging = _staging(variant, self._inputs, self.outputs)
-        self._variant, self._live = ref(variant), struct.pack(f"<{len(live)}i", *live)
-        return variant
+        self._staging = _staging(run.variant, self._inputs, self.outputs)
+        self._variant, self._live = ref(run.variant), run.live
+        return run.variant
 
     @eager
     async def _profile(self, tensors: Sequence[Buffer]) -> tuple[list[float], list[Kernel]]:

@@ -48,6 +48,7 @@ class Run:
     results: dict[str, Descriptor]  # of all outputs, at this run's sizes
     states: States
     written: dict[str, Buffer]
+    live: bytes  # its sizes, as they have been written to the program's first input
 
     def write(self, name: str, data: Bytes) -> None:
         """An input that no output reads is ignored."""
@@ -104,12 +105,12 @@ class OpenRunner:
 
         await self.states.move_into(rooms)
         plan, written = variant.plan, await self.states.destinations(variant.plan, sizes)
-        if plan.sizes:
-            live = struct.pack(f"<{len(plan.sizes)}i", *(size.evaluate(at_hand) for size in plan.sizes))
+        live = struct.pack(f"<{len(plan.sizes)}i", *(size.evaluate(at_hand) for size in plan.sizes))
+        if live:
             self._backend.write(variant.inputs[LiveSizes.NAME], memoryview(live))
         inputs, outputs = variant.inputs | self.states.buffers, variant.outputs | written
         tensors = [*(inputs[name] for name in plan.plan.inputs), *(outputs[name] for name in plan.plan.outputs)]
-        return Run(self._backend, variant, tensors, results, self.states, written)
+        return Run(self._backend, variant, tensors, results, self.states, written, live)
 
     def _traced(self, sizes: Sizes, at_hand: Sizes, opened: set[str]) -> Trace:
         ranges = {name: (0, LARGEST_SIZE) if name in opened else (size, size) for name, size in sizes.items()}
