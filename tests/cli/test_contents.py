@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from importlib.util import resolve_name
 
 from harness.fixtures import CHECKOUT
 from webnn_py.cli import contents
@@ -52,6 +53,16 @@ def test_every_shipped_module_and_every_import_of_the_package_loads_in_a_page(bu
     stages = [("webnn_py.zip", ["webnn_py", *sorted(without_numpy)]), ("numpy.zip", sorted(with_numpy))]
     failures = open_page().evaluate(IMPORT_IN_STAGES, stages)
     assert not failures, "\n".join(["amend the lists in webnn_py/cli/contents.py:", *failures])
+
+
+def test_no_module_of_a_page_begins_by_importing_one_that_is_left_out():
+    shipped = {name.removesuffix(".py"): data for name, data in contents.package().items() if name.endswith(".py")}
+    modules = {name.removesuffix("/__init__").replace("/", ".") for name in shipped}
+    for name, source in shipped.items():
+        package = name.rpartition("/")[0].replace("/", ".")
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.ImportFrom) and node.level:
+                assert resolve_name("." * node.level + (node.module or ""), package) in modules, name
 
 
 def test_modules_that_the_boot_does_not_use_load_on_first_use(open_page):

@@ -21,7 +21,10 @@ _FOR_PYODIDE = """
 _FOR_OP_SETS = "_pylong decimal email/__init__ fractions graphlib hashlib numbers pprint queue statistics"
 _ENCODINGS = "__init__ aliases ascii cp437 latin_1 raw_unicode_escape unicode_escape utf_8 utf_8_sig"
 _FOR_NUMPY = "_compat_pickle _sysconfigdata_* ctypes datetime pickle platform sysconfig"
-_ONLY_IN_CPYTHON = "__main__ built cli export folders host/native onnx packaged players/wgpu_player"
+_ONLY_IN_CPYTHON = """
+    __main__ api/exporting api/tracing built cli export folders host/native onnx packaged players/wgpu_player
+    stored/cases
+"""
 
 _UNUSED_STDLIB = """
     */__main__ asyncio/tools asyncio/windows_* concurrent/futures/interpreter
