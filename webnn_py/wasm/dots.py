@@ -194,8 +194,8 @@ def _sums(factors: Factors, left: _Row, rows: int, columns: list[_Column]) -> Su
         exact: dict[tuple[int, int], Value] = {}
         for word in range(0, factors.words, factors.group):
             for row, j, dot in _dots(factors, left, rows, columns, block, Index(word)):
-                add = "i16x8.add" if factors.in_bytes else "add"
-                exact[row, j] = dot.apply(add, exact[row, j]) if (row, j) in exact else dot
+                plus = "i16x8.add" if factors.in_bytes else "add"
+                exact[row, j] = dot.apply(plus, exact[row, j]) if (row, j) in exact else dot
         floats = Index(factors.words * factors.parts)
         for j, column in enumerate(columns):
             scale, *zero = (column(block, floats + i).bitcast("f32") for i in range(1 + factors.in_bytes))
