@@ -23,12 +23,14 @@ _IN_BROWSER: dict[str, Device] = {"browser-gpu": "gpu", "browser-cpu": "cpu", "b
 _LANGUAGE: dict[str, Device] = {"language-gpu": "gpu", "language-cpu": "cpu"}
 _EXPORTED: dict[str, Device] = {"export-gpu": "gpu", "export-cpu": "cpu", "export-threads": "cpu"}
 _GENERATION = ("generation-cpu", "generation-threads")
+_PIPELINES = ("pipelines-cpu", "pipelines-threads")
 PATHS = (
     *NATIVE,
     *_IN_BROWSER,
     *_EXPORTED,
     *_LANGUAGE,
     *_GENERATION,
+    *_PIPELINES,
     "ranges",
     "overheads",
     "startup",
@@ -99,7 +101,7 @@ def _native(path: str, settings: Settings) -> Iterator[Section]:
 
 
 def _on_site(path: str, site: "Site", settings: Settings) -> Section:
-    from . import generation, overheads, ranges, startup
+    from . import generation, overheads, pipelines, ranges, startup
 
     if path == "ranges":
         return ranges.measure(site, settings.layers, settings.rounds)
@@ -111,6 +113,8 @@ def _on_site(path: str, site: "Site", settings: Settings) -> Section:
         return _exported(path, site, settings)
     if path in _GENERATION:
         return generation.measure(path, site, settings.layers, settings.rounds, generation.PEER in settings.peers)
+    if path in _PIPELINES:
+        return pipelines.measure(path, site, settings.layers, settings.rounds, pipelines.PEER in settings.peers)
     if path in _LANGUAGE:
         from .language import Language
 

@@ -21,6 +21,8 @@ const ENTRIES = [
   { source: "scripts.js", output: "scripts.mjs", format: "esm" },
   // An export's index.mjs is its manifest followed by this.
   { source: "export/loader.js", output: "export/runtime.js", format: "iife", globalName: "runtime" },
+  // A hub folder's onnxruntime.mjs is this, followed by its exports.
+  { source: "onnxruntime/index.js", output: "export/onnxruntime.js", format: "iife", globalName: "runtime" },
   { source: "download.js", output: "demos/download.js", format: "esm" },
 ];
 

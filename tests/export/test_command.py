@@ -134,7 +134,7 @@ def test_a_bad_file_is_refused_with_the_reason(lookup, refusal):
         lookup.write_bytes(data)
         assert refusal(lookup).startswith(f"{lookup} {reason}")
     assert "No such file or directory" in refusal(lookup.with_name("absent.onnx"))
-    assert "Is a directory" in refusal(lookup.parent)
+    assert "needs config.json and onnx" in refusal(lookup.parent)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Exporting a builder's graph, or any tracer's. The shim's pages do not import this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from ..compiler.open.graph import settle
 from ..compiler.open.tracing import Sizes, State, Trace, Tracer
-from ..export.folder import export
+from ..export.folder import Stored, compile_export, write_export
+from ..folders import check_folder
 from ..ir.graph import Graph
 from ..ir.node import Node
 from ..ir.sizes import LARGEST_SIZE, Assumptions
@@ -17,14 +18,28 @@ from ..stored.cases import Note, Port, Signature
 from .draft import GraphDraft
 from .named.recorder import recording_of
 
-__all__ = ["Extent", "Note", "Port", "Signature", "export_draft", "export_traced", "range_of"]
+__all__ = [
+    "Extent",
+    "Note",
+    "Port",
+    "Signature",
+    "Stored",
+    "compile_traced",
+    "export_draft",
+    "range_of",
+    "write_export",
+]
 
 Extent = int | tuple[int, int]  # a dimension's one size, or its least and its most
 
 
-def export_traced(tracer: Tracer, signature: Signature, backend: Backend, folder: Path) -> None:
+def compile_traced(
+    tracer: Tracer, signature: Signature, backend: Backend, report: Callable[[str], None] | None = None
+) -> Stored:
     """Each trace has a `Note`, and has its constants on the backend."""
-    export(tracer, signature, lambda buffer: bytes(backend.read(buffer).wait()), folder)
+    return compile_export(
+        tracer, signature, lambda buffer: bytes(backend.read(buffer).wait()), report or (lambda _: None)
+    )
 
 
 def range_of(name: str, extent: Any) -> tuple[int, int]:
@@ -75,7 +90,8 @@ def export_draft(
     unread = dict.fromkeys(draft.input_names, Port("float32", ()))  # A page may pass one, as anything at all.
     inputs = {name: ports.get(name, unread[name]) for name in [*ports, *unread] if name not in states}
     ranges = {name: each for name, each in ends.items() if name not in pinned}
-    export_traced(tracer, Signature(inputs, ranges, states), draft.context.backend, folder)
+    check_folder(folder)
+    write_export(compile_traced(tracer, Signature(inputs, ranges, states), draft.context.backend), folder)
 
 
 def _check_errors(errors: Mapping[str, Sequence[str]], outputs: Mapping[str, MLOperand]) -> None:

@@ -28,8 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 size = sum(map(len, files.values()))
                 print(f"Wrote {len(files)} files, {size / 1e6:.1f} MB, to {options.folder}")
             case "export":
-                export(options.model, options.folder, options.dim, options.value, options.outputs, options.state)
-                print(f"Wrote {options.folder / 'index.mjs'} and the files that it loads")
+                choices = options.dim, options.value, options.outputs, options.state, options.dtype
+                print(f"Wrote {export(options.model, options.folder, *choices)} and the files that it loads")
             case "serve":
                 signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up either way.
                 serve(options.host, options.port, options.models, options.report)
@@ -53,12 +53,13 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--demos", action="store_true", help="write the demos too; the polyfill goes in webnn/")
 
     command = commands.add_parser("export", help="compile an ONNX model into a folder that needs no Python")
-    command.add_argument("model", metavar="MODEL.onnx", type=Path)
+    command.add_argument("model", metavar="MODEL", type=Path, help="an ONNX file, or a hub folder for transformers.js")
     command.add_argument("folder", metavar="DIR", type=Path)
     for option, form, parse, purpose in [
         ("--dim", "NAME=SIZE", _dimension, "a size, or a range LOW..HIGH, for an open dimension or for INPUT:AXIS"),
         ("--value", "INPUT=VALUE", _value, "make an input a constant: a number, true, false, or a list as in JSON"),
         ("--state", "OUTPUT=INPUT", _state, "keep an output on the device as the next run's input; * matches any text"),
+        ("--dtype", "[NAME=]DTYPE", _dtype, "the precision of a hub folder's models, or of one of them, such as q8"),
     ]:
         command.add_argument(
             option, metavar=form, type=parse, action="append", default=[], help=f"{purpose} (repeatable)"
@@ -81,6 +82,11 @@ def _dimension(text: str) -> tuple[str, tuple[int, int]]:
         example = "as in batch_size=1, or a range, as in batch_size=1..32"
         raise argparse.ArgumentTypeError(f"{text!r} is not a name and a whole number, {example}")
     return match[1], (int(match[2]), int(match[3] or match[2]))
+
+
+def _dtype(text: str) -> tuple[str, str]:
+    name, _, dtype = text.rpartition("=")
+    return name, dtype
 
 
 def _value(text: str) -> tuple[str, object]:

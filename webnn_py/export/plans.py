@@ -1,7 +1,7 @@
 """Compile a graph's cases for every device that an export may meet."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..compiler.open.graph import OpenGraph, OpenPlan, compile_open
@@ -38,7 +38,9 @@ def _targets() -> list[list[Target[Any]]]:
     return [*on_gpu, [WasmTarget(relaxed=True), WasmTarget(relaxed=False)]]
 
 
-def compile_plans(wanted: Sequence[Wanted], rooms: Mapping[str, Shape], weights: int) -> list[Compiled]:
+def compile_plans(
+    wanted: Sequence[Wanted], rooms: Mapping[str, Shape], weights: int, report: Callable[[str], None]
+) -> list[Compiled]:
     """Return what each device gets, best first. A kind gets more only if its last asks for too much."""
     results: list[Compiled] = []
     refusals: dict[str, NotSupportedError] = {}
@@ -48,6 +50,7 @@ def compile_plans(wanted: Sequence[Wanted], rooms: Mapping[str, Shape], weights:
         for target in targets:
             if needs and _suffices(target, needs):
                 continue
+            report(f"compiling for {kind_of(target)} devices, at {len(wanted)} of the sizes")
             try:
                 for number, each in enumerate(wanted):
                     if number not in plans or not _suffices(target, needs_of(plans[number].plan)):

@@ -24,6 +24,17 @@ def index(manifest: Json, worker_name: str, names: Iterable[str]) -> bytes:
     ).encode()
 
 
+def onnxruntime(worker_name: str) -> bytes:
+    """The module that stands in for onnxruntime-web under transformers.js. It knows of no one model."""
+    urls = f"() => ({{ [worker]: new URL({json.dumps(f'./{worker_name}')}, import.meta.url) }})"
+    return (
+        f"{_NOTICE}\n{built.text('export/onnxruntime.js')}\n"
+        f"const worker = {json.dumps(worker_name)};\nconst urls = {urls};\n\n"
+        "export const InferenceSession = runtime.sessionsWith({ worker, urls });\n"
+        "export const Tensor = runtime.Tensor;\nexport const env = runtime.env;\n"
+    ).encode()
+
+
 def worker() -> bytes:
     """By its last line, folder.js knows that it came whole."""
     return f'{_NOTICE}\n{built.text("polyfill/webnn-worker.mjs")}export const end = "The worker ends here.";\n'.encode()

@@ -1,6 +1,6 @@
 """Write a model, for one size or for ranges of them, as a folder that runs in a page with no Python."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from shlex import quote
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webnn_py import MLContext, NotSupportedError, ml
-from webnn_py.api.exporting import Extent, Note, Port, Signature, export_traced, range_of
+from webnn_py.api.exporting import Extent, Note, Port, Signature, Stored, compile_traced, range_of, write_export
 from webnn_py.api.tracing import Assumptions, Descriptor, Expression, Sizes, Trace
 
 from . import support
@@ -19,6 +19,8 @@ from .interface import Dimensions, OpenModel, dimensions_of, open_model, value_n
 from .translation import Translation
 from .types import STORAGE, storage
 from .weights import SharedWeights
+
+__all__ = ["Stored", "compile_model", "export"]
 
 
 def export(
@@ -37,7 +39,20 @@ def export(
     `outputs`: those to keep, besides the states.
     `state`: maps outputs to inputs. A * in both names stands for the same text.
     """
-    whole = read(model)
+    write_export(compile_model(read(model), dimensions, values=values, outputs=outputs, state=state), folder)
+
+
+def compile_model(
+    whole: OnnxGraph,
+    dimensions: Mapping[str, Extent],
+    *,
+    values: Mapping[str, Any] | None = None,
+    outputs: Collection[str] | None = None,
+    state: Mapping[str, str] | None = None,
+    check: Callable[[Sizes, Assumptions], None] | None = None,
+    report: Callable[[str], None] | None = None,
+) -> Stored:
+    """`check` raises ValueError for sizes that will never be run, which then get no plans."""
     pinned = {name: _shaped(whole, name, value) for name, value in (values or {}).items()}
     with ml.create_context(device_type="cpu") as context:
         declared = open_model(whole, context, outputs=outputs, pinned=pinned, state=state)
@@ -59,11 +74,13 @@ def export(
             for past, total in growing:
                 if not sizes[total] > sizes[past]:
                     raise TypeError(f"{total} must count the cached tokens, {past}, and the new ones")
+            if check:
+                check(sizes, assumptions)
             traced = opened.tracer(sizes, assumptions)
             return traced._replace(note=_note(traced.note))
 
         try:
-            export_traced(tracer, signature, context.internal.backend, folder)
+            return compile_traced(tracer, signature, context.internal.backend, report)
         except NotSupportedError as error:
             if name := _input_to_pin(graph, context, shapes, signature):
                 advice = f"the graph depends on the values of input {name!r}: add --value {quote(f'{name}=VALUE')}"

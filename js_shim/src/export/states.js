@@ -4,7 +4,11 @@
 /**
  * @typedef {import("../stored/format.d.ts").State} State
  * @typedef {import("./sizes.js").Sizes} Sizes
- * @typedef {State & {buffer?: number, spare?: number, current?: number[]}} Held `current` is what a run has left
+ * @typedef {object} Mark a state, as one run has left it
+ * @property {string} name
+ * @property {number[]} shape
+ * @property {object} line which it shares with the marks that it has only appended to
+ * @typedef {State & {buffer?: number, spare?: number, current?: Mark}} Held
  * @typedef {Map<string, {shape: number[]}>} Results a run's outputs, by name
  */
 
@@ -30,10 +34,53 @@ export class States {
     }
   }
 
+  /** @param {string} name */
+  markOf(name) {
+    return this.#named(name).current;
+  }
+
+  /** @param {Mark} mark */
+  isAt(mark) {
+    return this.markOf(mark.name) === mark;
+  }
+
+  /**
+   * Gives a shape to a state that is still zeros.
+   * @param {string} name
+   * @param {number[]} shape
+   */
+  beginAs(name, shape) {
+    this.#named(name).current = { name, shape: [...shape], line: {} };
+  }
+
+  /**
+   * Gives a state that has not begun what another set held at a mark. No run of either may be under way.
+   * @param {States} source
+   * @param {Mark} mark
+   */
+  async copy(source, mark) {
+    const [from, to] = [source.#named(mark.name), this.#named(mark.name)];
+    const lost = (/** @type {string} */ why) =>
+      new DOMException(`state ${JSON.stringify(mark.name)} cannot be used again: ${why}`, "InvalidStateError");
+    if (!from.buffer) throw lost("it has been disposed of");
+    if (from.current?.line !== mark.line) throw lost("a later run has overwritten it");
+    to.buffer = await this.#session.allocate(to.size);
+    const { player } = this.#session;
+    if (player.copy) {
+      const error = await this.#session.unlessEnded(player.copy(from.buffer, to.buffer, to.size));
+      if (error) throw lost(error);
+    } else {
+      const bytes = await this.#session.unlessEnded(player.read(from.buffer, to.size));
+      if (typeof bytes !== "object") throw lost(bytes ?? "there is no room to copy it");
+      player.write(to.buffer, bytes, 0, true);
+    }
+    to.current = mark;
+  }
+
   /** @param {Sizes} sizes */
   measure(sizes) {
     for (const { name, shape, current } of this.#held) {
-      if (current) sizes.take(shape, current, `state ${JSON.stringify(name)}, until reset()`);
+      if (current) sizes.take(shape, current.shape, `state ${JSON.stringify(name)}, until reset()`);
     }
   }
 
@@ -43,10 +90,11 @@ export class States {
       const after = shapeAfter(results, output) ?? [];
       const axis = after.findIndex((size, place) => size > Number(room[place]));
       if (axis < 0) continue;
-      throw new RangeError(
+      const error = new RangeError(
         `state ${JSON.stringify(name)} is full: this run would take its dimension ${JSON.stringify(shape[axis])} to ` +
           `${after[axis]}, but it has room for ${room[axis]}. Call reset(), or export it with more room`,
       );
+      throw Object.assign(error, { dimension: shape[axis], size: after[axis] });
     }
   }
 
@@ -85,11 +133,18 @@ export class States {
    */
   advance(written, results) {
     for (const state of this.#held) {
-      state.current = shapeAfter(results, state.output) ?? state.current;
-      if (state.spare && written.get(state.output) === state.spare) {
-        [state.buffer, state.spare] = [state.spare, state.buffer];
-      }
+      const { name, output, current, spare } = state;
+      const [shape, replaced] = [shapeAfter(results, output), Boolean(spare) && written.get(output) === spare];
+      if (replaced) [state.buffer, state.spare] = [spare, state.buffer];
+      if (!shape) continue;
+      const appended = !replaced && current?.shape.some((size, axis) => size < Number(shape[axis]));
+      state.current = { name, shape, line: appended && current ? current.line : {} };
     }
+  }
+
+  /** @param {string} name */
+  #named(name) {
+    return /** @type {Held} */ (this.#held.find((state) => state.name === name));
   }
 }
 
