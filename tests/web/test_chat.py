@@ -15,9 +15,14 @@ STOP_AFTER = """(count) => new MutationObserver((_, observer) => {
   observer.disconnect();
   document.querySelector("#stop").click();
 }).observe(document.querySelector("#turns"), { subtree: true, childList: true })"""
-# Leaves the scores that the page last read in `logits`.
+# Leaves the scores that the page last read in `logits`, and the graphs that it has run in `graphs`.
 SPY = """() => {
-  const { readTensor } = MLContext.prototype;
+  const { readTensor, dispatch } = MLContext.prototype;
+  globalThis.graphs = new Set();
+  MLContext.prototype.dispatch = function (graph, ...tensors) {
+    graphs.add(graph);
+    dispatch.call(this, graph, ...tensors);
+  };
   MLContext.prototype.readTensor = async function (tensor) {
     const bytes = await readTensor.call(this, tensor);
     globalThis.logits = [...new Float32Array(bytes)];
@@ -74,6 +79,7 @@ def check_two_turns(demo):
 def test_replies_stream_until_stopped_and_follow_from_all_the_turns_before(demo):
     check_two_turns(demo)
     assert float(demo.text("#rate")) > 0
+    assert demo.page.evaluate("graphs.size") == 1
     assert not demo.overflows_a_phone()
     demo.press("New chat")
     demo.page.evaluate("scrollTo(0, 0)")

@@ -122,6 +122,7 @@ X = 'const x = builder.input("x", { dataType: "float32", shape: [2] });'
         (X + "return { outputs: { y: builder.neg(x) }, inputs: { X: [1, 2] } }", "inputs.X is given, but"),
         (identity("float32", [2], "(i) => { i * 2 }"), "inputs.x has undefined at index 0"),
         (identity("float32", [2], "(i) => i.a.b"), "Line 2: inputs.x failed at index 0"),
+        (identity("float32", ["n"], "[1]"), 'inputs.x has the named dimension "n"'),
         (identity("float32", [2], "3"), "inputs.x must have 2 values, but has 1"),
         (identity("float32", [2, 2], "[[1, 2], [3]]"), "inputs.x[1] is an array of 1, but the shape [2, 2] needs"),
         (identity("float32", [2], "[[1], [2]]"), "inputs.x[0] is an array of 1, but the shape [2] needs one value"),
@@ -150,6 +151,15 @@ def test_a_mistake_is_shown_at_its_line_in_a_highlighted_editor(opened, mistake)
 def test_an_input_may_be_a_number_or_nested_or_awaited(opened, shape, values, shown):
     assert run(opened, identity("int32", shape, values)) == ""
     assert cells(opened, "y") == list(shown)
+
+
+def test_a_run_says_when_it_waits_for_the_device(opened):
+    opened.page.evaluate("""() => {
+      globalThis.said = [];
+      new MutationObserver(() => said.push(activity.textContent)).observe(activity, { childList: true });
+    }""")
+    assert run(opened, identity("int32", [1], "[7]")) == ""
+    assert opened.page.evaluate("said")[-3:] == ["Waiting for the device", "Compiling and running", "Ran 1 kernel"]
 
 
 def test_a_result_says_that_its_code_has_changed(opened):

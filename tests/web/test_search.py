@@ -66,7 +66,7 @@ def test_text_that_the_model_cannot_read_is_warned_of(demo, text):
     assert "English" in demo.text(".lead")
     for query, passages in [(QUERY, [PASSAGES[0], text]), (text, PASSAGES)]:
         assert search(demo, query, passages) == ""
-        assert f"“{text}” seems not to be." in demo.text("#warning")
+        assert f"“{text}” may be something else." in demo.text("#warning")
     assert search(demo, QUERY, PASSAGES) == demo.text("#warning") == ""
 
 

@@ -5,10 +5,11 @@ import { announce, breathe } from "../shared/tasks.js";
 import { buildGraph, cacheLayout, weightNames } from "./network.js";
 import { upload } from "./quantization.js";
 
-const CHUNK = 32;
+const CHUNK = 32; // tokens read at once, so that Stop is soon heard
+const FEW = 8; // Fewer are read one by one: so small a chunk would be compiled for afresh.
 
 /**
- * Uploads each weight once, for all the graphs.
+ * Uploads each weight as a constant tensor.
  * @param {MLContext} context
  * @param {{config: import("./network.js").Config, file: import("../shared/safetensors.js").Weights}} model
  * @param {number} capacity
@@ -27,20 +28,12 @@ export async function loadCheckpoint(context, { config, file }, capacity, signal
 }
 
 /**
- * Builds two graphs over the same weights: one reads a prompt in chunks, and one reads a single token.
+ * Builds one graph, which reads both a prompt and each token of the reply.
  * @param {MLContext} context
  * @param {import("./network.js").Checkpoint} checkpoint
  * @param {AbortSignal} loading
  */
 export async function createDecoder(context, checkpoint, loading) {
-  /** @param {number} count */
-  async function createReader(count) {
-    await announce("Compiling SmolLM2", loading);
-    const input = () => context.createTensor({ dataType: "int32", shape: [count], writable: true });
-    const graph = await buildGraph(context, checkpoint, count);
-    return { count, graph, inputs: { tokens: await input(), positions: await input() } };
-  }
-
   /** @returns {Promise<MLNamedTensors>} */
   async function createCache() {
     const { names, descriptor } = cacheLayout(checkpoint);
@@ -49,33 +42,35 @@ export async function createDecoder(context, checkpoint, loading) {
     );
   }
 
-  const [single, chunked] = [await createReader(1), await createReader(CHUNK)];
+  await announce("Compiling SmolLM2", loading);
+  const graph = await buildGraph(context, checkpoint);
   let [cache, spare] = [await createCache(), await createCache()];
   const shape = [1, checkpoint.config.vocab_size];
   const logits = await context.createTensor({ dataType: "float32", shape, readable: true });
   /** @type {number[]} */
   let cached = [];
+  /** @type {Record<number, Record<"tokens" | "positions", MLTensor>>} */
+  const inputsByCount = {};
 
-  /**
-   * Reads a chunk of the tokens, and resolves to the scores of what follows it.
-   * @param {number[]} tokens
-   * @param {number} start
-   */
+  /** @type {(tokens: number[], start: number) => Promise<Float32Array>} resolves to the scores of what follows */
   async function read(tokens, start) {
-    const last = tokens.length - 1;
-    const { count, graph, inputs } = start === last ? single : chunked;
-    // A short chunk repeats its last token at the same position, which writes the same row of the cache again.
-    const positions = Int32Array.from({ length: count }, (_, offset) => Math.min(start + offset, last));
-    context.writeTensor(inputs.positions, positions);
+    const count = tokens.length - start;
+    const input = () => context.createTensor({ dataType: "int32", shape: [count], writable: true });
+    inputsByCount[count] ??= { tokens: await input(), positions: await input() };
+    const inputs = inputsByCount[count];
+    context.writeTensor(inputs.tokens, Int32Array.from(tokens.slice(start)));
     context.writeTensor(
-      inputs.tokens,
-      positions.map((position) => Number(tokens[position])),
+      inputs.positions,
+      Int32Array.from({ length: count }, (_, offset) => start + offset),
     );
     context.dispatch(graph, { ...inputs, ...cache }, { logits, ...spare });
     [cache, spare] = [spare, cache]; // A tensor cannot be both an input and an output, so two sets take turns.
-    cached = tokens.slice(0, start + count);
+    cached = tokens;
     return new Float32Array(await context.readTensor(logits));
   }
+
+  // A size is compiled for when it is first run, so that is done now rather than in the middle of a reply.
+  for (const count of [1, CHUNK]) await read(Array(count).fill(0), 0);
 
   /**
    * Scores each token that might follow `tokens`. Only those that the cache lacks are read.
@@ -85,11 +80,14 @@ export async function createDecoder(context, checkpoint, loading) {
   return async function predict(tokens, signal) {
     let start = 0;
     while (start < tokens.length - 1 && tokens[start] === cached[start]) start++;
-    for (; ; start += CHUNK) {
+    while (true) {
       await breathe(signal);
-      const scores = await read(tokens, start);
-      if (start + CHUNK >= tokens.length) return scores;
-      showProgress("Reading", (start + CHUNK) / tokens.length);
+      const rest = tokens.length - start;
+      const end = start + (rest < FEW ? 1 : Math.min(rest, CHUNK));
+      const scores = await read(tokens.slice(0, end), start);
+      if (end === tokens.length) return scores;
+      showProgress("Reading", end / tokens.length);
+      start = end;
     }
   };
 }

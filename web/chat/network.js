@@ -22,30 +22,29 @@ export function weightNames(config) {
 }
 
 /**
- * Each tensor of the cache is [positions, key heads, width].
+ * Each tensor of the cache is [positions, key heads, 1, width].
  * @param {Checkpoint} checkpoint
  */
 export function cacheLayout({ config, capacity }) {
-  const shape = [capacity, config.num_key_value_heads, config.hidden_size / config.num_attention_heads];
+  const shape = [capacity, config.num_key_value_heads, 1, config.hidden_size / config.num_attention_heads];
   const names = layers(config).flatMap((layer) => [`${layer}.keys`, `${layer}.values`]);
   return { names, descriptor: /** @type {MLOperandDescriptor} */ ({ dataType: "float32", shape }) };
 }
 
 /**
- * Goes from `tokens` and `positions`, each [count], and the cache to the last token's `logits` and the new cache.
+ * Goes from `tokens` and `positions`, of any one length, and the cache to the last token's `logits` and the new cache.
  * @param {MLContext} context
  * @param {Checkpoint} checkpoint
- * @param {number} count
  */
-export function buildGraph(context, checkpoint, count) {
+export function buildGraph(context, checkpoint) {
   const { config, weights, capacity } = checkpoint;
   const { hidden_size: size, num_attention_heads: heads, num_key_value_heads: groups } = config;
   const width = size / heads;
   const builder = new MLGraphBuilder(context);
   /** @type {Record<string, MLOperand>} */
   const outputs = {};
-  const tokens = builder.input("tokens", { dataType: "int32", shape: [count] });
-  const places = builder.reshape(builder.input("positions", { dataType: "int32", shape: [count] }), [count, 1]);
+  const tokens = builder.input("tokens", { dataType: "int32", shape: ["count"] });
+  const places = builder.unsqueeze(builder.input("positions", { dataType: "int32", shape: ["count"] }), [1]);
   const slots = builder.constant({ dataType: "int32", shape: [capacity] }, Int32Array.from(Array(capacity).keys()));
   const visible = builder.lesserOrEqual(slots, places);
   const turn = rotaryEmbedding(builder, places, width, config.rope_theta);
@@ -62,6 +61,9 @@ export function buildGraph(context, checkpoint, count) {
   /** @type {(x: MLOperand, name: string) => MLOperand} */
   const dense = (x, name) => builder.gemm(x, weight(name), { bTranspose: true, label: name });
 
+  /** @type {(x: MLOperand, permutation: number[]) => MLOperand} */
+  const permute = (x, permutation) => builder.transpose(x, { permutation });
+
   /** @type {(x: MLOperand, name: string) => MLOperand} */
   function normalize(x, name) {
     const meanSquare = builder.reduceMean(builder.mul(x, x), { axes: [1], keepDimensions: true });
@@ -74,23 +76,20 @@ export function buildGraph(context, checkpoint, count) {
     return outputs[name];
   }
 
-  /** @type {(x: MLOperand, permutation: number[]) => MLOperand} splits the heads into groups, then transposes */
-  function grouped(x, permutation) {
-    const [length = 0, ownHeads = 0] = x.shape;
-    return builder.transpose(builder.reshape(x, [length, groups, ownHeads / groups, width]), { permutation });
-  }
-
   /** @type {(x: MLOperand, layer: string) => MLOperand} */
   function attend(x, layer) {
-    /** @type {(part: string, heads: number) => MLOperand} */
-    const project = (part, heads) =>
-      builder.reshape(dense(x, `${layer}.self_attn.${part}_proj`), [count, heads, width]);
-    const query = grouped(turn(project("q", heads)), [1, 2, 0, 3]);
-    const keys = grouped(remember(turn(project("k", groups)), `${layer}.keys`), [1, 2, 3, 0]);
-    const values = grouped(remember(project("v", groups), `${layer}.values`), [1, 2, 0, 3]);
+    /** @type {(part: string, heads: number) => MLOperand} gives [tokens, groups, heads in a group, width] */
+    function project(part, heads) {
+      const row = builder.constant({ dataType: "uint32", shape: [3] }, Uint32Array.of(groups, heads / groups, width));
+      const shape = builder.concat([builder.shape(tokens), row], 0);
+      return builder.reshapeDynamic(dense(x, `${layer}.self_attn.${part}_proj`), shape);
+    }
+    const query = permute(turn(project("q", heads)), [1, 2, 0, 3]);
+    const keys = permute(remember(turn(project("k", groups)), `${layer}.keys`), [1, 2, 3, 0]);
+    const values = permute(remember(project("v", groups), `${layer}.values`), [1, 2, 0, 3]);
     const scores = builder.linear(builder.matmul(query, keys), { alpha: width ** -0.5 });
     const mixed = builder.matmul(builder.softmax(builder.where(visible, scores, hidden), 3), values);
-    const joined = builder.reshape(builder.transpose(mixed, { permutation: [2, 0, 1, 3] }), [count, size]);
+    const joined = builder.reshapeTo2d(permute(mixed, [2, 0, 1, 3]));
     return dense(joined, `${layer}.self_attn.o_proj`);
   }
 
@@ -106,12 +105,12 @@ export function buildGraph(context, checkpoint, count) {
     x = builder.add(x, attend(normalize(x, `${layer}.input_layernorm`), layer));
     x = builder.add(x, feedForward(normalize(x, `${layer}.post_attention_layernorm`), layer));
   }
-  const last = builder.slice(x, [count - 1, 0], [1, size]);
+  const last = builder.gather(x, builder.constant({ dataType: "int32", shape: [1] }, Int32Array.of(-1)));
   return builder.build({ logits: dense(normalize(last, "model.norm"), TABLE), ...outputs });
 }
 
 /**
- * Returns a function that turns each pair of elements i and i + width / 2 of [tokens, heads, width] by its position.
+ * Returns a function that turns each pair of elements i and i + width / 2 of each head by its token's position.
  * @param {MLGraphBuilder} builder
  * @param {MLOperand} places [tokens, 1]
  * @param {number} width
@@ -124,12 +123,11 @@ function rotaryEmbedding(builder, places, width, base) {
     { length: width },
     (_, i) => (i < half ? -1 : 1) * base ** (-(i % half) / half),
   );
-  const positions = builder.reshape(builder.cast(places, "float32"), [...places.shape, 1, 1]);
-  const angles = builder.mul(positions, builder.constant({ dataType: "float32", shape: [2, half] }, frequencies));
+  const positions = builder.unsqueeze(builder.cast(places, "float32"), [2, 3]);
+  const angles = builder.mul(positions, builder.constant({ dataType: "float32", shape: [width] }, frequencies));
   const [cosine, sine] = [builder.cos(angles), builder.sin(angles)];
   return (/** @type {MLOperand} */ x) => {
-    const halves = builder.reshape(x, [...x.shape.slice(0, 2), 2, half]);
-    const partners = builder.reverse(halves, { axes: [2] });
-    return builder.reshape(builder.add(builder.mul(halves, cosine), builder.mul(partners, sine)), x.shape);
+    const partners = builder.concat(builder.split(x, 2, { axis: 3 }).toReversed(), 3);
+    return builder.add(builder.mul(x, cosine), builder.mul(partners, sine));
   };
 }

@@ -31,6 +31,8 @@ export function arrayType(name, dataType) {
  * @param {any} written by the visitor's code: a number, a flat or nested array, or a function of the index
  */
 export function inputArray(name, { dataType, shape }, written) {
+  const open = shape.find((size) => typeof size === "string");
+  if (open) throw new TypeError(`inputs.${name} has the named dimension "${open}". Here each size must be a number.`);
   const length = shape.reduce((product, size) => product * size, 1);
   const given = flattened(name, written, shape);
   if (typeof given !== "function" && given?.length !== length) {

@@ -76,7 +76,7 @@ function search({ asked }) {
 function warnOf([first, ...others]) {
   if (!first) return;
   const quoted = `“${[...first].slice(0, 40).join("")}”${others.length ? ` and ${others.length} more` : ""}`;
-  warning.textContent = `This model reads English, and ${quoted} seems not to be. Scores for other languages mean nothing.`;
+  warning.textContent = `This model reads only English, and ${quoted} may be something else. Scores for such text mean nothing.`;
 }
 
 form.addEventListener("submit", (event) => {
