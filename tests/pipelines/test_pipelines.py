@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 
+from benchmarks.serving import memory_of
 from harness.fixtures import CHECKOUT
 from webnn_py.cli.server import StaticServer
 
@@ -80,7 +81,7 @@ def test_devices(ours, device, backend):
             "automatic-speech-recognition",
             "whisper",
             "p(new Float32Array(900), { min_length: 20, max_new_tokens: 20 })",
-            "'past=0..17'",
+            "wider range than --dim 'past=0..16'",
         ),
         (
             "text-generation",
@@ -138,6 +139,19 @@ def test_a_conversation_frees_its_cache_and_a_pipeline_all_that_it_held(ours):
     assert counts == [counts[0]] * 4
     assert counts[0] > 0
     assert reason == "destroyed"
+
+
+@pytest.mark.complete
+def test_fifty_rounds_leave_memory_flat(ours, chromium):
+    """The files come from the library's cache. A page under a debugger grows with all that it fetches."""
+
+    def megabytes_after(rounds):
+        ours.evaluate("async (rounds) => { while (rounds--) await uses.generation({}); }", rounds)
+        ours.request_gc()
+        return memory_of(chromium)["memory"][0]
+
+    warm, later = megabytes_after(10), megabytes_after(50)
+    assert later - warm < 25, (warm, later)
 
 
 def test_through_vite_in_a_worker(site, wanted, open_page, tmp_path):

@@ -4,7 +4,7 @@ import * as library from "@huggingface/transformers";
 
 const { DynamicCache, env, pipeline, RawImage, Tensor, TextStreamer } = library;
 
-Object.assign(env, { allowRemoteModels: false, allowLocalModels: true, useBrowserCache: false });
+Object.assign(env, { allowRemoteModels: false, allowLocalModels: true });
 
 const TEXTS = ["Short.", "A rather longer text.", "In between."];
 const wave = (length) => Float32Array.from({ length }, (_, at) => Math.sin((at * at) / 9e4 + 1));

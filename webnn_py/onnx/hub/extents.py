@@ -78,7 +78,8 @@ def branch_check(graph: OnnxGraph, ranges: Mapping[str, Range]) -> Callable[[Siz
     if BRANCH not in graph.inputs:
         return None
     roles = {axis.name: axis.role for each in axes_of(graph).values() for axis in each if axis and axis.name in ranges}
-    source = next((name for name, role in roles.items() if role == "source"), None)
+    named = {role: name for name, role in reversed(roles.items())}
+    source, prompt = named.get("source"), named.get("prompt")
 
     def check(open_sizes: Sizes, assumptions: Assumptions) -> None:
         sizes = {name: open_sizes.get(name, low) for name, (low, _) in ranges.items()}
@@ -86,6 +87,9 @@ def branch_check(graph: OnnxGraph, ranges: Mapping[str, Range]) -> Callable[[Siz
         for name, role in roles.items():
             if role in ("past", "source cache") and (sizes[name] > 0) != is_later:
                 raise ValueError(f"{BRANCH} must be true if there is a cache, and false if there is none")
+            # Past its table of positions, a model may have another graph for every size.
+            if role == "past" and prompt and sizes[name] + sizes[prompt] > (room := ranges[name][1]):
+                raise ValueError(f"the cache is full: export it again with a wider range than --dim '{name}=0..{room}'")
             if role == "source cache" and is_later and source and sizes[name] != sizes[source]:
                 raise ValueError("the encoder's cache must be as long as its output")
 
