@@ -15,6 +15,9 @@ from webnn_py.onnx import load
 
 EXPORTS = Path(__file__).with_name("exports")
 
+# Their shaders take a software driver up to a minute to compile, and MiniLM and SmolLM2 meet WGSL in any case.
+RARELY_ON_WGSL = pytest.mark.parametrize("backend", ["numpy", "wasm", pytest.param("wgsl", marks=pytest.mark.complete)])
+
 
 def sentences(batch, length):
     """The last sentence of several ends in padding."""
@@ -27,7 +30,8 @@ def sentences(batch, length):
 @pytest.mark.slow
 @pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])
 @pytest.mark.parametrize(("name", "shape"), [("vit", (3, 24, 24)), ("whisper-encoder", (10, 30))])
-def test_what_pytorch_exports(name, shape, exporter, context):
+@RARELY_ON_WGSL
+def test_what_pytorch_exports(name, shape, exporter, backend):
     model, generator = (
         onnx.parser.parse_model((EXPORTS / f"{name}-{exporter}.onnxtxt").read_text()),
         np.random.default_rng(0),
@@ -36,7 +40,7 @@ def test_what_pytorch_exports(name, shape, exporter, context):
         values = generator.normal(0, 0.3, [size.dim_value for size in weight.type.tensor_type.shape.dim])
         model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype(np.float32), weight.name))
     del model.graph.input[1:]
-    assert_matches_onnxruntime(context, model, *({"x": normal(batch, *shape)} for batch in (1, 3)))
+    assert_matches_onnxruntime(context_on(backend), model, *({"x": normal(batch, *shape)} for batch in (1, 3)))
 
 
 @pytest.mark.slow
@@ -46,7 +50,8 @@ def test_minilm(context, compiled):
 
 
 @pytest.mark.slow
-def test_quantised_minilm_from_each_quantisation_to_the_next(context):
+@RARELY_ON_WGSL
+def test_quantised_minilm_from_each_quantisation_to_the_next(backend):
     """An activation between two steps turns a last bit into a whole step, so both sides start from the same ones."""
     model = onnx.load(model_file(catalog.MINILM_ONNX, "onnx/model_quantized.onnx"))
     cuts = {node.input[0]: node for node in model.graph.node if node.op_type == "DynamicQuantizeLinear"}
@@ -55,7 +60,7 @@ def test_quantised_minilm_from_each_quantisation_to_the_next(context):
     for name, node in cuts.items():
         node.input[0] = f"given {name}"
         model.graph.input.append(onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, None))
-    pieces = load(model, context)
+    pieces = load(model, context_on(backend))
     for inputs in (sentences(1, 9), sentences(2, 24)):
         wanted = whole(inputs)
         assert_same(pieces.run(inputs | {f"given {name}": wanted[name] for name in cuts}), wanted)
@@ -70,12 +75,13 @@ def test_quantised_minilm_is_much_closer_to_onnxruntime_than_either_is_to_float3
 
 
 @pytest.mark.slow
-def test_resnet18(context, compiled):
+@RARELY_ON_WGSL
+def test_resnet18(backend, compiled):
     model = onnx.load(catalog.resnet18().onnx)
     height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
     height.dim_param, width.dim_param = "height", "width"
     sizes = [(64, 64), (97, 66), (100, 75)]
-    assert_matches_onnxruntime(context, model, *({"image": normal(1, 3, *size)} for size in sizes))
+    assert_matches_onnxruntime(context_on(backend), model, *({"image": normal(1, 3, *size)} for size in sizes))
     assert (len(compiled.traces), len(compiled.plans)) == (2, 2)
 
 
