@@ -46,7 +46,7 @@ def test_a_convolution_takes_in_its_normalisation_residual_and_activation(target
     def block(b, x, w, statistic):
         return b.relu(b.add(b.batch_normalization(b.conv2d(x, w, padding=[1] * 4), statistic, statistic), x))
 
-    maps = 1 + target.limits.stores_padding  # the first is 1 / sqrt(variance)
+    maps = 1 + 2 * target.limits.writes_pieces  # 1 / sqrt(variance); then the padding, and the input within it
     assert kernels(target, block, [1, 16, 8, 8], [16, 16, 3, 3], [16]) == ["map"] * maps + ["matmul"]
 
 

@@ -6,13 +6,13 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from ..ir.graph import ordered
-from ..ir.movement import scalar
-from ..ir.node import Contract, Extent, LiveSizes, Node, Overwrite, Reduce, Reshape, Scan, Scatter, View
+from ..ir.node import Contract, Extent, LiveSizes, Node, Reduce, Reshape, Scan, Scatter, View
 from ..ir.simplify import describe
 from ..ir.types import BITS, ceil_div
 from .kernel_limits import LONGEST_UNROLLED
 
 Template = Literal["map", "row", "matmul", "attention", "scan", "scatter"]
+Runs = tuple[tuple[int, int], ...]  # the axes of a piece of a buffer, as sizes and strides
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -81,6 +81,16 @@ class Words(Node):
     __slots__ = ()
 
 
+class Piece(NamedTuple):
+    """What one kernel writes into a buffer. See `pieces.py`."""
+
+    buffer: Node
+    content: Node
+    live: tuple[Extent, ...]
+    start: int = 0  # the row-major position of its first element in the buffer
+    runs: Runs = ()  # none if it is the whole buffer
+
+
 class Body(NamedTuple):
     """What a kernel computes, cut loose from its graph, so that no template can see past a buffer."""
 
@@ -90,6 +100,7 @@ class Body(NamedTuple):
     slices: list[Stored]
     live: tuple[Extent, ...] = ()  # of the result, or of a scatter's new rows
     sizes: Stored | None = None  # the graph's LiveSizes, if the kernel needs them
+    runs: Runs = ()  # of a root that is only a piece of its buffer, which `result` is a slice of
 
     @property
     def root(self) -> Node:
@@ -104,7 +115,7 @@ class Body(NamedTuple):
         """Return what two bodies have in common if the same code serves both."""
         place = {node: number for number, node in enumerate(self.nodes)}
         rows = [(describe(node), *[place[source] for source in node.sources]) for node in self.nodes]
-        return self.template, describe(self.result), self.live, self.sizes and self.sizes.number, *rows
+        return self.template, describe(self.result), self.runs, self.live, self.sizes and self.sizes.number, *rows
 
 
 class ScheduledKernel(NamedTuple):
@@ -119,49 +130,36 @@ def unpacked_bytes(node: Node) -> int:
 
 
 def cut_out(
-    root: Node, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int, sizes: LiveSizes | None
-) -> list[ScheduledKernel]:
-    """Return the kernels that fill a node's buffer, given the nodes that have one.
+    piece: Piece, held: Set[Node], packed: Set[Node], preludes: Set[Node], largest_sliced: int, sizes: LiveSizes | None
+) -> ScheduledKernel:
+    """Return the kernel that writes a piece, given the nodes that have a buffer.
 
     A kernel is not said to compute an operator of which it has only `preludes`.
     """
+    root, content = piece.buffer, piece.content
 
     def is_computed(node: Node) -> bool:
         return node is root or node not in held
 
-    kernels = []
-    for content, extents in _contents(root):
-        live = extents if sizes else ()  # Set-up has no sizes, and computes everything.
-        wanted = [sizes, content] if sizes and live else [content]
-        nodes = ordered(wanted, is_computed)
-        reads = [node for node in nodes if not is_computed(node)]
-        stored = {
-            node: Stored(node.data_type, node.shape, (), number, node in packed)
-            for number, node in enumerate([*reads, root])
-        }
-        result = stored.pop(root)
-        copies: dict[Node, Node] = dict(stored)
-        computed = [node for node in nodes if node not in stored]
-        starts = _slice(computed, stored, copies, largest_sliced)
-        for node in computed:
-            if node not in copies:
-                copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
-        body = ordered([copies[node] for node in wanted]) if starts else [copies[node] for node in nodes]
-        kernel = Body(_template(body), body, result, list(starts), live, stored.get(sizes) if sizes else None)
-        operators = _operators([*computed, root], preludes)
-        kernels.append(ScheduledKernel(kernel, [*reads, root], list(starts.values()), operators))
-    return kernels
-
-
-def _contents(root: Node) -> list[tuple[Node, tuple[Extent, ...]]]:
-    """List what each of a buffer's kernels computes, and where. A scatter starts with a copy, unless it overwrites."""
-    if not isinstance(root, Scatter):
-        return [(root, root.live)]
-    matrix, indices, rows = root.sources
-    live = (rows.source if isinstance(rows, Reshape) and not rows.live else rows).live
-    if isinstance(root, Overwrite):  # WebGPU would refuse a second binding of the buffer that is written.
-        return [(root.with_sources((scalar(0, root.data_type, root.shape), indices, rows)), live)]
-    return [(matrix, root.live), (root, live)]
+    live = piece.live if sizes else ()  # Set-up has no sizes, and computes everything.
+    wanted = [sizes, content] if sizes and live else [content]
+    nodes = ordered(wanted, is_computed)
+    reads = [node for node in nodes if not is_computed(node)]
+    stored = {node: Stored(node.data_type, node.shape, (), number, node in packed) for number, node in enumerate(reads)}
+    copies: dict[Node, Node] = dict(stored)
+    computed = [node for node in nodes if node not in stored]
+    starts = _slice(computed, stored, copies, largest_sliced)
+    for node in computed:
+        if node not in copies:
+            copies[node] = node.with_sources(tuple([copies[source] for source in node.sources]))
+    body = ordered([copies[node] for node in wanted]) if starts else [copies[node] for node in nodes]
+    result = Stored(root.data_type, root.shape, (), len(reads), root in packed)
+    if runs := piece.runs:
+        reach = 1 + sum((size - 1) * stride for size, stride in runs)
+        result = Stored(root.data_type, (reach,), (), len(reads), root in packed, sliced=True)
+        starts[result] = piece.start
+    kernel = Body(_template(body), body, result, list(starts), live, stored.get(sizes) if sizes else None, runs)
+    return ScheduledKernel(kernel, [*reads, root], list(starts.values()), _operators([*computed, root], preludes))
 
 
 def _operators(computed: list[Node], preludes: Set[Node]) -> tuple[str, ...]:

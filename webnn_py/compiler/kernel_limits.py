@@ -18,4 +18,4 @@ class Limits(NamedTuple):
     instructions: int  # for one element of a kernel, by `work.instructions`
     fuse: bool = True  # off, every computed node gets a buffer: for tests of fusion
     total_bytes: int = 2**63  # of all of a routine's buffers
-    stores_padding: bool = False  # whether a padded image is worth a buffer, to spare each window its bounds checks
+    writes_pieces: bool = False  # whether a kernel can write its result as a piece of a larger one

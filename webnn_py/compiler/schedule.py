@@ -35,6 +35,7 @@ from ..ir.types import BITS, ceil_div, is_float
 from .attention import is_score_product
 from .kernel import Attend, Pack, ScheduledKernel, Words, cut_out, unpacked_bytes
 from .kernel_limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
+from .pieces import pieces_of
 from .work import instructions
 
 _IN_PLACE = (Pointwise, Reshape, Mask)  # these read the element at their own row-major position
@@ -51,7 +52,7 @@ def schedule(graph: Graph, limits: Limits) -> list[ScheduledKernel]:
     if graph.sizes:  # Any kernel may need a binding for them.
         limits = limits._replace(bindings=limits.bindings - 1)
     if limits.fuse:
-        if limits.stores_padding:
+        if limits.writes_pieces:
             decisions.store_padding()
         decisions.store_what_would_repeat()
         decisions.merge_rows()
@@ -60,10 +61,9 @@ def schedule(graph: Graph, limits: Limits) -> list[ScheduledKernel]:
     else:
         decisions.stored.update(node for node in graph.nodes if not _is_free(node))
     packed = {*graph.constants, *graph.inputs, *graph.outputs}
-    held = decisions.stored | packed
-    roots = (node for node in paced(graph.nodes) if node in decisions.stored)
-    preludes, sizes = decisions.preludes(), graph.sizes
-    return [kernel for root in roots for kernel in cut_out(root, held, packed, preludes, limits.window_bytes, sizes)]
+    pieces = pieces_of(graph, decisions.stored, in_place=limits.fuse and limits.writes_pieces)
+    held, preludes = {piece.buffer for piece in pieces} | packed, decisions.preludes()
+    return [cut_out(piece, held, packed, preludes, limits.window_bytes, graph.sizes) for piece in paced(pieces)]
 
 
 def reduces_rows(node: Node) -> bool:
@@ -87,12 +87,19 @@ class _Decisions:
         self._scored: set[Node] = set()  # the attentions that have taken in their first product
 
     def store_padding(self) -> None:
-        """Store each padded tensor that windows slide over, unless it is mostly padding."""
+        """Store each padded tensor that windows slide over, unless it is mostly padding.
+
+        That spares each window its bounds checks. What is padded gets a kernel too, which will write it in place.
+        """
         for node in paced(self.nodes):
-            if isinstance(node, View) and isinstance(padded := node.source, Pad):
+            if not isinstance(node, View):
+                continue
+            if isinstance(padded := node.source.source if isinstance(node.source, Reshape) else node.source, Pad):
                 slides = sum(step != 0 for _, step in node.moves) > len({axis for axis, step in node.moves if step})
                 if slides and padded.size <= 4 * padded.source.size:
                     self.stored.add(padded)
+                    if padded.source.sources and self.readers[padded.source] == [padded]:
+                        self.stored.add(padded.source)
 
     def store_what_would_repeat(self) -> None:
         """Go from the outputs back, and follow each node into the kernel of its readers, if they agree on one.

@@ -25,7 +25,7 @@ def instructions(node: Node) -> int:
 
 def estimate(body: Body) -> int:
     """Count multiply-adds, or their equal in time."""
-    work = body.result.size * _ELEMENT
+    work = body.root.size * _ELEMENT
     for node in body.nodes:
         if isinstance(node, Contract):
             work += node.size * Product(node).terms

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..compiler import arithmetic
 from ..compiler.code import Kind, Value
 from ..compiler.emitter import Emitter
-from ..compiler.index import ZERO, Index
+from ..compiler.index import ZERO, Index, combine, unflatten
 from ..compiler.kernel import Body, Stored
 from ..compiler.liveness import Live
 from ..ir.node import Reduce
@@ -104,6 +104,9 @@ class WasmEmitter(Emitter):
         return arithmetic.extract(value, self.code.index(ZERO), stored.data_type)
 
     def store(self, word: Index, value: Value) -> None:
+        if self.body.runs:
+            sizes, strides = zip(*self.body.runs, strict=True)
+            word = combine(zip(unflatten(word, sizes), strides, strict=True))
         self.put(self._words_of(self.body.result), word, value)
 
     def get(self, array: Array, index: Index, splat: bool = False) -> Value:

@@ -11,16 +11,29 @@ from ..ir.node import Contract, Node, Reshape, View
 from ..ir.types import ceil_div
 from .dots import DOT_STRIP, Factors, dot_block, dot_row
 from .emitter import WasmEmitter
-from .multiply import PANEL, STRIP, Finish, Operands, Stretch, multiply_block, multiply_row
+from .multiply import (
+    PANEL,
+    ROW_BLOCK,
+    STRIP,
+    Finish,
+    Operands,
+    Stretch,
+    multiply_block,
+    multiply_row,
+    multiply_row_of_windows,
+    multiply_windows,
+)
 
 _PACKED_FLOATS = 2**16  # that a task packs, so that they stay in the second-level cache
-_WIDEST_BLOCK = 32  # panels
+_PACKED_FOR_A_STRIP = 2**12  # Few rows cost little to read again, so their blocks keep to the first level.
+_WIDEST_BLOCK = 128  # panels
 _ENOUGH_TASKS = 8  # for a few threads to end together
 _SMALLEST_TASK = 2**20  # multiplications
 _FEWEST_STRIPS = 16  # that make it worth packing the same panels again
 _ROW_TASK = 2**16  # multiplications, where there is one row
 _DOT_ROW_TASK = 2**18  # of integers, which are quicker
 _WIDEST_ROW_TASK = 256  # vectors
+_MOST_WINDOW_ROWS = 2 * STRIP  # More of them repay a packed copy.
 
 
 def matmul_kernel(emit: WasmEmitter) -> None:
@@ -41,6 +54,10 @@ def matmul_kernel(emit: WasmEmitter) -> None:
                 dot_row(Factors(emit, product, matrix), columns, finish)
             case True, _:
                 dot_block(Factors(emit, product, matrix), strips, columns, finish)
+            case False, 1 if _reads_windows(product):
+                multiply_row_of_windows(emit, _operands_of(emit, product, matrix), columns, finish)
+            case False, _ if _reads_windows(product):
+                multiply_windows(emit, _operands_of(emit, product, matrix), strips, columns, finish)
             case False, 1:
                 multiply_row(emit, _operands_of(emit, product, matrix), columns, finish)
             case _:
@@ -57,6 +74,17 @@ def _ordered_product(node: Contract) -> Product:
     return product
 
 
+def _reads_windows(product: Product) -> bool:
+    """Tell whether there are few rows, and each vector on the right is a load or two that the next term's overlaps."""
+    if isinstance(product.node, Dot) or product.height > _MOST_WINDOW_ROWS or not (product.summed and product.columns):
+        return False
+    step, per_word = product.layout(product.right, product.columns[-1:])
+    line = product.extent(product.columns[-1:])
+    whole_vectors = line % 4 == 0 or line == product.width > 4
+    slides = step in (1, 2) and product.runs_along_terms(product.right)
+    return _is_stored(product.right) and per_word == 1 and whole_vectors and slides
+
+
 def _operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands:
     def left(row: Index, term: Index) -> Value:
         return emit.value(product.left, product.coordinates(matrix, row=row, term=term))
@@ -71,10 +99,13 @@ def _operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands
 
 
 def left_is_plain(product: Product, left: Node) -> bool:
-    stored = left
-    while isinstance(stored, (View, Reshape)):
-        stored = stored.source
-    return isinstance(stored, Stored) and product.layout(left, product.summed).stride is not None
+    return _is_stored(left) and product.layout(left, product.summed).stride is not None
+
+
+def _is_stored(operand: Node) -> bool:
+    while isinstance(operand, (View, Reshape)):
+        operand = operand.source
+    return isinstance(operand, Stored)
 
 
 def per_word_along_terms(product: Product, right: Node) -> int:
@@ -88,7 +119,7 @@ def multiply_all(emit: WasmEmitter, operands: Operands, finish: Finish) -> None:
         vectors = ceil_div(operands.width, 4)
         return multiply_row(emit, operands, Stretch(ZERO, vectors, vectors), finish)
     strips = ceil_div(operands.height, STRIP)
-    most, total = _even(ceil_div(operands.width, 4 * PANEL), _panels_that_fit(operands.terms))
+    most, total = _even(ceil_div(operands.width, 4 * PANEL), _panels_that_fit(operands.terms, strips))
     with emit.code.loop("block", ceil_div(total, most)) as block:
         return multiply_block(emit, operands, Stretch(ZERO, strips, strips), Stretch(block * most, most, total), finish)
 
@@ -108,13 +139,16 @@ def _choose_grid(product: Product) -> _Grid:
     if product.height == 1 and in_words:
         most = ceil_div(_DOT_ROW_TASK, 16 * product.terms)
         return _Grid(_Share(1, 1), _even(ceil_div(product.width, 4), most))
+    if product.height == 1 and _reads_windows(product):
+        most = ceil_div(_ROW_TASK, 4 * ROW_BLOCK * product.terms)
+        return _Grid(_Share(1, 1), _even(ceil_div(product.width, 4 * ROW_BLOCK), most))
     if product.height == 1:
         vectors = ceil_div(product.width, 4)
         along_terms = product.runs_along_terms(product.right)
         most = max(8, _ROW_TASK // (4 * product.terms)) if along_terms else _WIDEST_ROW_TASK
         return _Grid(_Share(1, 1), _even(vectors, most))
     strips, panels = ceil_div(product.height, DOT_STRIP if in_words else STRIP), ceil_div(product.width, 4 * PANEL)
-    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms))
+    down, across = _Share(strips, strips), _even(panels, _panels_that_fit(product.terms, strips))
     wanted = min(_ENOUGH_TASKS, product.node.size * product.terms // _SMALLEST_TASK)
     while product.stack * ceil_div(strips, down.most) * ceil_div(panels, across.most) < wanted:
         if across.most > (8 if in_words else 4) or (down.most < 2 * _FEWEST_STRIPS and across.most > 1):
@@ -126,8 +160,9 @@ def _choose_grid(product: Product) -> _Grid:
     return _Grid(down, across)
 
 
-def _panels_that_fit(terms: int) -> int:
-    return max(1, min(_WIDEST_BLOCK, _PACKED_FLOATS // (terms * PANEL * 4)))
+def _panels_that_fit(terms: int, strips: int) -> int:
+    floats = min(_PACKED_FLOATS, _PACKED_FOR_A_STRIP * strips)
+    return max(1, min(_WIDEST_BLOCK, floats // (terms * PANEL * 4)))
 
 
 def _even(total: int, most: int) -> _Share:

@@ -5,7 +5,7 @@ vector of sums to a function for the ops that follow.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import product
 from math import prod
 from typing import NamedTuple, Protocol
@@ -19,6 +19,7 @@ from .templates import nested_loops
 
 # Sums kept in registers: rows by vectors. With their three operands, these fill the 15 that V8 has on x86-64.
 STRIP, PANEL = 6, 2
+ROW_BLOCK = 4  # vectors of sums in registers, where there is one row
 _LEAST_WASTE = 16  # If more than one row in this many would be done twice, strips come in two heights.
 _LINES = 4  # of the right operand, that are added in one turn of a loop
 SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
@@ -93,7 +94,7 @@ def multiply_block(emit: WasmEmitter, operands: Operands, strips: Stretch, panel
     pitch = operands.terms * PANEL * 4 + SKEW
     packed = emit.reserve(panels.most * pitch)
     with operands.live_rows.taking(ceil_div(operands.height, strips.total)).where(strips.first, strips.most):
-        _pack(emit, operands, panels.taking(PANEL), packed, pitch)
+        _pack(emit, operands, panels, packed, pitch)
 
     def strip(top: Index, rows: int) -> Callable[[Index], Sums]:
         left = _strip_of(emit, operands, top, rows)
@@ -133,12 +134,31 @@ def pass_strips(
         multiply_strip(code.clamped(number * most_rows, operands.height - most_rows + 1), most_rows)
 
 
+def multiply_windows(emit: WasmEmitter, operands: Operands, strips: Stretch, panels: Stretch, finish: Finish) -> None:
+    """With few rows, a convolution reads its windows where they lie. They overlap, so a copy would be far larger."""
+
+    def strip(top: Index, rows: int) -> Callable[[Index], Sums]:
+        left = _strip_of(emit, operands, top, rows)
+        return lambda panel: _sums_of_windows(emit, operands, left, rows, (panels.first + panel) * PANEL, PANEL)
+
+    pass_strips(emit, operands, strips, panels, strip, finish)
+
+
+def multiply_row_of_windows(emit: WasmEmitter, operands: Operands, blocks: Stretch, finish: Finish) -> None:
+    """The same for one row, whose sums take `ROW_BLOCK` vectors at a time."""
+    left = _strip_of(emit, operands, ZERO, 1)
+    with blocks.loop("block", operands.live_vectors.taking(ROW_BLOCK)) as (_, block):
+        (totals,) = _sums_of_windows(emit, operands, left, 1, block * ROW_BLOCK, ROW_BLOCK)
+        for number, total in enumerate(totals):
+            finish(ZERO, emit.vector_at(block * ROW_BLOCK + number, operands.width), emit.code.current(total))
+
+
 def multiply_row(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
     """With one row, each element on the right is used once, so it is read where it lies and in that order."""
     (_by_columns if operands.per_word and operands.terms >= 4 else _by_terms)(emit, operands, vectors, finish)
 
 
-def _pack(emit: WasmEmitter, operands: Operands, vectors: Stretch, packed: Array, pitch: int) -> None:
+def _pack(emit: WasmEmitter, operands: Operands, panels: Stretch, packed: Array, pitch: int) -> None:
     """Lay each panel out as the inner loop reads it: term after term."""
     code = emit.code
 
@@ -146,24 +166,35 @@ def _pack(emit: WasmEmitter, operands: Operands, vectors: Stretch, packed: Array
         panel, within = divmod(number, PANEL)
         emit.put(packed, panel * pitch + (term * PANEL + within) * 4 + emit.lane, value)
 
-    with vectors.loop("vector", operands.live_vectors) as (number, vector):
-        columns = emit.vector_at(vector, operands.width)
-        if not operands.per_word or operands.terms < 4:
-            with _each_term(emit, operands) as term:
-                put(number, term, operands.right(columns, term))
-            return
-        spread = operands.spread
+    if not operands.per_word or operands.terms < 4:
+        with panels.loop("panel", operands.live_vectors.taking(PANEL)) as (number, panel):
+            vectors = [emit.vector_at(panel * PANEL + j, operands.width) for j in range(PANEL)]
+            with _each_line(emit, operands) as terms:
+                for term, (j, columns) in product(terms, enumerate(vectors)):
+                    put(number * PANEL + j, term, operands.right(columns, term))
+        return
+    with panels.taking(PANEL).loop("vector", operands.live_vectors) as (number, vector):
+        columns, spread = emit.vector_at(vector, operands.width), operands.spread
         with code.loop("group", ceil_div(operands.terms, 4 * spread)) as group, code.loop("part", spread) as part:
-            terms = emit.vector_at(group, operands.terms // spread) * spread + part
-            lines = [operands.right(column, terms) for column in emit.lanes_of(columns)]
-            for term, value in zip(emit.lanes_of(terms), code.transposed(*lines), strict=True):
+            along = emit.vector_at(group, operands.terms // spread) * spread + part
+            lines = [operands.right(column, along) for column in emit.lanes_of(columns)]
+            for term, value in zip(emit.lanes_of(along), code.transposed(*lines), strict=True):
                 put(number, term, value)
 
 
-def _each_term(emit: WasmEmitter, operands: Operands) -> AbstractContextManager[Index]:
+@contextmanager
+def _each_line(emit: WasmEmitter, operands: Operands) -> Iterator[list[Index]]:
+    """Go through the terms one by one, or a line at a time if a window's lines are too short for a loop."""
+    *outer, inner = operands.term_axes
     if operands.live_terms:
-        return emit.code.loop("term", operands.terms, until=_groups(operands.live_terms) * _LINES)
-    return nested_loops(emit, "term", operands.term_axes)
+        with emit.code.loop("term", operands.terms, until=_groups(operands.live_terms) * _LINES) as term:
+            yield [term]
+    elif inner < 2 * _LINES:
+        with nested_loops(emit, "line", outer) as line:
+            yield [line * inner + place for place in range(inner)]
+    else:
+        with nested_loops(emit, "term", operands.term_axes) as term:
+            yield [term]
 
 
 def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> Fetch:
@@ -183,19 +214,40 @@ def _strip_of(emit: WasmEmitter, operands: Operands, top: Index, rows: int) -> F
 
 
 def _block_of_sums(emit: WasmEmitter, operands: Operands, left: Fetch, rows: int, packed: Array, panel: Index) -> Sums:
-    code = emit.code
     totals = [[_zeros(emit) for _ in range(PANEL)] for _ in range(rows)]
 
     def add(terms: list[Index]) -> None:
         for term in terms:
             rights = [emit.get(packed, panel + (term * PANEL + j) * 4 + emit.lane) for j in range(PANEL)]
-            for row in range(rows):
-                factor = code.splat(left(emit.in_register(row), term))
-                for total, right in zip(totals[row], rights, strict=True):
-                    code.assign(total, factor.apply("fma", right, total))
+            _add_term(emit, totals, left, term, rights)
 
-    _in_groups(emit, operands, add)
+    _in_groups(emit, operands.terms, add, operands.live_terms)
     return totals
+
+
+def _sums_of_windows(emit: WasmEmitter, operands: Operands, left: Fetch, rows: int, first: Index, vectors: int) -> Sums:
+    """Write out a line of the window, or a few terms of a long one, for each turn of the loops."""
+    totals = [[_zeros(emit) for _ in range(vectors)] for _ in range(rows)]
+    columns = [emit.vector_at(first + j, operands.width) for j in range(vectors)]
+    *outer, inner = operands.term_axes
+    with nested_loops(emit, "line", outer) as line:
+
+        def add(places: list[Index]) -> None:
+            for term in (line * inner + place for place in places):
+                _add_term(emit, totals, left, term, [operands.right(each, term) for each in columns])
+
+        if inner < 2 * _LINES:
+            add([Index(place) for place in range(inner)])
+        else:
+            _in_groups(emit, inner, add)
+    return totals
+
+
+def _add_term(emit: WasmEmitter, totals: Sums, left: Fetch, term: Index, rights: list[Value]) -> None:
+    for row, line in enumerate(totals):
+        factor = emit.code.splat(left(emit.in_register(row), term))
+        for total, right in zip(line, rights, strict=True):
+            emit.code.assign(total, factor.apply("fma", right, total))
 
 
 def _by_columns(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: Finish) -> None:
@@ -239,14 +291,14 @@ def _by_terms(emit: WasmEmitter, operands: Operands, vectors: Stretch, finish: F
                 total = factor.apply("fma", operands.right(columns, term), total)
             emit.put(sums, number * 4 + emit.lane, total)
 
-    _in_groups(emit, operands, add)
+    _in_groups(emit, operands.terms, add, operands.live_terms)
     with vectors.loop("vector", operands.live_vectors) as (number, vector):
         finish(ZERO, emit.vector_at(vector, operands.width), emit.get(sums, number * 4 + emit.lane))
 
 
-def _in_groups(emit: WasmEmitter, operands: Operands, add: Callable[[list[Index]], None]) -> None:
+def _in_groups(emit: WasmEmitter, terms: int, add: Callable[[list[Index]], None], live: Index | None = None) -> None:
     """Go through the terms a few at a time, and then through those that are left over."""
-    code, (whole, rest), live = emit.code, divmod(operands.terms, _LINES), operands.live_terms
+    code, (whole, rest) = emit.code, divmod(terms, _LINES)
     if whole:
         with code.loop("terms", whole, until=live and _groups(live)) as group:
             add([group * _LINES + i for i in range(_LINES)])

@@ -57,7 +57,7 @@ class WasmTarget(NamedTuple):
     @property
     def limits(self) -> Limits:
         total = MEMORY_BYTES - 2**26
-        return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, _MOST_INSTRUCTIONS, self.fuse, total, stores_padding=True)
+        return Limits(LARGEST_BUFFER, MEMORY_BYTES, 16, _MOST_INSTRUCTIONS, self.fuse, total, writes_pieces=True)
 
     def prepare(self, graph: Graph) -> Graph:
         def shape(node: Contract) -> Node:

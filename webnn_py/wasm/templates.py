@@ -24,7 +24,7 @@ def map_kernel(emit: WasmEmitter) -> None:
             emit.store(word, emit.packed_word(word))
         return
     work = max([node.source.size // node.size for node in emit.body.nodes if isinstance(node, Reduce)], default=1)
-    with _each_vector(emit, result.size, _natural_width(emit), work, live) as position:
+    with _each_vector(emit, emit.root.size, _line_width(emit), work, live) as position:
         emit.store(position, emit.at(emit.root, position))
 
 
@@ -108,6 +108,12 @@ def _each_vector(emit: WasmEmitter, size: int, width: int, work: int, live: Live
             live.within(width).taking(4).item(counter) as number,
         ):
             yield line * width + emit.vector_at(number, width)
+
+
+def _line_width(emit: WasmEmitter) -> int:
+    """Choose a map's lines, so that none runs over a gap in its buffer."""
+    natural, run = _natural_width(emit), emit.body.runs[-1][0] if len(emit.body.runs) > 1 else 1
+    return natural if run < 4 or (natural >= 4 and run % natural == 0) else run
 
 
 def _natural_width(emit: WasmEmitter) -> int:
