@@ -11,6 +11,11 @@ import { write } from "./write.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
+const banner = { js: `/*! Holds fzstd:\n${readFileSync(join(root, "node_modules/fzstd/LICENSE"))}\n*/` };
+
+/** An export's code is compact, but keeps its names for stack traces. */
+const compact = { format: "iife", globalName: "runtime", minifyWhitespace: true, minifySyntax: true, lineLimit: 120 };
+
 const ENTRIES = [
   { source: "script.ts", output: "polyfill/webnn.js", format: "iife" },
   { source: "index.ts", output: "polyfill/webnn.mjs", format: "esm" },
@@ -20,9 +25,9 @@ const ENTRIES = [
   // For the wheel in a page that has no shim.
   { source: "scripts.js", output: "scripts.mjs", format: "esm" },
   // An export's index.mjs is its manifest followed by this.
-  { source: "export/loader.js", output: "export/runtime.js", format: "iife", globalName: "runtime" },
+  { source: "export/loader.js", output: "export/runtime.js", ...compact },
   // A hub folder's onnxruntime.mjs is this, followed by its exports.
-  { source: "onnxruntime/index.js", output: "export/onnxruntime.js", format: "iife", globalName: "runtime" },
+  { source: "onnxruntime/index.js", output: "export/onnxruntime.js", ...compact, banner },
   { source: "download.js", output: "demos/download.js", format: "esm" },
 ];
 

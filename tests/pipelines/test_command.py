@@ -35,7 +35,7 @@ def export(hub, tmp_path, capsys):
     return run
 
 
-@pytest.mark.parametrize(("most", "count"), [(100, 4), (2, 2)])
+@pytest.mark.parametrize(("most", "count"), [(100, 5), (3, 3)])
 def test_it_prints_its_choices_and_splits_the_weights(export, tmp_path, monkeypatch, most, count):
     monkeypatch.setattr(format, "LARGEST_FILE", 1200)
     monkeypatch.setattr(package, "_MOST_EXTERNAL_FILES", most)
@@ -44,7 +44,8 @@ def test_it_prints_its_choices_and_splits_the_weights(export, tmp_path, monkeypa
     assert all(line in said for line in ["[1/1] model.onnx", "batch_size=1\n", "height=16\n", "compiling for wasm"])
     onnx.checker.check_model(tmp_path / "out/onnx/model.onnx")
     config = json.loads((tmp_path / "out/config.json").read_text())["transformers.js_config"]
-    assert config == {"dtype": {"model": "fp32"}, "use_external_data_format": {"model.onnx": count}}
+    on_cpu, on_any = ({"use_external_data_format": {"model.onnx": files}} for files in (count - 1, count))
+    assert config == {"dtype": {"model": "fp32"}, **on_any, "device_config": {"wasm": on_cpu, "cpu": on_cpu}}
     names = ["model.onnx_data", *(f"model.onnx_data_{number}" for number in range(1, count))]
     assert sorted(path.name for path in tmp_path.glob("out/onnx/*_data*")) == names
 

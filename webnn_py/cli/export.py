@@ -29,8 +29,8 @@ def export(
     ranges = _once_each("--dim", dimensions, "sizes", lambda ends: "..".join(map(str, dict.fromkeys(ends))))
     pinned, fed_back = _once_each("--value", values, "values", str), _once_each("--state", state, "inputs", repr)
     check_folder(folder)
-    if not find_spec("onnx"):
-        raise CommandError('export needs the onnx package: pip install "webnn-py[onnx]"')
+    if missing := next((name for name in ("onnx", "zstandard") if not find_spec(name)), None):
+        raise CommandError(f'export needs the {missing} package: pip install "webnn-py[onnx]"')
     from webnn_py.onnx.export import export as export_model
     from webnn_py.onnx.hub.folder import Choices, exported_files
 

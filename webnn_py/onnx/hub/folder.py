@@ -104,7 +104,7 @@ def _export(
 
 
 def _config(config: Mapping[str, Any], dtypes: Mapping[str, str], counts: Mapping[str, int]) -> bytes:
-    """Have the library ask for just these files, on any device."""
-    others = {name: value for name, value in config.get(_LIBRARY, {}).items() if name != "device_config"}
-    ours = {"dtype": dtypes, "use_external_data_format": counts}
-    return json.dumps({**config, _LIBRARY: others | ours}, indent=2).encode()
+    """Have the library ask for just these files. A CPU does without each model's last, which has the GPUs' plans."""
+    on_cpu = {"use_external_data_format": {name: count - 1 for name, count in counts.items()}}
+    ours = {"dtype": dtypes, "use_external_data_format": counts, "device_config": {"wasm": on_cpu, "cpu": on_cpu}}
+    return json.dumps({**config, _LIBRARY: {**config.get(_LIBRARY, {}), **ours}}, indent=2).encode()
