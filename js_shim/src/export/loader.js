@@ -20,9 +20,10 @@ import { setUp, WeightsFiles } from "./weights.js";
 
 /**
  * @param {import("./folder.js").Contents} contents
- * @param {LoadOptions} options
+ * @param {LoadOptions | null} [options]
  */
-export async function loadExport(contents, options = {}) {
+export async function loadExport(contents, options) {
+  options ??= {};
   if (Object(options) !== options) throw new TypeError("load takes an object of options");
   if ("createComputePipeline" in options) throw new TypeError("pass a GPUDevice as load({ device })");
   const { signal, onProgress } = options;
