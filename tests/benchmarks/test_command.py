@@ -1,4 +1,7 @@
-"""That each benchmark runs and reports truly. No test here judges a time."""
+"""That each benchmark runs and reports truly. No test here judges a time.
+
+The paths share their code, so CI runs a native one and one in a page, and `--complete` the others.
+"""
 
 import json
 import os
@@ -52,7 +55,7 @@ def test_a_native_path_needs_no_download_and_no_browser(tmp_path):
         assert len(chart.getcolors(2**16)) > 2
 
 
-@pytest.mark.slow
+@pytest.mark.complete
 def test_each_tuning_can_be_forced(tmp_path):
     sections = benchmark(
         tmp_path, "--paths", "native-gpu", "--subjects", "layer-norm", "--no-peer", "--tunings", *TUNINGS
@@ -60,7 +63,7 @@ def test_each_tuning_can_be_forced(tmp_path):
     assert [section["contenders"]["ours"].split()[-1] for section in sections.values()] == list(TUNINGS)
 
 
-@pytest.mark.slow
+@pytest.mark.complete
 def test_a_browser_path_has_both_peers_on_its_device_and_as_many_threads(tmp_path):
     sections = benchmark(tmp_path, "--paths", "browser-gpu", "browser-threads", "--subjects", "layer-norm")
     assert "wgsl backend" in sections["browser-gpu"]["contenders"]["ours"]
@@ -86,7 +89,7 @@ def test_an_export_is_held_to_both_peers_and_to_the_polyfills_steady_time(tmp_pa
     assert 10 < download["ours"][0] < 100 < 1000 < download["peers"]["onnxruntime"][0]
 
 
-@pytest.mark.slow
+@pytest.mark.complete
 def test_the_start_and_the_overheads_of_a_page(tmp_path):
     bundle(tmp_path / "other")
     sections = benchmark(tmp_path, "--paths", "startup", "overheads", "--baseline", tmp_path / "other")
@@ -96,7 +99,7 @@ def test_the_start_and_the_overheads_of_a_page(tmp_path):
     assert [figure["best_peer"] for figure in figures_of(sections["overheads"]).values()] == ["baseline"] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.complete
 def test_the_language_path(tmp_path):
     sections = benchmark(tmp_path, "--paths", "language-cpu", "--precisions", "q4", "--layers", "2", "--cached", "64")
     figures = figures_of(sections["language-cpu"])
@@ -106,7 +109,7 @@ def test_the_language_path(tmp_path):
     assert figures["steps"]["ours"][0] > 2
 
 
-@pytest.mark.slow
+@pytest.mark.complete
 def test_litert_gets_the_same_network_in_8_bits(tmp_path):
     arguments = ["--paths", "export-cpu", "--subjects", "resnet18-int8", "--seeded", "--peers", "litert", "--no-chart"]
     assert figures_of(benchmark(tmp_path, *arguments)["export-cpu"])["steady"]["best_peer"] == "litert"

@@ -49,6 +49,7 @@ def test_auto_splits_the_model_between_webnn_and_webgpu_and_fails(site, embed):
     assert site.page.evaluate("takeWork()")["dispatches"] == 1
 
 
+@pytest.mark.complete  # It runs no graph of ours.
 def test_naming_the_device_or_the_providers_mends_it(site, embed):
     site.open()
     assert_right(embed(device="webgpu"))

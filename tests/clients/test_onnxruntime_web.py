@@ -37,7 +37,15 @@ def run(site, model, *sessions):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("make", [catalog.minilm, catalog.resnet18])
+@pytest.mark.parametrize(
+    ("make", "device"),
+    [
+        (catalog.minilm, "cpu"),
+        (catalog.resnet18, "cpu"),
+        (catalog.resnet18, "gpu"),
+        pytest.param(catalog.minilm, "gpu", marks=pytest.mark.complete),  # The other builds have it.
+    ],
+)
 def test_a_whole_model_matches_the_wasm_provider(default_build, make, device):
     found, expected = run(default_build, make(), on_webnn(device), WASM)
     default_build.assert_work(device)

@@ -8,10 +8,11 @@ import pytest
 from harness.fixtures import CHECKOUT, watched_page
 from tests.cpu import checks
 from tests.wasm.engine import wasm_context
+from webnn_py import built
 
 ON_ANY_BACKEND = [check for check in checks.CHECKS if "on_numpy" not in check]
 
-START = """async (files) => {
+START = """async ([files, scripts]) => {
   const { loadPyodide } = await import("/npm/pyodide/pyodide.mjs");
   globalThis.python = await loadPyodide();
   for (const archive of ["numpy", "webnn_py"]) {
@@ -19,6 +20,8 @@ START = """async (files) => {
   }
   python.FS.mkdir("wpt");
   for (const [name, text] of Object.entries(files)) python.FS.writeFile(name, text);
+  const module = await import(`data:text/javascript,${encodeURIComponent(scripts)}`);
+  python.pyimport("webnn_py.host.page").use_scripts(module); // as the shim would
   python.runPython("import checks, webnn_py.api.ml; webnn_py.api.ml.Environment.backend = 'numpy'");
 }"""
 
@@ -27,7 +30,7 @@ START = """async (files) => {
 def pyodide_page(optimising, server):
     with watched_page(optimising, f"{server.url}/blank.html") as page:
         files = {"checks.py": Path(checks.__file__), "wpt/cases.py": CHECKOUT / "wpt/cases.py"}
-        page.evaluate(START, {name: file.read_text() for name, file in files.items()})
+        page.evaluate(START, [{name: file.read_text() for name, file in files.items()}, built.text("scripts.mjs")])
         yield page
 
 

@@ -15,6 +15,8 @@ BOW_TIE, MILITARY_UNIFORM, SUIT = 457, 652, 834
 SENTENCES = ["A man is eating food.", "Someone has a meal, with some bread on the side.", "It rains."]
 
 
+# A page runs this network on WGSL in any case.
+@pytest.mark.parametrize("device_type", ["cpu", pytest.param("gpu", marks=pytest.mark.complete)])
 def test_resnet18_matches_onnxruntime(context):
     image = resnet18.read_picture(PORTRAIT)
     expected = catalog.reference(catalog.resnet18().onnx, {"image": image})["logits"]

@@ -26,7 +26,9 @@ def write_wav(path, samples, rate=16000):
     return path
 
 
-@pytest.mark.parametrize(("device", "backend"), [pytest.param("gpu", "wgsl", marks=pytest.mark.slow), ("cpu", "numpy")])
+@pytest.mark.parametrize(
+    ("device", "backend"), [pytest.param("gpu", "wgsl", marks=pytest.mark.complete), ("cpu", "numpy")]
+)
 def test_a_clip_is_transcribed_and_only_tokens_are_read_back(device, backend, clip, capsys, monkeypatch):
     read_tensor, shapes = webnn.MLContext.read_tensor, set()
 

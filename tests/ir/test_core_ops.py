@@ -48,7 +48,8 @@ BAD_CALLS = {
     "needs int32 indices": lambda: core.take(X, ROW, 0),
     "cannot scatter": lambda: core.scatter(X, INDICES, ROW),
     "cannot contract the last 3 axes": lambda: core.contract(X, X, 3),
-    "cannot contract int32": lambda: core.contract(INDICES, INDICES, 1),
+    "cannot contract float32 with int32": lambda: core.contract(X, core.cast(X, "int32"), 1),
+    "cannot contract int64": lambda: core.contract(*[core.cast(INDICES, "int64")] * 2, 1),
     "must have rank 2": lambda: core.matmul(X, ROW),
     "has 3 columns": lambda: core.matmul(X, X),
 }

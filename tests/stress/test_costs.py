@@ -31,7 +31,7 @@ def transposed_convolution(context, model):
 @pytest.mark.parametrize("model", TRANSPOSED)
 def test_a_transposed_convolution_multiplies_no_inserted_zeros(model):
     _, x, w, y = transposed_convolution(context_on("numpy"), model)
-    products = [node for node in Graph.of([y]).nodes if isinstance(node, Contract)]
+    products = [node for node in Graph.of([y.node]).nodes if isinstance(node, Contract)]
     multiplications = sum(node.size * prod(node.source.shape[-node.depth :]) for node in products)
     assert 1 <= multiplications / (x.size * w.size / x.shape[1]) < 1.2
 

@@ -26,13 +26,18 @@ def dispatches(complete):
     return 10 if complete else 2
 
 
-def test_memory_is_flat_in_python(device_type, dispatches):
+@pytest.fixture
+def rounds(complete):
+    return 1000 if complete else 300
+
+
+def test_memory_is_flat_in_python(device_type, dispatches, rounds):
     """In a process of its own, since the count of blocks includes whatever else the process does."""
-    call = f"soak_in_python({device_type!r}, {dispatches})"
+    call = f"soak_in_python({device_type!r}, {dispatches}, {rounds})"
     run_isolated(f"from tests.stress.test_soak import soak_in_python; {call}", timeout=900)
 
 
-def soak_in_python(device_type, dispatches):
+def soak_in_python(device_type, dispatches, rounds):
     context = webnn.ml.create_context(device_type=device_type)
     assert context.accelerated == (device_type == "gpu")
     graph = build(context, network, X)
@@ -48,10 +53,10 @@ def soak_in_python(device_type, dispatches):
         gc.collect()
         return context.memory_usage(), len(context._backend.ledger.resources), sys.getallocatedblocks()
 
-    before, after = soak(100), soak(1000)
+    before, after = soak(100), soak(rounds)
     print("before", before, "after", after)
     assert after[:2] == before[:2]
-    assert after[2] - before[2] < SLACK * 1000
+    assert after[2] - before[2] < SLACK * rounds
 
 
 SOAK = """async ([deviceType, builds, dispatches]) => {
@@ -84,9 +89,7 @@ def page(optimising, server):
         yield inspected_page(lambda: page)
 
 
-def test_memory_is_flat_in_a_page(page, device_type, dispatches, complete):
-    rounds = 1000 if complete else 300
-
+def test_memory_is_flat_in_a_page(page, device_type, dispatches, rounds):
     def soak(builds):
         for _ in range(builds // 100):  # the page's collector runs in between, as it would in a live page
             page.evaluate(SOAK, [device_type, 100, dispatches])
