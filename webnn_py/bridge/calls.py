@@ -147,6 +147,8 @@ class Bridge:
 
 def connect(host: Any, settle: Callable[[int, Any], None], settings: str) -> Bridge | str:
     """Return a Bridge, or an encoded error."""
+    if start_collecting := getattr(sys.modules.get("sitecustomize"), "start_collecting", None):
+        start_collecting()  # Only a bundle's own interpreter has it.
     try:
         return Bridge(host, settle, settings)
     except Exception as error:

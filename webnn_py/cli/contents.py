@@ -60,7 +60,10 @@ def package() -> Files:
 
 
 def _undocumented(source: bytes) -> bytes:
-    """Empty the docstrings, which no page reads, and keep the line numbers. Python's -OO would drop assertions too."""
+    """Blank the docstrings, which no page reads, and keep the line numbers. Python's -OO would drop assertions too.
+
+    Each keeps a space, or a dataclass would slowly write its own.
+    """
     lines = source.splitlines(keepends=True)
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and ast.get_docstring(
@@ -68,7 +71,7 @@ def _undocumented(source: bytes) -> bytes:
         ):
             text = node.body[0]
             first, last = text.lineno - 1, (text.end_lineno or text.lineno) - 1
-            lines[first : last + 1] = [lines[first][: text.col_offset] + b'""\n', *[b"\n"] * (last - first)]
+            lines[first : last + 1] = [lines[first][: text.col_offset] + b'" "\n', *[b"\n"] * (last - first)]
     return b"".join(lines)
 
 

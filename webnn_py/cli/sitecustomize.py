@@ -1,8 +1,10 @@
 """Ships in a bundle's standard library, where it runs before Pyodide boots.
 
 The boot imports two slow modules that it never uses. Each gets a stand-in, which loads it on first use.
+Starting makes many objects and little garbage, so the collector waits until the bridge is connected.
 """
 
+import gc
 import sys
 
 
@@ -18,6 +20,12 @@ def _defer(name: str) -> None:
     vars(stand_in)["__getattr__"] = load
 
 
+def start_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
 if __name__ == "sitecustomize":
+    gc.disable()
     _defer("_colorize")
     _defer("locale")

@@ -129,6 +129,8 @@ _orphans: list[tuple[Node, ...]] = []
 
 @dataclass(slots=True, eq=False, repr=False)
 class Input(Node):
+    """A tensor that each run is given."""
+
     name: str
 
 
@@ -141,6 +143,8 @@ class LiveSizes(Input):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Constant(Node):
+    """A tensor whose bytes are known when the graph is built."""
+
     number: int  # which of the graph's constants holds its bytes
 
 
@@ -170,12 +174,16 @@ class Reshape(Node):
 
 @dataclass(slots=True, eq=False, repr=False)
 class View(Node):
+    """Its source's elements at evenly spaced coordinates."""
+
     moves: tuple[Move, ...]  # one for each of its own axes
     starts: Shape
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Pad(Node):
+    """Its source, with `fill` all around it."""
+
     before: Shape
     fill: float
 
@@ -191,6 +199,8 @@ class Mask(Node):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Concat(Node):
+    """Its sources, end to end along an axis."""
+
     axis: int
 
 
@@ -232,17 +242,23 @@ class Unrounded(Node):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Reduce(Node):
+    """Its source, combined along some axes, which it keeps with a size of 1."""
+
     combiner: Combiner
     axes: tuple[int, ...]
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Scan(Node):
+    """The running sums of its source along an axis."""
+
     axis: int
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Contract(Node):
+    """The product of its sources, summed over their last `depth` axes."""
+
     depth: int  # how many of its sources' last axes are summed
 
 
