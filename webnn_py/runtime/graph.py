@@ -28,6 +28,8 @@ class Fit(Protocol):
 
 @dataclass(eq=False)
 class BuiltGraph:
+    """The inside of an MLGraph of fixed shapes."""
+
     backend: Backend
     program: Program | None  # until it is destroyed
     inputs: dict[str, Descriptor]
@@ -73,6 +75,8 @@ class BuiltGraph:
 
 @dataclass(slots=True)
 class _Fixed:
+    """A program, ready to run on tensors that have been checked."""
+
     backend: Backend
     program: Program
     outputs: dict[str, Descriptor]
