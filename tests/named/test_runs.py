@@ -124,6 +124,14 @@ def test_a_size_that_repeats_gets_a_static_program_after_a_wait_that_doubles():
     assert len(graph.internal.variants) == 5
 
 
+def test_sizes_that_take_turns_get_static_programs_too():
+    context = context_on("numpy")
+    graph = build(context, lambda b, x: -x, ["n"])
+    for n in [5, 19, 37] * 20:
+        assert context.compute(graph, {"x0": counting(n)})["y"].tolist() == (-counting(n)).tolist()
+    assert [variant.capacities for variant in graph.internal.variants[:3]] == [{}] * 3
+
+
 def test_programs_are_bounded_in_number_and_share_weights_that_a_destroy_frees():
     with webnn.ml.create_context(device_type="cpu") as context:
         weights = context.create_constant_tensor(WEIGHTS)

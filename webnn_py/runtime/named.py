@@ -18,7 +18,7 @@ from .ledger import Buffer
 from .open import OpenRunner, Variant, results_of
 
 _KEPT_FITS = 512
-_FIRST_PATIENCE = 4  # runs in a row
+_FIRST_PATIENCE = 4  # runs at one set of sizes
 
 
 class Source(Protocol):
@@ -38,7 +38,6 @@ class _Runner(OpenRunner):
         super().__init__(backend, tracer, {})
         self.tracer = tracer
         self.latest: Sizes | None = None  # of the last run, whose variant is the first and still has their live values
-        self.streak = 0  # of runs at those sizes
         self.patience = _FIRST_PATIENCE
 
 
@@ -126,6 +125,7 @@ class _Fit:
     ) -> None:
         self._backend, self._runner, self._sizes, self._inputs, self.outputs = backend, runner, sizes, inputs, outputs
         self._variant: Callable[[], Variant | None] = lambda: None
+        self._runs = 0
 
     def run(self, tensors: Sequence[Buffer]) -> Promise[None] | None:
         outcome: Promise[None] | None = self._backend.queue.call(self._run, tensors)
@@ -141,9 +141,9 @@ class _Fit:
         if variant is None:
             return self._backend.queue.hold_until(self._prepare_and_start(tensors), tensors)
         self._start(variant, tensors)
-        runner.streak += 1
-        if runner.streak >= runner.patience and variant.capacities:
-            runner.streak, runner.patience = 0, runner.patience * 2
+        self._runs += 1
+        if self._runs >= runner.patience and variant.capacities:
+            self._runs, runner.patience = 0, runner.patience * 2
             self._specialise()
         return None
 
@@ -153,7 +153,7 @@ class _Fit:
             runner.variants.sort(key=lambda each: each is not variant)
             if self._live:
                 self._backend.write(variant.inputs[LiveSizes.NAME], memoryview(self._live))
-            runner.latest, runner.streak = self._sizes, 0
+            runner.latest = self._sizes
         self._backend.run_staged(variant.program, _buffers(variant, tensors), self._staging)
 
     @eager
