@@ -139,8 +139,8 @@ class OpenDraft(Draft):
         return x
 
     def call(self, op, *arguments, rounds=True, result_type=None, oracle_only=None, **options):
-        for size in walk([*arguments, *options.values()], Varying):
-            if size in self.sizes:  # It may be that no input has it.
+        if list(walk([*arguments, *options.values()], Varying)):
+            for size in self.sizes:  # The argument may be computed from one that no input has.
                 self.name_of(size)
         for run in range(0, self.runs, self.each):
             self.check_suits(run, op, list(arguments), options)
