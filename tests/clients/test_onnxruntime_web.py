@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks.subjects import Subject
 from examples.common import model_file
 from harness.models import catalog
 from harness.models.catalog import Model
@@ -108,3 +109,17 @@ def test_the_other_builds(site, build, device):
     found, expected = run(site, catalog.minilm(length=32), on_webnn(device), WASM)
     site.assert_work(device)
     np.testing.assert_allclose(found, expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_a_qdq_resnet_runs_on_integer_kernels(default_build):
+    subject = Subject("resnet18-int8", seeded=True)
+    runner = load_model(default_build.page, default_build.server, subject.load())
+    runner.evaluate("(runner, options) => runner.build(options)", on_webnn("cpu"))
+    runner.evaluate("runner => runner.run()")
+    subject.check(outputs(runner))
+    kernels = default_build.page.evaluate("latest.graph.deref().inspect().filter(({ name }) => name === 'matmul')")
+    runner.evaluate("runner => runner.session.release()")
+    runner.dispose()
+    default_build.assert_work("cpu")
+    assert ["dot_i16x8" in kernel["source"] for kernel in kernels] == [True] * 21
