@@ -9,6 +9,7 @@ import webnn_py as webnn
 from examples import minilm, resnet18
 from examples.common import model_file
 from harness.models import catalog
+from tests.graphs import context_on
 
 PORTRAIT = Path(get_sample_data("grace_hopper.jpg", asfileobj=False))
 BOW_TIE, MILITARY_UNIFORM, SUIT = 457, 652, 834
@@ -16,11 +17,12 @@ SENTENCES = ["A man is eating food.", "Someone has a meal, with some bread on th
 
 
 # A page runs this network on WGSL in any case.
-@pytest.mark.parametrize("device_type", ["cpu", pytest.param("gpu", marks=pytest.mark.complete)])
-def test_resnet18_matches_onnxruntime(context):
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("wgsl", marks=pytest.mark.complete)])
+def test_resnet18_matches_onnxruntime(backend):
     image = resnet18.read_picture(PORTRAIT)
     expected = catalog.reference(catalog.resnet18().onnx, {"image": image})["logits"]
-    np.testing.assert_allclose(resnet18.classify(context, resnet18.load(), image), expected, atol=1e-3, rtol=0)
+    found = resnet18.classify(context_on(backend), resnet18.load(), image)
+    np.testing.assert_allclose(found, expected, atol=1e-3, rtol=0)
 
 
 def test_minilm_matches_the_published_onnx_file_on_a_padded_batch(context):

@@ -73,6 +73,10 @@ def machine(player):
                 self.on_own_device = True
             # If the device went first, the context stayed where it was. Otherwise it went with the device.
             assert self.lost == bool(loss) or (loss == "device" and outcome[0] == INVALID)
+            if loss == "device":  # That was a race, and Hypothesis needs the same rules to apply after either end.
+                self.begin_read(number)
+                self.finish_reads()
+                self.destroy(0, "context")
 
         @rule(addend=st.integers(1, 9), named=st.booleans())
         def build(self, addend, named):
