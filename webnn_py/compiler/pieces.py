@@ -19,14 +19,15 @@ from .kernel import Piece, Runs
 Readers = Mapping[Node, list[Node]]
 
 
-def pieces_of(graph: Graph, stored: Set[Node], in_place: bool) -> list[Piece]:
+def whole_pieces(graph: Graph, stored: Set[Node]) -> list[Piece]:
+    """List what fills each buffer, in order, for a target whose kernels write only whole ones."""
+    return [piece for node in paced(graph.nodes) if node in stored for piece in _whole(node)]
+
+
+def placed_pieces(graph: Graph, stored: Set[Node], readers: Readers) -> list[Piece]:
     """List the pieces of all buffers, in order. A stored node that is written into another has none of its own."""
     turns = {node: turn for turn, node in enumerate(graph.nodes) if node in stored}
-    if not in_place:
-        return [piece for node in paced(turns) for piece in _whole(node)]
-    readers = graph.readers()
-    for output in graph.outputs:
-        readers[output].append(output)  # so that it keeps its buffer
+    outputs = set(graph.outputs)
     due: dict[int, list[Piece]] = defaultdict(list)
     moved: set[Node] = set()
     for node in paced(reversed(turns)):
@@ -35,7 +36,7 @@ def pieces_of(graph: Graph, stored: Set[Node], in_place: bool) -> list[Piece]:
         if not isinstance(node, Pad | Concat):
             due[turns[node]] += _whole(node)
             continue
-        fills, parts = _parts(node, readers, stored, moved)
+        fills, parts = _parts(node, readers, stored, outputs, moved)
         # A part keeps its turn, so that what it is computed from is held no longer.
         times = [turns[part.content if part.content in moved else node] for part in parts]
         due[min(times)] += fills
@@ -54,7 +55,9 @@ def _whole(node: Node) -> list[Piece]:
     return [Piece(node, matrix, node.live), Piece(node, node, live)]
 
 
-def _parts(buffer: Node, readers: Readers, stored: Set[Node], moved: set[Node]) -> tuple[list[Piece], list[Piece]]:
+def _parts(
+    buffer: Node, readers: Readers, stored: Set[Node], outputs: Set[Node], moved: set[Node]
+) -> tuple[list[Piece], list[Piece]]:
     """Return the fills of padding, outermost first, and the parts. Add to `moved` those that nothing else reads."""
     strides = [prod(buffer.shape[axis + 1 :]) for axis in range(buffer.rank)]
     fills, parts, wholes = [], [], [(buffer, 0)]
@@ -64,9 +67,10 @@ def _parts(buffer: Node, readers: Readers, stored: Set[Node], moved: set[Node]) 
             fills.append(Piece(buffer, fill, whole.live, start, _runs(whole.shape, strides)))
         for part, offset in zip(whole.sources, _offsets(whole, strides), strict=True):
             content = _kernel_of(part, readers, stored) if _is_only_reader(whole, part, readers) else None
-            if content:
+            if content is None or content in outputs:
+                content = part
+            else:
                 moved.add(content)
-            content = content or part
             if part in moved and isinstance(part, Pad | Concat):
                 wholes.append((part, start + offset))
             else:

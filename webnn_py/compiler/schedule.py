@@ -35,7 +35,7 @@ from ..ir.types import BITS, ceil_div, is_float
 from .attention import is_score_product
 from .kernel import Attend, Pack, ScheduledKernel, Words, cut_out, unpacked_bytes
 from .kernel_limits import LONGEST_LOOP, LONGEST_UNROLLED, Limits
-from .pieces import pieces_of
+from .pieces import placed_pieces, whole_pieces
 from .work import instructions
 
 _IN_PLACE = (Pointwise, Reshape, Mask)  # these read the element at their own row-major position
@@ -61,7 +61,10 @@ def schedule(graph: Graph, limits: Limits) -> list[ScheduledKernel]:
     else:
         decisions.stored.update(node for node in graph.nodes if not _is_free(node))
     packed = {*graph.constants, *graph.inputs, *graph.outputs}
-    pieces = pieces_of(graph, decisions.stored, in_place=limits.fuse and limits.writes_pieces)
+    if limits.fuse and limits.writes_pieces:
+        pieces = placed_pieces(graph, decisions.stored, decisions.readers)
+    else:
+        pieces = whole_pieces(graph, decisions.stored)
     held, preludes = {piece.buffer for piece in pieces} | packed, decisions.preludes()
     return [cut_out(piece, held, packed, preludes, limits.window_bytes, graph.sizes) for piece in paced(pieces)]
 

@@ -38,7 +38,8 @@ _MOST_WINDOW_ROWS = 2 * STRIP  # More of them repay a packed copy.
 
 def matmul_kernel(emit: WasmEmitter) -> None:
     product = _ordered_product(next(node for node in emit.body.nodes if isinstance(node, Contract)))
-    node, grid = product.node, _choose_grid(product)
+    node, in_windows = product.node, _reads_windows(product)
+    grid = _choose_grid(product, in_windows)
     counts = product.stack, ceil_div(grid.across.total, grid.across.most), ceil_div(grid.down.total, grid.down.most)
     matrix, across, down = unflatten(emit.launch(counts[0] * counts[1] * counts[2]), counts)
     strips, columns = Stretch(down * grid.down.most, *grid.down), Stretch(across * grid.across.most, *grid.across)
@@ -54,9 +55,9 @@ def matmul_kernel(emit: WasmEmitter) -> None:
                 dot_row(Factors(emit, product, matrix), columns, finish)
             case True, _:
                 dot_block(Factors(emit, product, matrix), strips, columns, finish)
-            case False, 1 if _reads_windows(product):
+            case False, 1 if in_windows:
                 multiply_row_of_windows(emit, _operands_of(emit, product, matrix), columns, finish)
-            case False, _ if _reads_windows(product):
+            case False, _ if in_windows:
                 multiply_windows(emit, _operands_of(emit, product, matrix), strips, columns, finish)
             case False, 1:
                 multiply_row(emit, _operands_of(emit, product, matrix), columns, finish)
@@ -134,12 +135,12 @@ class _Grid(NamedTuple):
     across: _Share  # panels, or with one row vectors
 
 
-def _choose_grid(product: Product) -> _Grid:
+def _choose_grid(product: Product, in_windows: bool) -> _Grid:
     in_words = isinstance(product.node, Dot)
     if product.height == 1 and in_words:
         most = ceil_div(_DOT_ROW_TASK, 16 * product.terms)
         return _Grid(_Share(1, 1), _even(ceil_div(product.width, 4), most))
-    if product.height == 1 and _reads_windows(product):
+    if product.height == 1 and in_windows:
         most = ceil_div(_ROW_TASK, 4 * ROW_BLOCK * product.terms)
         return _Grid(_Share(1, 1), _even(ceil_div(product.width, 4 * ROW_BLOCK), most))
     if product.height == 1:

@@ -22,6 +22,7 @@ STRIP, PANEL = 6, 2
 ROW_BLOCK = 4  # vectors of sums in registers, where there is one row
 _LEAST_WASTE = 16  # If more than one row in this many would be done twice, strips come in two heights.
 _LINES = 4  # of the right operand, that are added in one turn of a loop
+_SHORTEST_LOOP = 2 * _LINES  # terms. A shorter line of a window is written out.
 SKEW = 16  # floats between panels, which would otherwise often fall on the same lines of the cache
 
 Fetch = Callable[[Index, Index], Value]  # an operand's element, by its row or column and its term
@@ -189,7 +190,7 @@ def _each_line(emit: WasmEmitter, operands: Operands) -> Iterator[list[Index]]:
     if operands.live_terms:
         with emit.code.loop("term", operands.terms, until=_groups(operands.live_terms) * _LINES) as term:
             yield [term]
-    elif inner < 2 * _LINES:
+    elif inner < _SHORTEST_LOOP:
         with nested_loops(emit, "line", outer) as line:
             yield [line * inner + place for place in range(inner)]
     else:
@@ -236,7 +237,7 @@ def _sums_of_windows(emit: WasmEmitter, operands: Operands, left: Fetch, rows: i
             for term in (line * inner + place for place in places):
                 _add_term(emit, totals, left, term, [operands.right(each, term) for each in columns])
 
-        if inner < 2 * _LINES:
+        if inner < _SHORTEST_LOOP:
             add([Index(place) for place in range(inner)])
         else:
             _in_groups(emit, inner, add)
