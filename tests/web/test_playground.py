@@ -175,7 +175,9 @@ def test_a_result_says_that_its_code_has_changed(opened):
 def test_the_editors_panels_open(opened, keys, panel):
     opened.page.locator("#code textarea").press(keys)
     opened.page.locator(panel).wait_for()
+    opened.page.locator(":is(.ace_search, .ace_prompt_container):focus-within").wait_for()  # or Escape would miss it
     opened.page.keyboard.press("Escape")
+    opened.page.locator(panel).wait_for(state="hidden")
 
 
 def test_no_column_is_cut_off_and_those_left_out_can_be_reached(opened):
