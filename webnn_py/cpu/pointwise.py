@@ -131,6 +131,7 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "neg": np.negative,
     "sub": np.subtract,
     "mul": np.multiply,
+    "term": np.multiply,
     "div": np.divide,
     "ratio": np.divide,
     "pow": np.power,
