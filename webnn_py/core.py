@@ -6,7 +6,7 @@ from .ir import reductions as _reductions
 from .ops.arguments import MLNumber, Signed
 from .ops.limits import ANY, BOOLEAN, FLOATS, INDICES, Operand
 from .ops.op_sets import concat, on_operands, operator
-from .ops.reductions import over_root_mean_square as _over_root_mean_square
+from .ops.statistics import over_root_mean_square as _over_root_mean_square
 
 along = on_operands(_movement.along)
 broadcast = on_operands(_movement.broadcast)

@@ -119,6 +119,61 @@ def test_a_transposed_convolution_is_exact_at_long_strides(evaluate, image, wind
     assert_array_equal(found, oracle.conv_transpose2d(x, w, **options))
 
 
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize(
+    ("groups", "window", "strides"), [(1, (4, 3), [2, 2]), (2, (2, 3), [1, 1]), (1, (1, 9), [1, 1])]
+)
+def test_a_weight_that_is_not_finite_spoils_only_what_it_reaches(evaluate, layout, groups, window, strides):
+    x, w = whole_numbers(1, 2, 3, 4), whole_numbers(2, 3, *window)
+    w[0, 0, 0, 0], w[1, 1, -1, -1], w[1, 2, 0, -1] = np.inf, -np.inf, np.nan
+    x = oracle.laid_out(x, "nchw", layout)
+    options = {"padding": [0] * 4, "strides": strides, "dilations": [1, 1], "groups": groups}
+    options |= {"input_layout": layout, "filter_layout": "iohw"}
+    with np.errstate(invalid="ignore"):
+        expected = oracle.conv_transpose2d(x, w, **options)
+    assert np.isinf(expected).any()
+    assert_array_equal(evaluate(lambda b, x: b.conv_transpose2d(x, b.constant(w), **options), x), expected)
+
+
+@pytest.mark.parametrize(
+    ("image", "filter", "groups"),
+    [((2, 2, 24, 24), (2, 5, 4, 4), 1), ((1, 4, 40, 40), (4, 1, 5, 6), 2), ((1, 1, 2, 5000), (1, 1, 3, 37), 1)],
+    ids=["outputs", "groups and taps", "lone products"],
+)
+def test_a_transposed_convolution_that_is_cut_into_parts_is_exact(evaluate, image, filter, groups):
+    x, w = whole_numbers(*image), whole_numbers(*filter)
+    options = {"padding": [1, 0, 3, 2], "strides": [1, 2], "dilations": [1, 1], "groups": groups}
+    options |= {"input_layout": "nchw", "filter_layout": "iohw"}
+    found = evaluate(lambda b, x: b.conv_transpose2d(x, b.constant(w), **options), x)
+    assert_array_equal(found, oracle.conv_transpose2d(x, w, **options))
+
+
+def rows_of_all_sizes(length):
+    """Rows whose sums overflow, also on the way to a small one; and those that must not suffer for it."""
+    most, least = np.finfo(np.float32).max, np.finfo(np.float32).smallest_normal
+    rows = [[most], [-most], [3e38, 2e38, -1e38], [2.0**127, 2.0**127, -(2.0**127), -(2.0**127)], [3 * least], [1, 2]]
+    return np.float32([np.resize(row, length) for row in rows])
+
+
+@pytest.mark.parametrize("length", [12, 9000])
+def test_a_mean_is_right_where_its_sum_overflows(evaluate, length):
+    x = np.vstack([rows_of_all_sizes(length), np.resize(np.float32([np.inf, 1]), length)])
+    expected = x.astype(float).mean(1)
+    assert_allclose(evaluate(lambda b, x: b.reduce_mean(x, axes=[1]), x), expected, rtol=1e-5)
+    pooled = evaluate(lambda b, x: b.average_pool2d(x, window_dimensions=[1, length]), x[None, None])
+    assert_allclose(pooled.ravel(), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("epsilon", [1e-5, 0])
+def test_a_normalisation_is_right_at_every_magnitude(evaluate, epsilon):
+    scaled = [np.ldexp(row, power) for row in ([3, -3, -3, -3], [2, 2 + 2**-20] * 2) for power in range(-126, 127, 4)]
+    x = np.float32(scaled + [[2.0**100] * 4] * (epsilon > 0))
+    deviations = x - x.astype(float).mean(1, keepdims=True)
+    expected = deviations / np.sqrt((deviations**2).mean(1, keepdims=True) + epsilon)
+    found = evaluate(lambda b, x: b.layer_normalization(x, epsilon=epsilon), x)
+    assert_allclose(found, expected, rtol=1e-5, atol=1e-35)
+
+
 def test_no_graph_sees_another_graphs_bytes(evaluate):
     evaluate(lambda b, x: b.transpose(b.cumulative_sum(x, 0)), np.full((64, 64), 12345, np.float32))
     wild = np.array([-(2**63), 2**63 - 1, 2**32, 4, -5, 2**31], np.int64)

@@ -78,7 +78,7 @@ class _Site(NamedTuple):
     """Where a node is read: in which kernel, and through which reader if not at the kernel's own position."""
 
     kernel: Node
-    through: Node | None = None
+    through: Node | tuple[int, ...] | None = None  # Reductions along the same axes count as one reader.
     scores: bool = False  # whether `kernel` is an attention, which reads it at the position of a score
 
 
@@ -291,7 +291,7 @@ def _site_of_source(reader: Node, site: _Site | None, source: Node) -> _Site | N
     if site is None or isinstance(reader, _IN_PLACE):
         return site
     repeats = isinstance(reader, (Contract, Concat)) or (isinstance(reader, (View, Take)) and reader.size > source.size)
-    return None if repeats else _Site(site.kernel, reader)
+    return None if repeats else _Site(site.kernel, reader.axes if isinstance(reader, Reduce) else reader)
 
 
 def _spreads_over_rows(node: View) -> bool:

@@ -172,6 +172,7 @@ def _power(a: Any, b: Any) -> Any:
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": _divide, "pow": _power},
+    "term": operator.mul,
     **{"neg": operator.neg, "abs": abs, "floor": math.floor, "ceil": math.ceil, "round": round},
     **{"sqrt": math.sqrt, "exp": math.exp, "log": math.log},
     **{"equal": operator.eq, "less": operator.lt, "less_equal": operator.le},

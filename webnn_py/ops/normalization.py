@@ -1,4 +1,4 @@
-"""Normalisations. The variance comes from deviations, since a mean of squares cancels badly."""
+"""Normalisations."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from ..ir.pointwise import sqrt
 from .checks import check_axes, check_axis, check_shape
 from .declare import OpSet, operator
 from .limits import FLOATS
-from .reductions import mean, over_root_mean_square
+from .statistics import standardized
 from .windows import Layout, spatial_axes
 
 _VECTOR = FLOATS.rank(1)
@@ -55,7 +55,7 @@ class NormalizationOps(OpSet):
         `epsilon`: added to the variance.
         `layout`: the order of batch (n), channels, height and width.
         """
-        return _affine(_standardized(input, spatial_axes(layout), epsilon), scale, bias, [layout.index("c")])
+        return _affine(standardized(input, spatial_axes(layout), epsilon), scale, bias, [layout.index("c")])
 
     @operator(input=FLOATS, scale=FLOATS, bias=FLOATS)
     def layer_normalization(
@@ -75,11 +75,7 @@ class NormalizationOps(OpSet):
         """
         axes = range(1, input.rank) if axes is None else axes
         check_axes(axes, input)
-        return _affine(_standardized(input, axes, epsilon), scale, bias, axes)
-
-
-def _standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:
-    return over_root_mean_square(x - mean(x, axes), axes, epsilon)
+        return _affine(standardized(input, axes, epsilon), scale, bias, axes)
 
 
 def _affine(x: Node, scale: Node | None, bias: Node | None, axes: Sequence[int]) -> Node:

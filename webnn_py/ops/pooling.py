@@ -7,14 +7,19 @@ from ..ir.movement import reshape, scalar
 from ..ir.node import Node
 from ..ir.pointwise import maximum, select, sqrt
 from ..ir.reductions import neutral, reduce
+from ..ir.sizes import most
 from .checks import positive
 from .declare import OpSet, operator
 from .limits import ANY, FLOATS
-from .reductions import GROW, SHRINK, SQUARE_OVERFLOWS, SQUARE_UNDERFLOWS
+from .statistics import average
 from .windows import Layout, Window, spatial_axes
 
 Rounding = Literal["floor", "ceil"]
 _WITHIN = (4, 5)  # the axes that `Window.slide` adds
+
+# Norms past which a sum of squares may have left float32's normal range, and the exact factors that bring it back.
+_OVERFLOWS, _SHRINK = 2.0**45, 2.0**-85
+_UNDERFLOWS, _GROW = 2.0**-45, 2.0**90
 
 
 class PoolingOps(OpSet):
@@ -125,11 +130,15 @@ def _rounded(window: Window, rounding: Rounding, output_sizes: Sequence[int] | N
 def _counts(x: Node, window: Window) -> Node:
     """Count the real elements of each window."""
     image = [size if axis in window.axes else 1 for axis, size in enumerate(x.shape)]
-    return _image(reduce("add", window.slide(scalar(1, "float32", image)), _WITHIN))
+    return _total(window.slide(scalar(1, "float32", image)))
 
 
 def _average(x: Node, window: Window) -> Node:
-    return _image(reduce("add", window.slide(x), _WITHIN)) / maximum(_counts(x, window), 1)
+    """Where windows overlap, scale the image and not each of them."""
+    counts, windows = maximum(_counts(x, window), 1), window.slide(x)
+    if most(windows.size) > most(x.size):
+        return average(x, lambda image: _total(window.slide(image)), counts)
+    return average(windows, _total, counts)
 
 
 def _l2(x: Node, window: Window) -> Node:
@@ -137,15 +146,19 @@ def _l2(x: Node, window: Window) -> Node:
 
     def norm_at(scale: float) -> Node:
         scaled = x * scale
-        return sqrt(_image(reduce("add", window.slide(scaled * scaled), _WITHIN))) / scale
+        return sqrt(_total(window.slide(scaled * scaled))) / scale
 
     plain = norm_at(1)
-    return select(plain > SQUARE_OVERFLOWS, norm_at(SHRINK), select(plain < SQUARE_UNDERFLOWS, norm_at(GROW), plain))
+    return select(plain > _OVERFLOWS, norm_at(_SHRINK), select(plain < _UNDERFLOWS, norm_at(_GROW), plain))
 
 
 def _max(x: Node, window: Window) -> Node:
     largest = _image(reduce("max", window.slide(x, neutral("max", x.data_type)), _WITHIN))
     return select(_counts(x, window) > 0, largest, 0) if window.may_miss(x) else largest
+
+
+def _total(windows: Node) -> Node:
+    return _image(reduce("add", windows, _WITHIN))
 
 
 def _image(pooled: Node) -> Node:

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import inf, prod
+from math import inf
 
-from ..ir.movement import flip, iota, narrow, pad_axis, reshape, scalar
+from ..ir.movement import flip, iota, narrow, pad_axis, reshape
 from ..ir.node import Combiner, Node
-from ..ir.pointwise import cast, equal, exp, log, ratio, select, sqrt
+from ..ir.pointwise import cast, equal, exp, log, select
 from ..ir.reductions import reduce, scan
 from .arguments import DataTypeLike, one_of
 from .checks import check_axes, check_axis
 from .declare import OpSet, operator
 from .limits import ANY, FLOATS, SUMMABLE, Operand
+from .statistics import mean, norm
 
 _POSITIONS = Operand(("int32", "int64"))
 _sum = partial(reduce, "add")
-
-# Magnitudes past which a sum of squares may leave float32's normal range, and the exact factors that bring it back.
-SQUARE_OVERFLOWS, SHRINK = 2.0**45, 2.0**-85
-SQUARE_UNDERFLOWS, GROW = 2.0**-45, 2.0**90
 
 
 class ReductionOps(OpSet):
@@ -86,7 +83,7 @@ class ReductionOps(OpSet):
         `axes`: by default all. An empty list reduces none.
         `keep_dimensions`: whether those axes stay, with size 1.
         """
-        return _reduced(input, axes, keep_dimensions, _norm)
+        return _reduced(input, axes, keep_dimensions, norm)
 
     @operator(input=FLOATS)
     def reduce_log_sum(
@@ -231,31 +228,6 @@ class ReductionOps(OpSet):
         if exclusive:
             terms = narrow(pad_axis(terms, axis, 1, 0), axis, 0, input.shape[axis])
         return flip(scan(terms, axis), flipped)
-
-
-def mean(x: Node, axes: Sequence[int]) -> Node:
-    return _sum(x, axes) / prod(x.shape[axis] for axis in axes)
-
-
-def _scale_for_squaring(x: Node, axes: Sequence[int], beside: float = 0) -> Node:
-    """A power of two that keeps the squares of `x`, and the term `beside` them, in range."""
-    largest, scale = reduce("max", abs(x), axes), scalar(1, x.data_type)
-    if abs(beside) < SQUARE_UNDERFLOWS**2:
-        scale = select(largest < SQUARE_UNDERFLOWS, GROW, scale)
-    return select(largest > SQUARE_OVERFLOWS, SHRINK, scale)
-
-
-def over_root_mean_square(x: Node, axes: Sequence[int], epsilon: float) -> Node:
-    """Compute x / sqrt(mean(x²) + epsilon) along `axes`, even where the squares would overflow or underflow."""
-    scale = _scale_for_squaring(x, axes, beside=epsilon)
-    scaled = x * scale
-    return ratio(scaled, sqrt(mean(scaled * scaled, axes) + epsilon * scale * scale))
-
-
-def _norm(x: Node, axes: Sequence[int]) -> Node:
-    scale = _scale_for_squaring(x, axes)
-    scaled = x * scale
-    return sqrt(_sum(scaled * scaled, axes)) / scale
 
 
 def _log_sum_exp(x: Node, axes: Sequence[int]) -> Node:
