@@ -1,5 +1,7 @@
 """The proposal for dynamic shapes through navigator.ml. The first five tests follow its explainer's examples."""
 
+import re
+
 import pytest
 
 from harness.fixtures import watched_page
@@ -136,6 +138,20 @@ def test_calls_keep_their_order_while_new_sizes_compile(run):
       const results = await Promise.all(reads);
       return [(await timed).length === graph.inspect().length, ...results];
     """) == [True, *(values for n in (2, 5, 6, 40, 2) for values in (counting(n)[::-1], counting(n)))]
+
+
+def test_sizes_past_a_limit_of_the_device_spoil_only_the_outputs(run):
+    refusal, *results = run("""
+      const x = b.input("x", floats("n", 1)), table = b.add(x, b.transpose(x));
+      const [down, across] = [0, 1].map((axis) => b.cumulativeSum(table, axis));
+      const graph = await b.build({ y: b.reduceMax(b.add(down, across), { axes: [1] }) });
+      const [kept, x0, y] = await Promise.all([[2], [23170, 1], [23170]].map(tensor));
+      context.writeTensor(kept, counting([2]));
+      context.dispatch(graph, { x: x0 }, { y });
+      return [await failure(() => read(y)), await read(kept), await at(graph, 2, 1)];
+    """)
+    assert re.match(r"NotSupportedError: .*limit.*in a dispatch", refusal)
+    assert results == [[1, 2], [[2], [8, 14]]]
 
 
 def test_a_saved_graph_serves_any_sizes(run):

@@ -1,5 +1,7 @@
 """One graph at many sizes, from Python."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -88,9 +90,11 @@ def test_sizes_that_do_not_fit_are_refused_and_the_context_goes_on():
 
 
 @pytest.mark.parametrize("earlier", [0, 1])
-def test_a_read_behind_a_dispatch_that_fails_to_compile_is_rejected(monkeypatch, earlier):
+@pytest.mark.parametrize("error", [webnn.OperationError("no shader"), KeyError("no shader")], ids=repr)
+def test_a_dispatch_that_fails_to_compile_spoils_only_what_depends_on_it(monkeypatch, earlier, error):
     context = context_on("numpy")
     graph, backend = build(context, lambda b, x: -x, ["n"]), context.internal.backend
+    double = build(context, lambda b, x: x * 2, [earlier + 2])
     compile_now, turns = backend.compile_with, []
 
     def compile_later(compiler):  # as in a page
@@ -98,15 +102,36 @@ def test_a_read_behind_a_dispatch_that_fails_to_compile_is_rejected(monkeypatch,
         return turns[-1][1]
 
     monkeypatch.setattr(backend, "compile_with", compile_later)
-    for n in range(earlier + 1):
-        y = tensor(context, counting(n + 2))
-        context.dispatch(graph, {"x0": tensor(context, counting(n + 2))}, {"y": y})
-    read = context.internal.read_tensor(y)
+    for n in range(2, earlier + 3):
+        x, y, spoiled, sound = (tensor(context, counting(n)) for _ in range(4))
+        context.dispatch(graph, {"x0": x}, {"y": y})
+    context.dispatch(double, {"x0": y}, {"y": spoiled})
+    context.dispatch(double, {"x0": x}, {"y": sound})
+    *refused, kept = (context.internal.read_tensor(each) for each in (y, spoiled, sound))
+    context.write_tensor(y, counting(n) + 1)
     for compiler, plan in turns[:earlier]:
         plan.adopt(compile_now(compiler))
-    turns[earlier][1].reject(webnn.OperationError("no shader"))
-    with pytest.raises(webnn.InvalidStateError, match="a dispatch at new sizes failed: no shader"):
-        read.wait()
+    turns[earlier][1].reject(error)
+    for read in refused:
+        with pytest.raises(webnn.DOMException, match=r"no shader\S* \(in a dispatch, [^(]*$"):
+            read.wait()
+    assert bytes(kept.wait()) == (counting(n) * 2).tobytes()
+    context.dispatch(double, {"x0": y}, {"y": spoiled})
+    assert context.read_tensor(spoiled).tolist() == (counting(n) * 2 + 2).tolist()
+
+
+def test_a_run_for_which_numpy_has_no_room_leaves_an_error_in_its_outputs(monkeypatch):
+    context = context_on("numpy")
+    graph = build(context, lambda b, x: b.gather(x, b.constant(np.int32([1, 0]))), [2])
+    x, y = tensor(context, counting(2)), tensor(context, counting(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "setbufsize", Mock(side_effect=MemoryError))
+        with pytest.raises(webnn.UnknownError, match="out of memory"):
+            context.dispatch(graph, {"x0": x}, {"y": y})
+    with pytest.raises(webnn.UnknownError, match=r"out of memory.*in a dispatch"):
+        context.read_tensor(y)
+    context.dispatch(graph, {"x0": x}, {"y": y})
+    assert context.read_tensor(y).tolist() == [1, 0]
 
 
 def test_a_size_that_repeats_gets_a_static_program_after_a_wait_that_doubles():

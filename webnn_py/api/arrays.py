@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import blame
-from ..runtime.graph import Fit, check_names
-from ..runtime.ledger import Buffer
+from ..runtime import tensors
+from ..runtime.graph import check_names
 from .data import describe, pack, shape_of, unpack
 from .graph import MLGraph
 from .tensor import MLTensor
-from .webnn import Context
+from .webnn import Bound, Context
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -21,17 +21,16 @@ async def read(context: Context, tensor: MLTensor, output_data: Any) -> Any:
 
 
 async def compute(context: Context, graph: MLGraph, inputs: Mapping[str, Any]) -> "dict[str, NDArray[Any]]":
-    fit, buffers = await bind(context, graph, inputs, "compute")
-    backend = context.backend
-    if (started := fit.run(buffers)) is not None:
-        with blame("compute"):
+    fit, given, written = await bind(context, graph, inputs, "compute")
+    with blame("compute"):
+        if started := tensors.run(context.backend, fit.run, given, written):
             await context.unless_lost(started)
-    reads = [context.unless_lost(backend.queue.call(backend.read, result)) for result in buffers[len(graph.inputs) :]]
+    reads = [context.unless_lost(tensors.read(context.backend, result)) for result in written]
     outputs = fit.outputs.items()
     return {name: unpack(await data, descriptor) for (name, descriptor), data in zip(outputs, reads, strict=True)}
 
 
-async def bind(context: Context, graph: MLGraph, inputs: Mapping[str, Any], call: str) -> tuple[Fit, list[Buffer]]:
+async def bind(context: Context, graph: MLGraph, inputs: Mapping[str, Any], call: str) -> Bound:
     """Like `Context.bind`, but upload the inputs, and allocate the outputs."""
     allocate, given, allocations = context.backend.allocate, [], []
     with blame(call):
@@ -47,4 +46,5 @@ async def bind(context: Context, graph: MLGraph, inputs: Mapping[str, Any], call
             allocations.append(allocate(len(data), "tensors", data))
         fit = own.fitted(tuple(given))
     allocations += [allocate(output.byte_length, "tensors") for output in fit.outputs.values()]
-    return fit, [await context.unless_lost(allocation) for allocation in allocations]
+    buffers = [await context.unless_lost(allocation) for allocation in allocations]
+    return fit, buffers[: len(given)], buffers[len(given) :]

@@ -6,6 +6,7 @@ from ..errors import InvalidStateError, blame
 from ..players.gpu import GpuPlayer
 from ..promise import eager
 from ..runtime.move import move_to
+from ..runtime.tensors import check_result
 from .data import describe
 from .tensor import GPULoan, MLTensor
 from .webnn import Context
@@ -29,6 +30,7 @@ def export_to_gpu(context: Context, tensor: MLTensor) -> GPULoan:
             memory = own.use(usage="exportable", gone=TypeError)
             if context.backend.queue.has_work_on(memory):
                 raise InvalidStateError("a dispatch at new sizes is still compiling: await the read of a tensor first")
+            check_result(memory)
             _player(context).poll_closely()
             context.backend.check_alive()
             loan = own.loan = GPULoan(memory, _player(context).lend)

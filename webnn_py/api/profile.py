@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import blame
 from ..players.player import Kernel
 from ..promise import eager
+from ..runtime import tensors
 from . import arrays
 from .graph import MLGraph
 from .webnn import Context, Tensors
@@ -38,8 +39,10 @@ async def time_kernels(context: Context, graph: MLGraph, inputs: Tensors, output
 
 async def tabulate(context: Context, graph: MLGraph, inputs: Mapping[str, Any], outputs: Tensors | None) -> Profile:
     if outputs is None:
-        fit, buffers = await arrays.bind(context, graph, inputs, "profile")
+        fit, read, written = await arrays.bind(context, graph, inputs, "profile")
     with blame("profile"):
         if outputs is not None:
-            fit, buffers = context.bind(graph, inputs, outputs)
-        return Profile(*await context.unless_lost(fit.profile(buffers)))
+            fit, read, written = context.bind(graph, inputs, outputs)
+        timed = tensors.run(context.backend, fit.profile, read, written)
+        assert timed
+        return Profile(*await context.unless_lost(timed))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InvalidStateError
 from ..ir.types import DataType, Descriptor, Shape
 from ..promise import Promise
+from ..runtime import tensors
 from ..runtime.backend import Backend
 from ..runtime.ledger import Buffer
 from .data import unpack
@@ -60,8 +61,7 @@ class MLTensor:
             raise ValueError("a tensor cannot be read without a copy")
         own = self.internal
         own.backend.check_alive()
-        array = unpack(own.backend.queue.call(own.backend.read, own.use(usage="readable")).wait(), own.descriptor)
-        own.backend.check_alive()  # It may have waited for a dispatch that failed.
+        array = unpack(tensors.read(own.backend, own.use(usage="readable")).wait(), own.descriptor)
         return array if dtype is None else array.astype(dtype, copy=False)
 
     @property

@@ -12,6 +12,7 @@ from ..host.data import Bytes
 from ..ops import arguments
 from ..ops.arguments import DataTypeLike
 from ..promise import Promise, eager
+from ..runtime import tensors
 from ..runtime.backend import Backend
 from ..runtime.graph import BuiltGraph, Fit, check_names
 from ..runtime.ledger import Buffer
@@ -21,6 +22,7 @@ from .tensor import MLTensor, Tensor
 
 T = TypeVar("T")
 Tensors = Mapping[str, MLTensor]
+Bound = tuple[Fit, list[Buffer], list[Buffer]]  # a graph at a run's sizes, and its inputs and outputs in order
 
 
 class MLContextLostInfo(NamedTuple):
@@ -55,7 +57,7 @@ class Context:
     def write_tensor(self, tensor: MLTensor, input_data: Any) -> None:
         with blame("write_tensor"):
             own = self.tensor(tensor)
-            self.backend.queue.call(self.backend.write, own.use(usage="writable"), pack(input_data, own.descriptor))
+            tensors.write(self.backend, own.use(usage="writable"), pack(input_data, own.descriptor))
 
     @eager
     async def read_tensor(self, tensor: MLTensor, output_data: Any = None) -> Bytes | None:
@@ -63,9 +65,7 @@ class Context:
             own = self.tensor(tensor)
             buffer = own.use(usage="readable")
             target = None if output_data is None else destination(output_data, own.descriptor)
-            read: Promise[Bytes] = self.backend.queue.call(self.backend.read, buffer)
-            data = await _tracked(self.unless_lost(read), own.reads)
-            self.backend.check_alive()  # A read that was held may end just before a failed dispatch is heard of.
+            data = await _tracked(self.unless_lost(tensors.read(self.backend, buffer)), own.reads)
             if target is None:
                 return data
             copy_into(target, data)
@@ -73,12 +73,9 @@ class Context:
 
     def dispatch(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> None:
         with blame("dispatch"):
-            fit, buffers = self.bind(graph, inputs, outputs)
-            if (started := fit.run(buffers)) is not None:
-                if started.done:
-                    started.result()
-                else:
-                    started.then(self._lose_if_failed)
+            fit, read, written = self.bind(graph, inputs, outputs)
+            if (started := tensors.run(self.backend, fit.run, read, written)) and started.done:
+                started.result()
 
     def tensor(self, tensor: MLTensor, name: str = "the tensor") -> Tensor:
         """Check that a caller's tensor is this context's, and return its inside."""
@@ -96,8 +93,8 @@ class Context:
         self.backend.check_alive()
         return outcome
 
-    def bind(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> tuple[Fit, list[Buffer]]:
-        """Check the tensors of a run. Return the graph at their sizes, and their buffers in its order."""
+    def bind(self, graph: MLGraph, inputs: Tensors, outputs: Tensors) -> Bound:
+        """Check the tensors of a run."""
         own = self.graph(graph)
         own.check_alive()
         check_names(inputs, own.inputs, "input", own.unused_inputs)
@@ -112,16 +109,11 @@ class Context:
             if buffer in taken:
                 raise TypeError(f"the tensor of output {name!r} is also bound to an input or another output")
             taken.add(buffer)
-        return fit, [*(read[name] for name in own.inputs), *(written[name] for name in own.outputs)]
+        return fit, [read[name] for name in own.inputs], [written[name] for name in own.outputs]
 
-    def _lose_if_failed(self, started: Promise[None]) -> None:
-        """A dispatch that has returned has no other way to say that its outputs are wrong."""
-        if started.error:
-            self.backend.ledger.lose(f"a dispatch at new sizes failed: {started.error}")
-
-    def _buffers(self, tensors: Tensors, side: str) -> dict[str, Buffer]:
+    def _buffers(self, given: Tensors, side: str) -> dict[str, Buffer]:
         buffers = {}
-        for name, tensor in tensors.items():
+        for name, tensor in given.items():
             title = f"{side} {name!r}"
             own = self.tensor(tensor, title)
             buffers[name] = own.use(title, gone=TypeError)

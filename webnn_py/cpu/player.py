@@ -5,6 +5,7 @@ from threading import RLock
 
 import numpy as np
 
+from ..errors import UnknownError
 from ..host.data import Bytes, PageBytes
 from ..players.player import Kernel, Player, Staging
 from ..promise import Promise, eager
@@ -55,8 +56,8 @@ class NumpyPlayer(Player[NumpyRoutine]):
         with self._timeline:
             try:
                 program.run(tensors, only)
-            except MemoryError:  # a dispatch has no other way to say that its outputs are wrong
-                self.lose("it ran out of memory during a dispatch")
+            except MemoryError:
+                raise UnknownError("out of memory: NumPy has no room for the graph's temporary arrays") from None
 
     def run_staged(self, program: NumpyProgram, buffers: Sequence[Array], staging: Staging) -> None:
         with self._timeline:

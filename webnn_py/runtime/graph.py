@@ -15,12 +15,12 @@ Written = tuple[dict[str, Any], list[Buffer]]  # a document, and its constants
 
 
 class Fit(Protocol):
-    """A graph at the sizes of one run. `tensors` are its inputs followed by its outputs."""
+    """A graph at the sizes of one run. `tensors.run` calls it in its turn, with the inputs followed by the outputs."""
 
     outputs: dict[str, Descriptor]
 
     def run(self, tensors: Sequence[Buffer]) -> Promise[None] | None:
-        """Enqueue a run. One that may have to wait returns a promise that it has reached the device."""
+        """Start a run. One that has to compile first returns a promise that it has reached the device."""
 
     def profile(self, tensors: Sequence[Buffer]) -> Promise[tuple[list[float], list[Kernel]]]:
         """Run, and give the seconds that each kernel took."""
@@ -82,11 +82,11 @@ class _Fixed:
     outputs: dict[str, Descriptor]
 
     def run(self, tensors: Sequence[Buffer]) -> None:
-        self.backend.queue.call(self.backend.run, self.program, tensors)
+        self.backend.run(self.program, tensors)
 
     @eager
     async def profile(self, tensors: Sequence[Buffer]) -> tuple[list[float], list[Kernel]]:
-        seconds = await self.backend.queue.call(self.backend.profile, self.program, tensors)
+        seconds = await self.backend.profile(self.program, tensors)
         return seconds, self.backend.player.kernels(self.program.routine)
 
 

@@ -62,3 +62,4 @@ class Buffer(Resource):
     def __init__(self, ledger: Ledger, size: int, purpose: Purpose) -> None:
         super().__init__(ledger, size, purpose)
         self.content: object = next(self._serials)
+        self.failure: Exception | None = None  # of the dispatch that should have filled a tensor

@@ -128,24 +128,24 @@ class _Fit:
         self._runs = 0
 
     def run(self, tensors: Sequence[Buffer]) -> Promise[None] | None:
-        outcome: Promise[None] | None = self._backend.queue.call(self._run, tensors)
-        return outcome
-
-    def profile(self, tensors: Sequence[Buffer]) -> Promise[tuple[list[float], list[Kernel]]]:
-        queue = self._backend.queue
-        outcome: Promise[Any] = queue.call(lambda: queue.hold_until(self._profile(tensors), tensors))
-        return outcome
-
-    def _run(self, tensors: Sequence[Buffer]) -> Promise[None] | None:
         variant, runner = self._variant(), self._runner
         if variant is None:
-            return self._backend.queue.hold_until(self._prepare_and_start(tensors), tensors)
+            return self._prepare_and_start(tensors)
         self._start(variant, tensors)
         self._runs += 1
         if self._runs >= runner.patience and variant.capacities:
             self._runs, runner.patience = 0, runner.patience * 2
             self._specialise()
         return None
+
+    @eager
+    async def profile(self, tensors: Sequence[Buffer]) -> tuple[list[float], list[Kernel]]:
+        """An ordinary run fills the ports and the outputs. The second, on the same ports, is the one that is timed."""
+        variant = self._variant() or await self._prepare(self._runner.trace(self._sizes))
+        self._start(variant, tensors)
+        buffers = _buffers(variant, tensors)
+        seconds = await self._backend.profile(variant.program, [buffers[place] for place in self._staging.bound])
+        return seconds, self._backend.player.kernels(variant.program.routine)
 
     def _start(self, variant: Variant, tensors: Sequence[Buffer]) -> None:
         runner = self._runner
@@ -175,15 +175,6 @@ class _Fit:
         self._staging = _staging(run.variant, self._inputs, self.outputs)
         self._variant, self._live = ref(run.variant), run.live
         return run.variant
-
-    @eager
-    async def _profile(self, tensors: Sequence[Buffer]) -> tuple[list[float], list[Kernel]]:
-        """An ordinary run fills the ports and the outputs. The second, on the same ports, is the one that is timed."""
-        variant = self._variant() or await self._prepare(self._runner.trace(self._sizes))
-        self._start(variant, tensors)
-        buffers = _buffers(variant, tensors)
-        seconds = await self._backend.profile(variant.program, [buffers[place] for place in self._staging.bound])
-        return seconds, self._backend.player.kernels(variant.program.routine)
 
 
 def _sizes(declared: Mapping[str, Descriptor], given: Sequence[Descriptor]) -> dict[str, int]:

@@ -56,7 +56,12 @@ class Run:
             self.backend.write(self.variant.inputs[name], data)
 
     def start(self) -> None:
-        self.backend.run(self.variant.program, self.tensors)
+        try:
+            self.backend.run(self.variant.program, self.tensors)
+        except UnknownError as error:
+            if self.variant.plan.in_place:
+                self.backend.ledger.lose(f"a run stopped while it was updating a state ({error})")
+            raise
 
     def read(self, name: str) -> Promise[Bytes]:
         return self.backend.read(self.variant.outputs[name], self.results[name].byte_length)

@@ -5,13 +5,11 @@ The compile's own uploads and runs go straight to the backend.
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from threading import RLock
 from typing import Any, TypeVar
 
-from ..errors import InvalidStateError
 from ..host.data import Bytes, copied
-from ..promise import Promise
+from ..promise import Promise, resolved
 from .ledger import Buffer
 
 T = TypeVar("T")
@@ -52,8 +50,7 @@ class Queue:
             self._waiting = ()
             while self._held and not self._waiting:
                 function, arguments, outcome = self._held.popleft()
-                with suppress(InvalidStateError):  # The context is lost, which rejects all that waits.
-                    if promise := function(*arguments):
-                        promise.then(outcome.adopt)
-                    else:
-                        outcome.resolve(None)
+                try:
+                    (function(*arguments) or resolved(None)).then(outcome.adopt)
+                except Exception as error:  # Its caller has long returned, and the calls behind it must go on.
+                    outcome.reject(error)
