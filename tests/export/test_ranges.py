@@ -228,6 +228,31 @@ def test_a_builder_exports_ranges_and_states(plain_page, new_folder, device_type
         assert_same(outcome, {"y": whole / whole.sum(1, keepdims=True)})
 
 
+def test_a_buffer_that_webgpu_refuses_leaves_a_state_that_is_written_in_place(plain_page, new_folder):
+    builder, folder = new_builder(), new_folder()
+    rows = builder.input("rows", data_type="float32", shape=["count", 2])
+    at = builder.input("at", data_type="int32", shape=["count", 1])
+    table = builder.scatter_nd(builder.input("table", data_type="float32", shape=[3, 2]), at, rows)
+    builder.export({"next": table, "y": -table}, folder, dims={"count": (1, 2)}, state={"next": "table"})
+    script = """async (folder) => {
+      const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+      const graph = await (await import(`/${folder}/index.mjs`)).load({ device });
+      const [gone, sound] = [0, 1].map(() => device.createBuffer({ size: 24, usage: GPUBufferUsage.STORAGE }));
+      gone.destroy();
+      const put = (row, data, outputs) =>
+        graph.run({ at: { data: Int32Array.of(row), shape: [1, 1] }, rows: { data, shape: [1, 2] } }, outputs);
+      await put(0, Float32Array.of(1, 2));
+      const refusals = [await put(1, gone).catch(String)];
+      refusals.push(await put(0, Float32Array.of(7, 7), { y: gone }).catch(String));
+      const { y } = await put(2, sound);
+      device.destroy();
+      return [refusals, [...y.data]];
+    }"""
+    refusals, y = plain_page.evaluate(script, folder.name)
+    assert [refusal.startswith("OperationError: WebGPU refused") for refusal in refusals] == [True, True]
+    assert y == [-1, -2, 0, 0, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -61,7 +61,7 @@ export class Runner {
       const choice = this.#choose(request);
       const program = this.#programs.loaded(choice.run);
       const bound = program && request.states.bind(program.stage, choice.sizes);
-      if (program && bound?.lacking.length === 0) {
+      if (program && bound?.lacking.length === 0 && !risksStates(request, program)) {
         const { outputs, undecided } = this.#start(request, choice, program, bound);
         if (undecided) this.#inTurn(() => undecided);
         return this.#session.unlessEnded(outputs);
@@ -90,10 +90,26 @@ export class Runner {
     const program = this.#programs.loaded(choice.run) ?? (await this.#programs.load(choice.run));
     const bind = () => request.states.bind(program.stage, choice.sizes);
     await allOf(bind().lacking.map((allocate) => allocate()));
+    if (risksStates(request, program)) await this.#tryBuffers(request, program);
     const started = this.#start(request, choice, program, bind());
     started.outputs.catch(() => {}); // It is reported once this has returned.
     await started.undecided;
     return started;
+  }
+
+  /**
+   * Has the device read a word of each of the application's buffers, into one that the run will overwrite.
+   * @param {Request} request
+   * @param {import("./programs.js").Program} program
+   */
+  async #tryBuffers({ inputs, kept }, program) {
+    const pairs = [
+      ...inputs.map(({ port, data }) => /** @type {const} */ ([data, program.inputs.get(port.name)])),
+      ...[...kept].map(([name, buffer]) => /** @type {const} */ ([buffer, program.outputs.get(name)])),
+    ];
+    const { player } = this.#session;
+    const tries = pairs.map(([from, to]) => (to && "usage" in from && from.size ? player.copy?.(from, to, 4) : ""));
+    throwIfRefused(await Promise.all(tries));
   }
 
   /**
@@ -136,8 +152,8 @@ export class Runner {
     const checks = [...results.values()].filter(({ errors }) => errors);
     const faults = checks.map(async (port) => faultOf(port, await read(port)));
     const verdict = Promise.all([Promise.all(refusals), Promise.all(faults)]).then(([errors, messages]) => {
-      const [error, message] = [errors.find(Boolean), messages.find(Boolean)];
-      if (error) throw new DOMException(`WebGPU refused the run: ${error}`, "OperationError");
+      throwIfRefused(errors);
+      const message = messages.find(Boolean);
       if (message) throw new RangeError(message);
     });
     const pairs = this.plan.outputs.map(async ({ name }) => {
@@ -146,8 +162,7 @@ export class Runner {
     });
 
     const advance = () => request.states.advance(bound.outputs, results);
-    const lent = request.kept.size > 0 || request.inputs.some(({ data }) => !(data instanceof Uint8Array));
-    const mayBeRefused = this.plan.states.length > 0 && (checks.length > 0 || lent);
+    const mayBeRefused = this.plan.states.length > 0 && (checks.length > 0 || hasGpuBuffers(request));
     const undecided = mayBeRefused ? verdict.then(advance, () => {}) : void advance();
     return { outputs: Promise.all([verdict, Promise.all(pairs)]).then(([, all]) => new Map(all)), undecided };
   }
@@ -199,6 +214,26 @@ export class Runner {
     if (!bytes) throw new DOMException(`out of memory: there is no room to read ${title}`, "UnknownError");
     return arrayOf(port, bytes);
   }
+}
+
+/** @param {Request} request */
+function hasGpuBuffers({ inputs, kept }) {
+  return kept.size > 0 || inputs.some(({ data }) => !(data instanceof Uint8Array));
+}
+
+/**
+ * WebGPU tells that it has refused a buffer only when the rest of the run is under way.
+ * @param {Request} request
+ * @param {import("./programs.js").Program} program
+ */
+function risksStates(request, { stage }) {
+  return stage.inPlace.length > 0 && hasGpuBuffers(request);
+}
+
+/** @param {(string | undefined)[]} errors */
+function throwIfRefused(errors) {
+  const error = errors.find(Boolean);
+  if (error) throw new DOMException(`WebGPU refused the run: ${error}`, "OperationError");
 }
 
 /**
