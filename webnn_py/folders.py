@@ -10,11 +10,15 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+if sys.platform == "emscripten":  # where no other process shares the files
+    from contextlib import nullcontext as FileLock
+else:
+    from filelock import FileLock
 
 RECORD = ".webnn-py.json"
 _LOCK = ".webnn-py.lock"

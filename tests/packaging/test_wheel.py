@@ -164,6 +164,17 @@ def test_a_plain_pyodide_page_gets_both_backends_from_the_wheel(plain_pyodide):
     assert not plain_pyodide.evaluate("'ml' in navigator")
 
 
+def test_a_builder_exports_in_a_plain_pyodide_page(plain_pyodide):
+    source = """
+import os
+import webnn_py as webnn
+builder = webnn.MLGraphBuilder(await webnn.ml.create_context_async(device_type="cpu"))
+builder.export({"y": builder.input("x", data_type="float32", shape=[2]) * 2}, "site")
+" ".join(os.listdir("site"))
+"""
+    assert "index.mjs" in plain_pyodide.evaluate("(source) => python.runPythonAsync(source)", source).split()
+
+
 def test_in_pyodide_a_call_blocks_where_the_stack_can_be_suspended_and_elsewhere_names_its_twin(plain_pyodide):
     blocking = re.sub(r"\b(async|await) |_async", "", BOTH_BACKENDS) + "\nmain()"
     results = plain_pyodide.evaluate("(source) => python.runPythonAsync(source)", blocking)
