@@ -13,11 +13,12 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 
 const banner = { js: `/*! Holds fzstd:\n${readFileSync(join(root, "node_modules/fzstd/LICENSE"))}\n*/` };
 
-/** An export's code is compact, but keeps its names for stack traces. */
-const compact = { format: "iife", globalName: "runtime", minifyWhitespace: true, minifySyntax: true, lineLimit: 120 };
+/** Such code keeps its names for stack traces, but loses the comments that an application's bundler would read. */
+const compact = { format: "iife", minifyWhitespace: true, minifySyntax: true, lineLimit: 120 };
+const forExports = { ...compact, globalName: "runtime" };
 
 const ENTRIES = [
-  { source: "script.ts", output: "polyfill/webnn.js", format: "iife" },
+  { source: "script.ts", output: "polyfill/webnn.js", ...compact },
   { source: "index.ts", output: "polyfill/webnn.mjs", format: "esm" },
   { source: "auto.ts", output: "polyfill/auto.mjs", format: "esm" },
   { source: "service-worker.ts", output: "polyfill/service-worker.mjs", format: "esm" },
@@ -25,9 +26,9 @@ const ENTRIES = [
   // For the wheel in a page that has no shim.
   { source: "scripts.js", output: "scripts.mjs", format: "esm" },
   // An export's index.mjs is its manifest followed by this.
-  { source: "export/loader.js", output: "export/runtime.js", ...compact },
+  { source: "export/loader.js", output: "export/runtime.js", ...forExports },
   // A hub folder's onnxruntime.mjs is this, followed by its exports.
-  { source: "onnxruntime/index.js", output: "export/onnxruntime.js", ...compact, banner },
+  { source: "onnxruntime/index.js", output: "export/onnxruntime.js", ...forExports, banner },
   { source: "download.js", output: "demos/download.js", format: "esm" },
 ];
 

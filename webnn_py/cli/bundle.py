@@ -30,7 +30,7 @@ def _polyfill() -> Files:
     pyodide, wheel = downloads.pyodide_files(), downloads.numpy_files()
     stdlib = read_zip(pyodide["python_stdlib.zip"])
     # From here on, the Pyodide that compiles starts from bytecode too.
-    pyodide["python_stdlib.zip"] = compiled_zip("stdlib", contents.standard_library(stdlib), pyodide)
+    pyodide["python_stdlib.zip"] = compiled_zip("stdlib", contents.standard_library(stdlib), pyodide, optimize=2)
     assets = {name: pyodide[name] for name in (*_INTERPRETER, "python_stdlib.zip")}
     assets |= {name: shim[name] for name in _FETCHED_BY_SHIM}
     assets["webnn_py.zip"] = compiled_zip("webnn_py", contents.package(), pyodide)

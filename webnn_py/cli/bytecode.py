@@ -5,6 +5,7 @@ Pyodide itself under Node.
 """
 
 import importlib.util
+import os
 import sys
 import tempfile
 import time
@@ -25,21 +26,24 @@ def compiler() -> str:
     return "pyodide-build" if same_python and importlib.util.find_spec("pyodide_build") else "pyodide"
 
 
-def compiled_zip(name: str, files: Files, pyodide: Files) -> bytes:
-    """Return `files` as an archive with a .pyc in place of each .py, from the cache if they are unchanged."""
+def compiled_zip(name: str, files: Files, pyodide: Files, optimize: int = 0) -> bytes:
+    """Return `files` as an archive with a .pyc in place of each .py, from the cache if they are unchanged.
+
+    `optimize` is Python's level: 2 drops docstrings and assertions.
+    """
     sources = write_zip(files, zipfile.ZIP_STORED)
-    cached = cache_folder() / f"{name}-{PYODIDE_VERSION}-{compiler()}-{digest(sources)[:16]}.zip"
+    cached = cache_folder() / f"{name}-{PYODIDE_VERSION}-{compiler()}-{optimize}-{digest(sources)[:16]}.zip"
     if cached.is_file() and zipfile.is_zipfile(cached):
         cached.touch()
         return cached.read_bytes()
     print(f"Compiling {name} with {compiler()}", file=sys.stderr)
-    archive = write_zip(read_zip(_compile(name, sources, pyodide)))
+    archive = write_zip(read_zip(_compile(name, sources, pyodide, optimize)))
     _forget_old_versions(name)
     write_atomically(cached, archive)
     return archive
 
 
-def _compile(name: str, sources: bytes, pyodide: Files) -> bytes:
+def _compile(name: str, sources: bytes, pyodide: Files, optimize: int) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch, "sources.zip")  # Either compiler rewrites it in place.
         archive.write_bytes(sources)
@@ -49,7 +53,7 @@ def _compile(name: str, sources: bytes, pyodide: Files) -> bytes:
             for file, data in pyodide.items():
                 Path(scratch, file).write_bytes(data)
             command = [programs.node_program("node"), str(Path(__file__).with_name("compile.mjs")), scratch]
-        programs.run(f"compile {name}", [*command, archive])
+        programs.run(f"compile {name}", [*command, archive], env=os.environ | {"PYTHONOPTIMIZE": str(optimize)})
         return archive.read_bytes()
 
 

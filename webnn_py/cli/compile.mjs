@@ -1,5 +1,5 @@
 // Replaces each .py in a zip archive with its .pyc, using Pyodide's own compiler.
-// Usage: node compile.mjs PYODIDE_FOLDER ARCHIVE
+// Usage: PYTHONOPTIMIZE=LEVEL node compile.mjs PYODIDE_FOLDER ARCHIVE
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -20,7 +20,7 @@ try {
         for name in sources.namelist():
             data = sources.read(name)
             if name.endswith(".py"):
-                code = compile(data, name, "exec", dont_inherit=True)
+                code = compile(data, name, "exec", dont_inherit=True, optimize=${Number(process.env.PYTHONOPTIMIZE)})
                 name, data = name + "c", header + marshal.dumps(code)
             compiled.writestr(name, data)
   `);

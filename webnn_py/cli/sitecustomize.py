@@ -6,6 +6,7 @@ Starting makes many objects and little garbage, so the collector waits until the
 
 import gc
 import sys
+import zipimport
 
 
 def _defer(name: str) -> None:
@@ -20,6 +21,12 @@ def _defer(name: str) -> None:
     vars(stand_in)["__getattr__"] = load
 
 
+def _file_of(importer: zipimport.zipimporter, name: str) -> str:
+    """Python's own method unpacks and loads the whole module to tell this. A bundle's archives hold only bytecode."""
+    ending = "/__init__.pyc" if importer.is_package(name) else ".pyc"
+    return f"{importer.archive}/{importer.prefix}{name.rpartition('.')[2]}{ending}"
+
+
 def start_collecting() -> None:
     gc.freeze()
     gc.enable()
@@ -27,5 +34,6 @@ def start_collecting() -> None:
 
 if __name__ == "sitecustomize":
     gc.disable()
+    zipimport.zipimporter.get_filename = _file_of  # type: ignore[assignment]
     _defer("_colorize")
     _defer("locale")
