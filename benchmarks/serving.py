@@ -24,6 +24,7 @@ from .figures import Samples
 from .memory import proportional_size
 
 _PAGES = Path(__file__).with_name("pages")
+_FRUGAL_CHROMIUM = Path(__file__).with_name("frugal_chromium.py") if os.name == "posix" else None
 _CHECKOUT = Path(__file__).parents[1]
 _NODE_MODULES = _CHECKOUT / "js_shim/node_modules"
 _BUNDLED = ("jax-js.mjs", "litert.mjs")
@@ -73,7 +74,7 @@ def built_site() -> Iterator[Site]:
 
 @contextmanager
 def browsing(site: Site) -> Iterator[tuple[Browser, StaticServer]]:
-    with site.server() as server, launch(WEBGPU) as browser:
+    with site.server() as server, launch(WEBGPU, _FRUGAL_CHROMIUM) as browser:
         yield browser, server
 
 

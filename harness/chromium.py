@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import Browser, BrowserContext, sync_playwright
 
@@ -39,10 +40,13 @@ def find_chromium() -> str:
 
 
 @contextmanager
-def launch(flags: Sequence[str] = FOR_TESTS) -> Iterator[Browser]:
-    """Run a browser for the length of the block."""
+def launch(flags: Sequence[str] = FOR_TESTS, through: Path | None = None) -> Iterator[Browser]:
+    """Run a browser for the length of the block. `through` is a program that starts the one in $CHROMIUM."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=[*_OFFLINE, *flags])
+        chromium = find_chromium()
+        browser = playwright.chromium.launch(
+            executable_path=through or chromium, args=[*_OFFLINE, *flags], env={**os.environ, "CHROMIUM": chromium}
+        )
         try:
             yield browser
         finally:
