@@ -130,11 +130,16 @@ class Value:
         return self if count.op == "literal" and not count.detail else self.apply(op, count)
 
 
+Scope = tuple[list[Value], dict[Hashable, Value]]  # its statements, and those with no effects by what they compute
+
+
 class Code:
     """The body of one kernel or function."""
 
     def __init__(self) -> None:
-        self._scopes: list[tuple[list[Value], dict[Hashable, Value]]] = [([], {})]
+        self._scopes: list[Scope] = [([], {})]
+        self._made: dict[Hashable, tuple[Value, Scope]] = {}
+        self._literals: dict[tuple[float, Kind], Value] = {}
 
     def compute(
         self, op: str, kind: Kind, *operands: Value, detail: Hashable = None, lanes: int = 0, here: bool = False
@@ -169,11 +174,11 @@ class Code:
 
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """Return what `make` gave for this key, for as long as that is in scope."""
-        for _, known in self._scopes:
-            if key in known:
-                return known[key]
+        scopes = self._scopes
+        if (made := self._made.get(key)) and made[0].depth < len(scopes) and scopes[made[0].depth] is made[1]:
+            return made[0]
         value = make()
-        self._scopes[value.depth][1][key] = value
+        self._made[key] = value, scopes[value.depth]
         return value
 
     def meaning(self, value: Value) -> tuple[str, tuple[Value, ...]]:
@@ -182,7 +187,10 @@ class Code:
 
     def literal(self, number: float, kind: Kind) -> Value:
         """A float must be finite, and not -0.0."""
-        return self.compute("literal", kind, detail=float(number) if kind == "f32" else int(number))
+        if (value := self._literals.get((number, kind))) is None:
+            detail = float(number) if kind == "f32" else int(number)
+            value = self._literals[number, kind] = self.compute("literal", kind, detail=detail)
+        return value
 
     def vector(self, *lanes: Value) -> Value:
         return self.compute("vector", lanes[0].kind, *lanes, lanes=4)

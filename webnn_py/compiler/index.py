@@ -7,11 +7,18 @@ and the bounds tell which checks are needed and which loads are aligned.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import count
 from math import gcd, prod
+from operator import attrgetter
 from typing import Any
 
+from ..ir.types import Shape
+
+_KEPT_SHAPES = 256
+
 _serials = count()
+_order = attrgetter("order")
 
 
 class Atom:
@@ -31,13 +38,13 @@ class Index:
     __slots__ = ("constant", "high", "low", "terms")
 
     def __init__(self, constant: int = 0, terms: tuple[tuple[Atom, int], ...] = ()) -> None:
-        self.constant, self.terms = constant, terms
-        self.low = self.high = constant
+        low = high = constant
         for atom, factor in terms:
             if factor > 0:
-                self.high += atom.high * factor
+                high += atom.high * factor
             else:
-                self.low += atom.high * factor
+                low += atom.high * factor
+        self.constant, self.terms, self.low, self.high = constant, terms, low, high
 
     def __hash__(self) -> int:
         return hash((self.constant, self.terms))
@@ -46,14 +53,20 @@ class Index:
         return isinstance(other, Index) and (self.constant, self.terms) == (other.constant, other.terms)
 
     def __add__(self, other: Index | int) -> Index:
-        return Index(self.constant + other, self.terms) if isinstance(other, int) else combine([(self, 1), (other, 1)])
+        if isinstance(other, int):
+            return Index(self.constant + other, self.terms) if other else self
+        return combine([(self, 1), (other, 1)])
 
     def __mul__(self, factor: int) -> Index:
-        return combine([(self, factor)])
+        if factor in (0, 1):
+            return self if factor else ZERO
+        return Index(self.constant * factor, tuple([(atom, each * factor) for atom, each in self.terms]))
 
     def __divmod__(self, divisor: int) -> tuple[Index, Index]:
         if divisor == 1:
             return self, ZERO
+        if self.low >= 0 and self.high < divisor:
+            return ZERO, self
         whole, rest = self._separate(divisor)
         if rest.high < divisor:
             return whole, rest
@@ -80,14 +93,19 @@ class Index:
 
     @property
     def varies(self) -> bool:
-        return any(atom.varies for atom, _ in self.terms)
+        return True in [atom.varies for atom, _ in self.terms]
 
     def _separate(self, divisor: int) -> tuple[Index, Index]:
         """Write this as whole * divisor + rest, where the least value of rest is below the divisor and not negative."""
-        rest = Index(self.constant, tuple(term for term in self.terms if term[1] % divisor))
-        shift = rest.low // divisor
-        whole = tuple((atom, factor // divisor) for atom, factor in self.terms if factor % divisor == 0)
-        return Index(shift, whole), rest + -shift * divisor
+        whole, rest, least = [], [], self.constant
+        for atom, factor in self.terms:
+            if factor % divisor:
+                rest.append((atom, factor))
+                least += min(atom.high * factor, 0)
+            else:
+                whole.append((atom, factor // divisor))
+        shift = least // divisor
+        return Index(shift, tuple(whole)), Index(self.constant - shift * divisor, tuple(rest))
 
 
 ZERO = Index()
@@ -100,34 +118,40 @@ def of(atom: Atom) -> Index:
 
 def combine(parts: Iterable[tuple[Index, int]], constant: int = 0) -> Index:
     """Sum multiples of indices, and put together again what a division took apart."""
+    pending = []
+    for index, scale in parts:
+        if index.terms:
+            pending.append((index, scale))
+        else:
+            constant += index.constant * scale
+    if len(pending) < 2:
+        return pending[0][0] * pending[0][1] + constant if pending else ZERO + constant
     factors: dict[Atom, int] = {}
-    pending = list(parts)
     while pending:
         for index, scale in pending:
             constant += index.constant * scale
             for atom, factor in index.terms:
                 factors[atom] = factors.get(atom, 0) + factor * scale
         pending = []
-        for atom, factor in list(factors.items()):
-            if atom.quotient and atom.dividend and factors.get(atom.quotient) == factor * atom.divisor:
-                del factors[atom], factors[atom.quotient]
-                pending.append((atom.dividend, factor))
-    return Index(constant, tuple(sorted((term for term in factors.items() if term[1]), key=lambda t: t[0].order)))
+        for atom in [atom for atom in factors if atom.quotient]:
+            if atom.dividend and atom.quotient and factors.get(atom.quotient) == factors[atom] * atom.divisor:
+                pending.append((atom.dividend, factors.pop(atom)))
+                del factors[atom.quotient]
+    return Index(constant, tuple([(atom, factors[atom]) for atom in sorted(factors, key=_order) if factors[atom]]))
 
 
 def flatten(coordinates: Sequence[Index], shape: Sequence[int]) -> Index:
     """Return the row-major position."""
-    return combine((index, prod(shape[axis + 1 :])) for axis, index in enumerate(coordinates) if shape[axis] > 1)
+    return combine([(coordinates[axis], stride) for axis, stride in _strides(tuple(shape))])
 
 
 def unflatten(position: Index, shape: Sequence[int]) -> Coordinates:
     """Undo `flatten`. A position past the end shows in the first axis that is longer than 1."""
-    coordinates = [ZERO] * len(shape)
-    axes = [axis for axis, size in enumerate(shape) if size > 1]
-    for axis in axes[:0:-1]:
+    coordinates, axes = [ZERO] * len(shape), _strides(tuple(shape))
+    for axis, _ in axes[:0:-1]:
         position, coordinates[axis] = divmod(position, shape[axis])
     if axes:
-        coordinates[axes[0]] = position
+        coordinates[axes[0][0]] = position
     return tuple(coordinates)
 
 
@@ -140,15 +164,30 @@ def view(coordinates: Coordinates, moves: Sequence[tuple[int, int]], starts: Seq
     return tuple(map(combine, parts, starts))
 
 
-def reshape(coordinates: Coordinates, shape: Sequence[int], new_shape: Sequence[int]) -> Coordinates:
+def reshape(coordinates: Coordinates, shape: Shape, new_shape: Shape) -> Coordinates:
     """Find the same element under another shape. Only axes that are merged or split mix their coordinates."""
-    result: list[Index] = []
-    start = 0
+    result = [ZERO] * len(new_shape)
+    for old, new in _matching_axes(shape, new_shape):
+        result[new] = unflatten(flatten(coordinates[old], shape[old]), new_shape[new])
+    return tuple(result)
+
+
+@lru_cache(_KEPT_SHAPES)
+def _strides(shape: Shape) -> list[tuple[int, int]]:
+    """Pair each axis that is longer than 1 with its stride."""
+    return [(axis, prod(shape[axis + 1 :])) for axis, size in enumerate(shape) if size > 1]
+
+
+@lru_cache(_KEPT_SHAPES)
+def _matching_axes(shape: Shape, new_shape: Shape) -> list[tuple[slice, slice]]:
+    """Pair the shortest runs of axes that hold as many elements in both shapes, if that is more than one."""
+    pairs, start, new_start = [], 0, 0
     for end in range(1, len(shape) + 1):
-        size, stop = prod(shape[start:end]), len(result)
-        while prod(new_shape[len(result) : stop]) < size:
+        size, stop = prod(shape[start:end]), new_start
+        while prod(new_shape[new_start:stop]) < size:
             stop += 1
-        if prod(new_shape[len(result) : stop]) == size:
-            result += unflatten(flatten(coordinates[start:end], shape[start:end]), new_shape[len(result) : stop])
-            start = end
-    return (*result, *[ZERO] * (len(new_shape) - len(result)))
+        if prod(new_shape[new_start:stop]) == size:
+            if size > 1:
+                pairs.append((slice(start, end), slice(new_start, stop)))
+            start, new_start = end, stop
+    return pairs

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from ..ir.node import Constant, Input, Node
+from ..ir.node import Constant, Input, Node, View
 from .arithmetic import kind_of
 from .code import Code, Value
 from .emitter import Emitter
-from .index import Coordinates, Index
+from .index import Coordinates, Index, flatten, reshape, view
 from .kernel import Body, Stored
 
 
@@ -15,6 +15,14 @@ class Layout(NamedTuple):
 
     stride: int | None  # in elements, or None if the steps are uneven
     per_word: int
+
+
+def locate(node: Node, at: Coordinates) -> tuple[Stored, Index]:
+    """Follow views and reshapes down to a buffer, and to an element's position in it."""
+    while not isinstance(node, Stored):
+        at = view(at, node.moves, node.starts) if isinstance(node, View) else reshape(at, node.shape, node.source.shape)
+        node = node.source
+    return node, flatten(at, node.shape)
 
 
 class Probe(Emitter):

@@ -40,6 +40,8 @@ class WasmEmitter(Emitter):
     def __init__(self, body: Body, relaxed: bool) -> None:
         super().__init__(body, SimdCode(relaxed))
         self.tasks, self._buffers, self._workspace_used = 1, len(body.buffers), 0
+        self._arrays: dict[Stored, Array] = {}
+        self._registers: dict[int, Index] = {}
         self.lane = self.code.bounded(self.code.vector(*[self.code.literal(i, "u32") for i in range(4)]), 4)
         ((self._lane_atom, _),) = self.lane.terms
 
@@ -80,7 +82,9 @@ class WasmEmitter(Emitter):
 
         V8 takes an instruction to add the offset of a load that fills all lanes, but one serves all with that offset.
         """
-        return self.code.bounded(self.code.literal(number, "u32"), number + 1)
+        if number not in self._registers:
+            self._registers[number] = self.code.bounded(self.code.literal(number, "u32"), number + 1)
+        return self._registers[number]
 
     def accumulate(self, node: Reduce, total: Value, at: tuple[Index, ...]) -> Value:
         if node.combiner != "add" or node.source.op != "term":
@@ -111,10 +115,11 @@ class WasmEmitter(Emitter):
 
     def get(self, array: Array, index: Index, splat: bool = False) -> Value:
         """Load an item, or one for each lane. `splat` asks for four lanes either way."""
-        code, stride, inside = self.code, self._stride(index), index.low >= 0 and index.high < array.length
+        code = self.code
         if not index.varies:
             name = {1: "i32.load8_u", 2: "i32.load16_u"}.get(array.item_bytes, f"{shape_of(array.kind, 1)}.load")
             return self._load("v128.load32_splat" if splat else name, array, code.clamped(index, array.length))
+        stride, inside = self._stride(index), index.low >= 0 and index.high < array.length
         first = index + self.lane * -(stride or 0)
         if stride == 1 and inside and array.item_bytes <= 4:
             return self._neighbours(array, first)
@@ -150,6 +155,11 @@ class WasmEmitter(Emitter):
         self.code.perform(name, array.kind, address, value, detail=offset)
 
     def _words_of(self, stored: Stored) -> Array:
+        if stored not in self._arrays:
+            self._arrays[stored] = self._array_of(stored)
+        return self._arrays[stored]
+
+    def _array_of(self, stored: Stored) -> Array:
         address = self.code.compute("parameter", "u32", detail=stored.number - self._buffers)
         if stored.sliced:
             address = address + self.start_of(stored) * stored.word_bytes
@@ -194,9 +204,13 @@ class WasmEmitter(Emitter):
     def _address(self, array: Array, index: Index, items: int = 1) -> tuple[Value, int]:
         """Split an item's address into a value and a constant offset. Their sum does not wrap around."""
         assert 0 <= index.low <= index.high <= array.length - items, "an access could leave its array"
-        code, total = self.code, array.address
-        if shift := index.constant - index.low:
-            total = total + shift * array.item_bytes % 2**32
-        for atom, factor in index.terms:
-            total = total + code.index(Index(0, ((atom, factor * array.item_bytes),)))
-        return total.named("address") if index.terms else total, index.low * array.item_bytes
+
+        def add_up() -> Value:
+            total = array.address
+            if shift := index.constant - index.low:
+                total = total + shift * array.item_bytes % 2**32
+            for atom, factor in index.terms:
+                total = total + self.code.index(Index(0, ((atom, factor * array.item_bytes),)))
+            return total.named("address") if index.terms else total
+
+        return self.code.once((array.address, array.item_bytes, index.terms), add_up), index.low * array.item_bytes

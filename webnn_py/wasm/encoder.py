@@ -7,8 +7,9 @@ block holds the address of each of its buffers, and then its parameters.
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
-from ..compiler.code import Code, Value
+from ..compiler.code import Code, Kind, Value
 from ..compiler.listing import Expression, Listing, call, float_text, numeral
 from ..ir.pacing import paced
 from .instructions import OPCODES, name_of, shape_of, signed, unsigned
@@ -32,10 +33,11 @@ class _Locals:
         self._free: defaultdict[bytes, list[bytes]] = defaultdict(list)  # by type
 
     def take(self, value: Value) -> bytes:
-        free = self._free[_type_of(value)]
+        wanted = _type_of(value.kind, value.lanes)
+        free = self._free[wanted]
         if not free:
             free.append(unsigned(len(ARGUMENTS) + len(self.types)))
-            self.types.append(b"\x01" + _type_of(value))
+            self.types.append(b"\x01" + wanted)
         place = self.places[value] = free.pop()
         return place
 
@@ -49,7 +51,7 @@ class _Locals:
             if _is_synonym(value):
                 self._count_reads(value)
             elif value in self.places and value.op != "loop":  # A counter is read again at the end of each turn.
-                self._free[_type_of(value)].append(self.places[value])
+                self._free[_type_of(value.kind, value.lanes)].append(self.places[value])
 
     def _count_reads(self, reader: Value) -> None:
         for operand in reader.operands:
@@ -113,8 +115,9 @@ def encode_module(functions: Sequence[bytes], shared: bool) -> bytes:
     return b"\0asm\1\0\0\0" + b"".join(bytes([kind]) + _sized(_vector(items)) for kind, items in sections.items())
 
 
-def _type_of(value: Value) -> bytes:
-    return _TYPES[shape_of(value.kind, value.lanes)]
+@cache
+def _type_of(kind: Kind, lanes: int) -> bytes:
+    return _TYPES[shape_of(kind, lanes)]
 
 
 def _is_synonym(value: Value) -> bool:

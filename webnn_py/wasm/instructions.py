@@ -3,7 +3,7 @@
 A value with four lanes is a v128, in which a true bool is all ones. 64-bit integers have no such form.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 from ..compiler.code import Kind, Value
 
@@ -15,6 +15,7 @@ def _table(prefix: bytes, listing: str) -> dict[str, bytes]:
     return {name: prefix + (unsigned(int(code, 16)) if prefix else bytes.fromhex(code)) for name, code in pairs}
 
 
+@lru_cache(2**10)
 def unsigned(number: int) -> bytes:
     """LEB128."""
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + unsigned(number >> 7)

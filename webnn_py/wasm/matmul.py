@@ -1,10 +1,12 @@
 """The template for matrix products and convolutions, and a product's strategy on a CPU."""
 
+from functools import cache
 from typing import NamedTuple
 
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, flatten, unflatten
 from ..compiler.kernel import Dot, Stored
+from ..compiler.layout import locate
 from ..compiler.liveness import Live
 from ..compiler.product import Product
 from ..ir.node import Contract, Node, Reshape, View
@@ -15,6 +17,7 @@ from .multiply import (
     PANEL,
     ROW_BLOCK,
     STRIP,
+    Fetch,
     Finish,
     Operands,
     Stretch,
@@ -96,7 +99,20 @@ def _operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands
     plain, per_word = left_is_plain(product, product.left), per_word_along_terms(product, product.right)
     rows, columns = (product.live_along(Live.of_result(emit), axes) for axes in (product.rows, product.columns))
     terms = product.sizes(product.summed) or [1]
-    return Operands(left, right, product.height, product.width, terms, plain, per_word, rows, columns)
+    read_left = _along_rows(emit, product, matrix) if plain else left
+    return Operands(read_left, right, product.height, product.width, terms, plain, per_word, rows, columns)
+
+
+def _along_rows(emit: WasmEmitter, product: Product, matrix: Index) -> Fetch:
+    """Read a plain left operand. Finding each row only once saves much of the time that a kernel takes to write."""
+    stride = product.layout(product.left, product.summed).stride or 0
+    start_of = cache(lambda row: locate(product.left, product.coordinates(matrix, row=row)))
+
+    def left(row: Index, term: Index) -> Value:
+        stored, start = start_of(row)
+        return emit.load(stored, start + term * stride)
+
+    return left
 
 
 def left_is_plain(product: Product, left: Node) -> bool:
