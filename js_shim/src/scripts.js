@@ -1,7 +1,8 @@
 // All the JavaScript that Python calls. The shim bundles it, and page.py imports it from the wheel.
 
 import { openWasm } from "./players/wasm-remote.js";
-import { requestAdapter, WebGpuPlayer } from "./players/webgpu-player.js";
+import { requestAdapter } from "./players/webgpu-adapter.js";
+import { WebGpuPlayer } from "./players/webgpu-player.js";
 import { graphStore } from "./stored/graph-store.js";
 
 export { graphStore, openWasm, requestAdapter, WebGpuPlayer };

@@ -2,7 +2,8 @@
 // tests/export/test_parity.py holds the two to one table of cases.
 
 import { hasRelaxedSimd, openOwnWasm } from "../players/wasm-remote.js";
-import { requestAdapter, WebGpuPlayer } from "../players/webgpu-player.js";
+import { requestAdapter } from "../players/webgpu-adapter.js";
+import { WebGpuPlayer } from "../players/webgpu-player.js";
 import { choosePlan } from "../stored/reader.js";
 
 /**

@@ -1,10 +1,10 @@
 // Plays a routine on a page's WebGPU. It makes no decisions.
-//
-// The device may be the application's own, so every call is inside error scopes that it closes before it returns.
 
+import { describe, ownDevices } from "./webgpu-adapter.js";
 import { Backlog } from "./webgpu-backlog.js";
+import { Pipelines } from "./webgpu-pipelines.js";
+import { scoped } from "./webgpu-scopes.js";
 
-const COMPUTE = 0x4; // GPUShaderStage
 const MAP_READ = 0x1; // GPUMapMode
 // GPUBufferUsage
 const STORAGE = 0x80 | 0x04 | 0x08; // STORAGE | COPY_SRC | COPY_DST
@@ -14,38 +14,19 @@ const STAGING = 0x01 | 0x08; // MAP_READ | COPY_DST
 // A model's weights go to the device a few megabytes at a time, so that the page keeps its thread.
 const PIECE = 2 ** 22;
 const SMALL = 2 ** 16; // bytes that do not wait their turn
-const CACHED_PIPELINES = 256;
 const IDLE_STAGING = 4; // read-back buffers kept for reuse
 // Firefox looks for finished work at each submit, and otherwise only every 100 ms.
 const NEEDS_NUDGES = globalThis.navigator?.userAgent?.includes("Firefox/");
-
-// An application's buffer may have STORAGE usage alone, which no copy command takes.
-const COPY_SHADER = `
-  @group(0) @binding(0) var<storage> source: array<u32>;
-  @group(0) @binding(1) var<storage, read_write> destination: array<u32>;
-  @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x < arrayLength(&destination) { destination[id.x] = source[id.x]; }
-  }`;
-const COPIED_AT_ONCE = 2 ** 23; // bytes, which take half of the workgroups that any device allows
 
 /**
  * @typedef {import("./player.d.ts").Player<string>} Player its code is a list of shaders, as JSON
  * @typedef {import("./player.d.ts").Step} Step
  * @typedef {import("./player.d.ts").Copy} Copy
- * @typedef {{code: string, bindings: GPUBufferBindingType[]}} Shader
- * @typedef {{pipeline: GPUComputePipeline, layout: GPUBindGroupLayout}} Compiled
+ * @typedef {import("./webgpu-pipelines.js").Shader} Shader
+ * @typedef {import("./webgpu-pipelines.js").Compiled} Compiled
  * @typedef {Step & Compiled & {group?: GPUBindGroup}} Loaded
  * @typedef {{steps: Loaded[], buffers: GPUBuffer[]}} Program
  */
-
-/** @type {WeakSet<GPUDevice>} Those that were opened here, whose queue no application shares. */
-const ownDevices = new WeakSet();
-
-/** @param {GPUAdapterInfo | undefined} info */
-function describe(info) {
-  const words = [info?.vendor, info?.architecture, info?.device, info?.description].filter(Boolean);
-  return { name: words.join(" ") || "an unnamed adapter", software: Boolean(info?.isFallbackAdapter) };
-}
 
 /** @param {Loaded[]} steps */
 function submits(steps) {
@@ -56,22 +37,6 @@ function submits(steps) {
 /** @param {Loaded[]} steps of a submit. A stored step has no estimate. */
 const workOf = (steps) => steps.reduce((sum, step) => sum + (step.work ?? 0), 0);
 
-/** @param {GPUPowerPreference | undefined} powerPreference */
-export async function requestAdapter(powerPreference) {
-  const gpu = globalThis.navigator?.gpu;
-  if (!gpu) return "this environment has no WebGPU";
-  const adapter = await gpu.requestAdapter(powerPreference ? { powerPreference } : {}).catch(() => null);
-  if (!adapter) return "there is no WebGPU adapter";
-  /** @param {(keyof GPUSupportedLimits)[]} wanted */
-  const open = async (...wanted) => {
-    const requiredLimits = Object.fromEntries(wanted.map((name) => [name, Number(adapter.limits[name])]));
-    const device = await adapter.requestDevice({ label: "webnn-py", requiredLimits }).catch(String);
-    if (typeof device !== "string") ownDevices.add(device);
-    return device;
-  };
-  return { ...describe(adapter.info), open };
-}
-
 /** @implements {Player} */
 export class WebGpuPlayer {
   /** @type {Map<number, GPUBuffer>} Each buffer, and each program's parameters. */
@@ -80,16 +45,12 @@ export class WebGpuPlayer {
   #programs = new Map();
   /** @type {GPUBuffer[]} */
   #staging = [];
-  /** @type {Map<string, Promise<Compiled>>} */
-  #pipelines = new Map();
   /** @type {(message: string | undefined) => void} */
   #check = () => {};
   /** @type {string | undefined} */
   #failure;
   /** @type {GPUBuffer | undefined} */
   #witness;
-  /** @type {GPUComputePipeline | undefined} */
-  #copier;
   #mostIdle = IDLE_STAGING;
   /** Bytes that the device has not yet confirmed. */
   #uploading = 0;
@@ -100,10 +61,12 @@ export class WebGpuPlayer {
   /** @type {ReturnType<typeof setInterval> | undefined} */
   #nudging;
   #backlog;
+  #pipelines;
 
   /** @param {GPUDevice} device */
   constructor(device) {
     this.device = device;
+    this.#pipelines = new Pipelines(device);
     this.adapter = describe(device.adapterInfo);
     this.packedDots = Boolean(globalThis.navigator?.gpu?.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product"));
     const kind = this.adapter.software ? "software" : "hardware";
@@ -127,7 +90,7 @@ export class WebGpuPlayer {
       while (this.#uploading >= PIECE) await this.#latestUpload;
       const piece = data.subarray(start, start + PIECE);
       this.#uploading += piece.length;
-      this.#latestUpload = this.#scoped(() => this.#upload(this.#buffer(number), piece, start)).finally(() => {
+      this.#latestUpload = scoped(this.device, () => this.#upload(this.#buffer(number), piece, start)).finally(() => {
         this.#uploading -= piece.length;
       });
       error = await this.#latestUpload;
@@ -157,7 +120,7 @@ export class WebGpuPlayer {
     this.#staging = this.#staging.filter((idle) => idle !== staging);
     /** @type {Promise<string | undefined> | undefined} */
     let mapping;
-    const invalid = await this.#scoped(() => {
+    const invalid = await scoped(this.device, () => {
       staging ??= this.device.createBuffer({ size: padded, usage: STAGING });
       const encoder = this.device.createCommandEncoder();
       encoder.copyBufferToBuffer(source, 0, staging, 0, staging.size);
@@ -178,7 +141,7 @@ export class WebGpuPlayer {
 
   /** @type {NonNullable<Player["expect"]>} */
   expect(shader) {
-    this.#compile(JSON.parse(shader));
+    this.#pipelines.compile(JSON.parse(shader));
   }
 
   /** @type {Player["load"]} */
@@ -188,7 +151,7 @@ export class WebGpuPlayer {
     const buffers = numbers.map((number) => this.#buffer(number));
     const [noRoom, compiled] = await Promise.all([
       this.#allocate(program, parameters.length, UNIFORM, parameters),
-      Promise.allSettled(shaders.map((shader) => this.#compile(shader))),
+      Promise.allSettled(shaders.map((shader) => this.#pipelines.compile(shader))),
     ]);
     /** @type {Loaded[]} */
     const steps = [];
@@ -198,7 +161,7 @@ export class WebGpuPlayer {
       if (outcome?.status === "fulfilled") steps.push({ ...step, ...outcome.value });
       else error ??= `the shader of ${step.operators.join(", ")} did not compile: ${outcome?.reason.message}`;
     }
-    error ??= await this.#scoped(() => {
+    error ??= await scoped(this.device, () => {
       for (const step of steps) {
         const fixed = step.bindings.every(([number]) => number < buffers.length);
         if (fixed) step.group = this.#bind(step, program, buffers);
@@ -264,25 +227,8 @@ export class WebGpuPlayer {
 
   /** @type {NonNullable<Player["copy"]>} */
   copy(from, to, size) {
-    const { device } = this;
     const buffers = [from, to].map((each) => (typeof each === "number" ? this.#buffer(each) : each));
-    return this.#inTurn([from, to], () => {
-      this.#copier ??= device.createComputePipeline({
-        layout: "auto",
-        compute: { module: device.createShaderModule({ code: COPY_SHADER }), entryPoint: "main" },
-      });
-      const encoder = device.createCommandEncoder();
-      const pass = encoder.beginComputePass();
-      pass.setPipeline(this.#copier);
-      for (let offset = 0; offset < size; offset += COPIED_AT_ONCE) {
-        const words = Math.ceil(Math.min(size - offset, COPIED_AT_ONCE) / 4);
-        const entries = buffers.map((buffer, binding) => ({ binding, resource: { buffer, offset, size: 4 * words } }));
-        pass.setBindGroup(0, device.createBindGroup({ layout: this.#copier.getBindGroupLayout(0), entries }));
-        pass.dispatchWorkgroups(Math.ceil(words / 64));
-      }
-      pass.end();
-      device.queue.submit([encoder.finish()]);
-    });
+    return this.#inTurn([from, to], () => this.#pipelines.copy(buffers, size));
   }
 
   finished() {
@@ -316,7 +262,7 @@ export class WebGpuPlayer {
   /** Tells whether `device.destroy()` has run since the first call. It unmaps every buffer at once. */
   wasDestroyed() {
     if (this.#witness) return this.#witness.mapState === "unmapped";
-    this.#scoped(() => {
+    scoped(this.device, () => {
       this.#witness = this.device.createBuffer({ size: 4, usage: STAGING, mappedAtCreation: true });
     });
     return false;
@@ -357,7 +303,7 @@ export class WebGpuPlayer {
    * @param {Uint8Array} [data]
    */
   #allocate(number, size, usage, data) {
-    return this.#scoped(() => {
+    return scoped(this.device, () => {
       const buffer = this.device.createBuffer({ size: Math.ceil(size / 4) * 4, usage });
       this.#buffers.set(number, buffer);
       if (data) this.#upload(buffer, data);
@@ -365,12 +311,12 @@ export class WebGpuPlayer {
   }
 
   /**
-   * Like `#scoped`, but after all earlier calls.
+   * Like `scoped`, but after all earlier calls.
    * @param {unknown[]} uses
    * @param {() => void} calls
    */
   #inTurn(uses, calls, work = 0) {
-    return this.#backlog.add(() => this.#scoped(calls), uses, work);
+    return this.#backlog.add(() => scoped(this.device, calls), uses, work);
   }
 
   #idle() {
@@ -391,24 +337,6 @@ export class WebGpuPlayer {
   }
 
   /**
-   * Runs WebGPU calls, and resolves to the message of an error that they caused.
-   * @param {() => void} calls
-   */
-  async #scoped(calls) {
-    /** @type {GPUErrorFilter[]} */
-    const filters = ["validation", "internal", "out-of-memory"];
-    for (const filter of filters) this.device.pushErrorScope(filter);
-    let thrown;
-    try {
-      calls();
-    } catch (error) {
-      thrown = String(error);
-    }
-    const errors = await Promise.all(filters.map(() => this.device.popErrorScope().catch(() => null)));
-    return thrown ?? errors.find(Boolean)?.message;
-  }
-
-  /**
    * @param {GPUBuffer} buffer
    * @param {Uint8Array} data
    */
@@ -420,42 +348,6 @@ export class WebGpuPlayer {
       tail.set(data.subarray(whole));
       this.device.queue.writeBuffer(buffer, offset + whole, tail);
     }
-  }
-
-  /** @param {Shader} shader */
-  #compile({ code, bindings }) {
-    const compiled = this.#pipelines.get(code) ?? this.#createPipeline(code, bindings);
-    this.#pipelines.delete(code);
-    this.#pipelines.set(code, compiled);
-    compiled.catch(() => this.#pipelines.delete(code));
-    for (const oldest of this.#pipelines.keys()) {
-      if (this.#pipelines.size <= CACHED_PIPELINES) break;
-      this.#pipelines.delete(oldest);
-    }
-    return compiled;
-  }
-
-  /**
-   * @param {string} code
-   * @param {GPUBufferBindingType[]} bindings
-   * @returns {Promise<Compiled>}
-   */
-  #createPipeline(code, bindings) {
-    const { device } = this;
-    return new Promise((resolve, reject) => {
-      /** @type {Promise<Compiled> | undefined} */
-      let pending;
-      this.#scoped(() => {
-        const entries = bindings.map((type, binding) => ({ binding, visibility: COMPUTE, buffer: { type } }));
-        const layout = device.createBindGroupLayout({ entries });
-        const compute = { module: device.createShaderModule({ code }), entryPoint: "main" };
-        const whole = device.createPipelineLayout({ bindGroupLayouts: [layout] });
-        pending = device
-          .createComputePipelineAsync({ layout: whole, compute })
-          .then((pipeline) => ({ pipeline, layout }));
-        pending.catch(() => {}); // The scope's message, if there is one, says more.
-      }).then((error) => (error || !pending ? reject(new Error(error)) : resolve(pending)));
-    });
   }
 
   /**
