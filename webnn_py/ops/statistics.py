@@ -23,11 +23,12 @@ _HIDES_UNDERFLOW = 2.0**-90  # an epsilon from which on no square that underflow
 
 def average(x: Node, total: Callable[[Node], Node], count: Node | int) -> Node:
     """Divide `total(x)`, which is a sum, by `count`. Shrunk terms may underflow, so they are the second choice."""
-    plain, shrunk = total(x), total(term(x, scalar(1 / _HEADROOM, x.data_type)))
+    plain = total(x)
     fits = abs(plain) < inf
-    quotient = select(fits, plain, shrunk) / count
-    restored = clamp(term(quotient, scalar(_HEADROOM, x.data_type)), -_LARGEST, _LARGEST)  # It may have rounded up.
-    return select(select(fits, 0, abs(shrunk) < inf), restored, quotient)
+    quotient = select(fits, plain, total(term(x, scalar(1 / _HEADROOM, x.data_type)))) / count
+    # The clamp undoes a rounding past the largest float. What is added is too small to count, unless it is infinite.
+    restored = clamp(term(quotient, scalar(_HEADROOM, x.data_type)), -_LARGEST, _LARGEST) + quotient
+    return select(fits, quotient, restored)
 
 
 def mean(x: Node, axes: Sequence[int]) -> Node:
