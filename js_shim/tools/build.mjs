@@ -22,7 +22,7 @@ const ENTRIES = [
   { source: "index.ts", output: "polyfill/webnn.mjs", format: "esm" },
   { source: "auto.ts", output: "polyfill/auto.mjs", format: "esm" },
   { source: "service-worker.ts", output: "polyfill/service-worker.mjs", format: "esm" },
-  { source: "players/wasm-worker.js", output: "polyfill/webnn-worker.mjs", format: "esm" },
+  { source: "players/wasm-worker.js", output: "polyfill/webnn-worker.mjs", ...compact, format: "esm" },
   // For the wheel in a page that has no shim.
   { source: "scripts.js", output: "scripts.mjs", format: "esm" },
   // An export's index.mjs is its manifest followed by this.
