@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..compiler.code import Value
 from ..compiler.index import ZERO, Index, flatten, unflatten
 from ..compiler.kernel import Dot, Stored
-from ..compiler.layout import locate
+from ..compiler.layout import Probe, locate
 from ..compiler.liveness import Live
 from ..compiler.product import Product
 from ..ir.node import Contract, Node, Reshape, View
@@ -99,14 +99,22 @@ def _operands_of(emit: WasmEmitter, product: Product, matrix: Index) -> Operands
     plain, per_word = left_is_plain(product, product.left), per_word_along_terms(product, product.right)
     rows, columns = (product.live_along(Live.of_result(emit), axes) for axes in (product.rows, product.columns))
     terms = product.sizes(product.summed) or [1]
-    read_left = _along_rows(emit, product, matrix) if plain else left
+    read_left = (plain and _along_rows(emit, product, matrix)) or left
     return Operands(read_left, right, product.height, product.width, terms, plain, per_word, rows, columns)
 
 
-def _along_rows(emit: WasmEmitter, product: Product, matrix: Index) -> Fetch:
-    """Read a plain left operand. Finding each row only once saves much of the time that a kernel takes to write."""
-    stride = product.layout(product.left, product.summed).stride or 0
-    start_of = cache(lambda row: locate(product.left, product.coordinates(matrix, row=row)))
+def _along_rows(emit: WasmEmitter, product: Product, matrix: Index) -> Fetch | None:
+    """Read a stored left operand whose terms are evenly spaced in every row, or return None if they are not.
+
+    Finding each row only once saves much of the time that a kernel takes to write.
+    """
+    probe, stride = Probe(product.left), product.layout(product.left, product.summed).stride or 0
+    any_matrix, any_row, any_term = map(probe.counter, (product.stack, product.height, product.terms))
+    _, first = locate(product.left, product.coordinates(any_matrix, any_row))
+    _, later = locate(product.left, product.coordinates(any_matrix, any_row, term=any_term))
+    if later != first + any_term * stride:
+        return None
+    start_of = cache(lambda row: locate(product.left, product.coordinates(matrix, row)))
 
     def left(row: Index, term: Index) -> Value:
         stored, start = start_of(row)

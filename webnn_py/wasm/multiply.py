@@ -48,7 +48,7 @@ class Operands(NamedTuple):
     height: int
     width: int
     term_axes: list[int]  # their sizes
-    left_is_plain: bool  # whether each term is one load, a fixed step after the last
+    left_is_plain: bool  # whether each term is one load, in the first row a fixed step after the last
     per_word: int  # of a right operand whose neighbours in memory are terms; 0 if they are not
     live_rows: Live
     live_columns: Live
