@@ -174,6 +174,20 @@ def test_a_normalisation_is_right_at_every_magnitude(evaluate, epsilon):
     assert_allclose(found, expected, rtol=1e-5, atol=1e-35)
 
 
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_product_of_rows_of_which_only_the_first_is_evenly_spaced(evaluate, batch):
+    x, w = whole_numbers(4, 6, low=-9, high=9), whole_numbers(4, 8)
+    shape = [*batch, -1, 4]
+    sliced, turned = x[:, : 5 - len(batch)].reshape(shape), x.reshape(6, 4).T.reshape(shape)
+
+    def products(b, x):
+        rows = b.reshape(b.slice(x, [0, 0], [4, sliced.size // 4]), sliced.shape)
+        others = b.reshape(b.transpose(b.reshape(x, [6, 4])), turned.shape)
+        return b.concat([b.matmul(each, b.constant(w)) for each in (rows, others)], len(batch))
+
+    assert_array_equal(evaluate(products, x), np.concatenate([sliced @ w, turned @ w], len(batch)))
+
+
 def test_no_graph_sees_another_graphs_bytes(evaluate):
     evaluate(lambda b, x: b.transpose(b.cumulative_sum(x, 0)), np.full((64, 64), 12345, np.float32))
     wild = np.array([-(2**63), 2**63 - 1, 2**32, 4, -5, 2**31], np.int64)

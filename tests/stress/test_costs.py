@@ -44,6 +44,14 @@ def test_a_transposed_convolution_needs_little_scratch(each_context, model):
     graph.destroy()
 
 
+@pytest.mark.parametrize("filter", [[32, 32, 5, 5], [64, 64, 9, 9], [4, 16, 15, 15]], ids=str)
+def test_a_transposed_convolution_with_much_overlap_is_cut_into_few_parts(filter):
+    builder = webnn.MLGraphBuilder(context_on("numpy"))
+    x = builder.input("x", data_type="float32", shape=[1, filter[0], 128, 128])
+    y = builder.conv_transpose2d(x, builder.input("w", data_type="float32", shape=filter))
+    assert 1 < sum(isinstance(node, Contract) for node in Graph.of([y.node]).nodes) <= 8
+
+
 @pytest.mark.slow
 def test_a_segmentation_head_runs_at_default_limits():
     context = gpu_context(**DEFAULT_LIMITS)

@@ -12,7 +12,7 @@ tap's place in its round is its *phase*. Each round lands one *step* after the l
 The rounds are added, and then the phases are interleaved.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
 from math import gcd, prod
@@ -28,7 +28,8 @@ from ..ir.types import ceil_div
 from .windows import Layout
 
 _WIDEST_FOLD = 4  # runs of rounds that are added at once, along one axis
-_FEW_PRODUCTS = 2**12  # for each round, which are not worth cutting into parts
+# Each part of the products takes its own kernels. So there are about this many, unless that makes one too large.
+_MOST_PARTS, _LARGE_PART, _SMALL_PART = 8, 2**24, 2**14
 
 # All tensors here have these axes, and a size of 1 along those that they do not vary in.
 _AXES = _BATCH, _GROUP, _OUTPUT, _DOWN, _TAP_DOWN, _ACROSS, _TAP_ACROSS, _INPUT = range(8)
@@ -95,6 +96,10 @@ class Line(NamedTuple):
         return select(reshape(reached, resized((1,) * x.rank, axis, self.size)), moved, scalar(0, x.data_type))
 
 
+Part = tuple[Node, Node, Sequence[Line]]  # pixels and taps
+Spans = dict[int, tuple[int, int]]  # a start and a size, by axis
+
+
 def convolve_transposed(x: Node, filter: Node, lines: Sequence[Line], layout: Layout) -> Node:
     """`filter` is [group, output, height, width, input]."""
     groups, outputs, height, width, inputs = filter.shape
@@ -111,34 +116,50 @@ def convolve_transposed(x: Node, filter: Node, lines: Sequence[Line], layout: La
         [still, (0, 1), (1, 1), still, (2, 1), still, (3, 1), (4, 1)],
     )
     results = most(x.shape[batch]) * groups * outputs * prod(most(line.steps) * line.phases for line in lines)
-    rounds = prod(ceil_div(line.taps, line.stride) for line in lines)
-    room = max(prod(map(most, x.shape)) + filter.size + results, _FEW_PRODUCTS * rounds)
+    tensors = prod(map(most, x.shape)) + filter.size + results
+    room = max(tensors, min(ceil_div(_count_products(pixels, taps, lines), _MOST_PARTS), _LARGE_PART), _SMALL_PART)
     result, order = _in_parts(pixels, taps, lines, layout, room), _RESULT_ORDERS[layout]
     for line, axis in zip(lines[::-1], _STEP_AXES[::-1], strict=True):
         result = line.interleave(result, order.index(axis))
     return reshape(result, [*result.shape[:channel], groups * outputs, *result.shape[channel + 2 :]])
 
 
+def _count_products(pixels: Node, taps: Node, lines: Sequence[Line]) -> int:
+    """Bound the elements that are held on the way to the sums. An open size counts at its most."""
+    places = (max(most(pixels.shape[axis]), most(line.steps)) for line, axis in zip(lines, _STEP_AXES, strict=True))
+    return most(pixels.shape[_BATCH]) * prod(places) * prod(taps.shape[:_INPUT])
+
+
 def _in_parts(pixels: Node, taps: Node, lines: Sequence[Line], layout: Layout, room: int) -> Node:
     """Compute the steps and phases, with no more than `room` products at a time if channels and rounds allow that."""
-    places = (max(most(pixels.shape[axis]), most(line.steps)) for line, axis in zip(lines, _STEP_AXES, strict=True))
-    parts = ceil_div(most(pixels.shape[_BATCH]) * prod(places) * prod(taps.shape[:_INPUT]), room)
+    parts = ceil_div(_count_products(pixels, taps, lines), room)
+    channels = [axis for axis in (_GROUP, _OUTPUT) if taps.shape[axis] > 1]
+    sides = [side for side, line in enumerate(lines) if taps.shape[_TAP_AXES[side]] > line.stride]
     # Lone products are computed where they are added. One kernel can add all parts of the taps, but not of channels.
-    for axis in () if _has_lone_products(taps, lines) else (_GROUP, _OUTPUT):
-        if parts > 1 and (size := taps.shape[axis]) > 1:
-            share = max(size // parts, 1)
-            runs = [(axis, start, min(share, size - start)) for start in range(0, size, share)]
-            pairs = [(narrow(pixels, *run) if axis == _GROUP else pixels, narrow(taps, *run)) for run in runs]
-            return concat([_in_parts(*pair, lines, layout, room) for pair in pairs], _RESULT_ORDERS[layout].index(axis))
-    for side, (line, axis) in enumerate(zip(lines, _TAP_AXES, strict=True)):
-        if parts > 1 and (size := taps.shape[axis]) > line.stride:
-            share, sums = line.share(size, parts), []
-            for start in range(0, size, share):
-                moved = list(lines)
-                moved[side] = line._replace(first_step=line.first_step - line.reach(start + 1))
-                sums.append(_in_parts(pixels, narrow(taps, axis, start, min(share, size - start)), moved, layout, room))
-            return reduce(add, sums)
+    if parts > 1 and channels and not _has_lone_products(taps, lines):
+        pieces = (_in_parts(*part, layout, room) for part in _by_channels(pixels, taps, lines, channels[0], parts))
+        return concat(list(pieces), _RESULT_ORDERS[layout].index(channels[0]))
+    if parts > 1 and sides:
+        return reduce(add, (_in_parts(*part, layout, room) for part in _by_taps(pixels, taps, lines, sides[0], parts)))
     return _added(_products(pixels, taps, lines, layout), lines, layout)
+
+
+def _by_channels(pixels: Node, taps: Node, lines: Sequence[Line], axis: int, parts: int) -> Iterator[Part]:
+    size = taps.shape[axis]
+    share = max(size // parts, 1)
+    for start in range(0, size, share):
+        run = axis, start, min(share, size - start)
+        yield narrow(pixels, *run) if axis == _GROUP else pixels, narrow(taps, *run), lines
+
+
+def _by_taps(pixels: Node, taps: Node, lines: Sequence[Line], side: int, parts: int) -> Iterator[Part]:
+    """Each part counts its steps from where its own first round lands."""
+    line, axis = lines[side], _TAP_AXES[side]
+    share = line.share(taps.shape[axis], parts)
+    for start in range(0, taps.shape[axis], share):
+        moved = list(lines)
+        moved[side] = line._replace(first_step=line.first_step - line.reach(start + 1))
+        yield pixels, narrow(taps, axis, start, min(share, taps.shape[axis] - start)), moved
 
 
 def _products(pixels: Node, taps: Node, lines: Sequence[Line], layout: Layout) -> Node:
@@ -159,30 +180,28 @@ def _has_lone_products(taps: Node, lines: Sequence[Line]) -> bool:
     return taps.shape[_INPUT] == 1 and _overlap(lines)
 
 
-def _added(products: Node, lines: Sequence[Line], layout: Layout) -> Node:
-    """Cut the taps into a few runs, and add those, each moved to its own steps. Repeat until one round is left."""
+def _added(products: Node, lines: Sequence[Line], layout: Layout, origins: Sequence[int] = (0, 0)) -> Node:
+    """Cut the taps into a few runs and add those, until one round is left. `origins` are the products' first steps."""
     axes = [_RESULT_ORDERS[layout].index(axis) for axis in _STEP_AXES]  # Each is followed by that of its taps.
-    origins = [0, 0]  # the step of the first element along each
-    while True:
-        runs, done = [], True
-        for side, (line, axis) in enumerate(zip(lines, axes, strict=True)):
-            taps = products.shape[axis + 1]
-            share = max(line.share(taps, _WIDEST_FOLD), line.phases)
-            first, count = line.first_step - line.reach(share), line.steps + line.reach(share)
-            runs.append(
-                [
-                    {axis: (first - origins[side] - line.reach(start + 1), count), axis + 1: (start, share)}
-                    for start in range(0, taps, share)
-                ]
-            )
-            origins[side], done = first, done and share == line.phases
-        products = reduce(add, (_box(products, down | across) for down, across in product(*runs)))
-        if done:
-            return products
+    cuts = (_runs(line, products, *place) for line, *place in zip(lines, axes, origins, strict=True))
+    firsts, runs = zip(*cuts, strict=True)
+    sums = reduce(add, (_box(products, down | across) for down, across in product(*runs)))
+    if all(sums.shape[axis + 1] == line.phases for line, axis in zip(lines, axes, strict=True)):
+        return sums
+    return _added(sums, lines, layout, firsts)
 
 
-def _box(x: Node, spans: dict[int, tuple[int, int]]) -> Node:
-    """Take a (start, size) of some axes, with zeros for the elements outside them."""
+def _runs(line: Line, products: Node, axis: int, origin: int) -> tuple[int, list[Spans]]:
+    """Return the first step that the sum of some runs of taps needs, and what each of the runs adds from there on."""
+    taps = products.shape[axis + 1]
+    share = max(line.share(taps, _WIDEST_FOLD), line.phases)
+    first, steps = line.first_step - line.reach(share), line.steps + line.reach(share)
+    starts = range(0, taps, share)
+    return first, [{axis: (first - origin - line.reach(tap + 1), steps), axis + 1: (tap, share)} for tap in starts]
+
+
+def _box(x: Node, spans: Spans) -> Node:
+    """Take a span of some axes, with zeros for the elements outside them."""
     shape, before, after = x.shape, [0] * x.rank, [0] * x.rank
     for axis, (_, size) in spans.items():
         shape = resized(shape, axis, size)
