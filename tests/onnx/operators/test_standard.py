@@ -255,6 +255,21 @@ def test_a_mean_of_integers_whose_sum_overflows(check):
     check("ReduceMean", np.int32([[2**31 - 1, 2**31 - 4], [-(2**31), -7]]), Fixed([1]))
 
 
+@pytest.mark.parametrize(
+    ("op", "options", "size"),
+    [
+        ("LpNormalization", {"p": 1}, 0.25),
+        ("LpNormalization", {}, 0.5),
+        ("MeanVarianceNormalization", {"axes": [1]}, 1),
+    ],
+)
+def test_a_normalisation_whose_sums_overflow(each_context, op, options, size):
+    signs = np.float32([1, -1, -1, 1])
+    proto, feeds = one_node(op, np.float32([[3e38], [1e20], [7]]) * signs, **options)
+    (found,) = load(proto, each_context).run(feeds).values()
+    np.testing.assert_allclose(found, [signs * size] * 3, rtol=1e-6)
+
+
 def test_a_large_odd_power_keeps_its_sign(check):
     check("Pow", np.float32([-1, -1, -1, -2, 2]), int32(2**24 + 1, 2**24 + 2, -(2**24) - 1, 3, 3))
 

@@ -1,6 +1,7 @@
 """Normalisations. Their statistics are float32, which is what a `stash_type` of 1 asks for."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Literal
 
 from webnn_py import MLGraphBuilder as Builder
@@ -115,6 +116,7 @@ def skip_rms_normalization(
 
 @maps("LpNormalization", widen=True)
 def lp_normalization(x: Tensor, /, *, axis: int = -1, p: Literal[1, 2] = 2) -> Tensor:
+    x = _with_headroom(x, [axis])
     length = norm(x, [axis], p)
     return length.equal(0).where(0, x / length)
 
@@ -122,8 +124,10 @@ def lp_normalization(x: Tensor, /, *, axis: int = -1, p: Literal[1, 2] = 2) -> T
 @maps("MeanVarianceNormalization", widen=True)
 def mean_variance_normalization(x: Tensor, /, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
     """ONNX's own definition takes the square of the mean from the mean square, which cancels."""
-    mean, variance = _moments(x, axes)
-    return (x - mean) / (variance.apply(Builder.sqrt) + epsilon)
+    x = _with_headroom(x, axes)
+    deviation = x - x.reduce(Builder.reduce_mean, axes)
+    count = x.constant(prod(x.shape[axis] for axis in {*map(x.axis, axes)}))
+    return deviation / (norm(deviation, axes, 2) / count.apply(Builder.sqrt) + epsilon)
 
 
 @maps("LRN", widen=True)
@@ -133,6 +137,11 @@ def local_response_normalization(
     squares = (x * x).reshape(x.shape[0], 1, x.shape[1], -1)
     window = fitted([Slide(size), Slide(1)], squares.shape[2:], "SAME_UPPER")
     return x / (bias + alpha / size * unfolded(squares, window).sum(-1, -2).reshape(*x.shape)) ** beta
+
+
+def _with_headroom(x: Tensor, axes: Ints) -> Tensor:
+    """Shrink the rows whose norm might overflow, for a result that does not depend on their scale."""
+    return x * (abs(x).reduce(Builder.reduce_max, axes) > 2.0**90).where(x.constant(2.0**-40), 1)
 
 
 def _moments(x: Tensor, axes: Ints) -> tuple[Tensor, Tensor]:
