@@ -1,10 +1,12 @@
 """States stay on the device, and give what onnxruntime gives when it is fed its own outputs."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+import webnn_py as webnn
 from tests.graphs import context_on
 from tests.onnx.small_models import assert_same, normal, parse, reference
 from tests.onnx.test_decoders import MERGED
@@ -175,6 +177,23 @@ def test_a_scatter_is_in_place_unless_the_device_may_refuse_it(compiled, indices
         with pytest.raises(ValueError, match="index"):
             pair.model.run({"at": [[4]], "row": [[7, 7]]})
     assert [len(plan.in_place) for plan in compiled.plans] == [in_place]
+
+
+@pytest.mark.parametrize("call", ["run", "profile"])
+def test_a_run_that_stops_while_it_writes_a_state_asks_for_a_reset(monkeypatch, call):
+    text = """(float[2,1] table, int64[1,1] at, float[1,1] row) => (float[] y, float[] next) {
+        next = ScatterND(table, at, row)  y = Neg(next)
+    }"""
+    model, feeds = load(parse(text), context_on("numpy"), state={"next": "table"}), {"at": [[1]], "row": [[7]]}
+    model.run(feeds)
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "setbufsize", Mock(side_effect=MemoryError))
+        with pytest.raises(webnn.UnknownError, match="out of memory"):
+            getattr(model, call)(feeds)
+    with pytest.raises(webnn.InvalidStateError, match=r"call reset\(\)"):
+        model.run(feeds)
+    model.reset()
+    assert model.run(feeds)["y"].tolist() == [[0], [-7]]
 
 
 def test_a_merged_decoder_keeps_a_state_whose_output_is_empty():

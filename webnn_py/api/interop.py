@@ -29,7 +29,7 @@ def export_to_gpu(context: Context, tensor: MLTensor) -> GPULoan:
         if loan is None or not (own.buffer and own.buffer.lent):
             memory = own.use(usage="exportable", gone=TypeError)
             if context.backend.queue.has_work_on(memory):
-                raise InvalidStateError("a dispatch at new sizes is still compiling: await the read of a tensor first")
+                raise InvalidStateError("it waits for new sizes to compile, or for a profile: await a read first")
             check_result(memory)
             _player(context).poll_closely()
             context.backend.check_alive()

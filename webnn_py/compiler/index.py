@@ -93,7 +93,7 @@ class Index:
 
     @property
     def varies(self) -> bool:
-        return True in [atom.varies for atom, _ in self.terms]
+        return any(atom.varies for atom, _ in self.terms)
 
     def _separate(self, divisor: int) -> tuple[Index, Index]:
         """Write this as whole * divisor + rest, where the least value of rest is below the divisor and not negative."""
@@ -133,7 +133,7 @@ def combine(parts: Iterable[tuple[Index, int]], constant: int = 0) -> Index:
             for atom, factor in index.terms:
                 factors[atom] = factors.get(atom, 0) + factor * scale
         pending = []
-        for atom in [atom for atom in factors if atom.quotient]:
+        for atom in [atom for atom in factors if atom.quotient]:  # the remainders
             if atom.dividend and atom.quotient and factors.get(atom.quotient) == factors[atom] * atom.divisor:
                 pending.append((atom.dividend, factors.pop(atom)))
                 del factors[atom.quotient]

@@ -3,7 +3,8 @@
 A node gets a buffer when it is
 - an output, a scan, a scatter, or the packed operand of an integer product;
 - a reduction or a contraction, unless one kernel reads it in place, which then computes it along with its own ops;
-- work that would otherwise be done more than once, except within one row of a row kernel, or if it is cheap;
+- work that would otherwise be done more than once, except within one row of a row kernel, for reductions along the
+  same axes in one kernel, or if it is cheap;
 - needed to keep a kernel within the limits on bindings, on nodes and on instructions.
 """
 

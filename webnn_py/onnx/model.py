@@ -106,7 +106,9 @@ class Model:
             call = self._call(inputs)
             if not (run := self._written(call)):
                 return []
-            seconds = self.context.internal.unless_lost(run.backend.profile(run.variant.program, run.tensors)).wait()
+            with run.playing():
+                timing = run.backend.profile(run.variant.program, run.tensors)
+                seconds = self.context.internal.unless_lost(timing).wait()
             self._conclude(call, run)
             return seconds
 

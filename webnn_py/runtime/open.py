@@ -4,14 +4,15 @@ A name stays fixed until it has been seen at a second size, so whoever keeps to 
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from ..compiler.open.graph import OpenPlan, compile_open
 from ..compiler.open.tracing import Sizes, State, Trace, Tracer, trace
-from ..errors import NotSupportedError, UnknownError
+from ..errors import InvalidStateError, NotSupportedError, UnknownError
 from ..host.data import Bytes
 from ..ir.node import LiveSizes
 from ..ir.sizes import LARGEST_SIZE, Assumptions, expression_of
@@ -56,11 +57,16 @@ class Run:
             self.backend.write(self.variant.inputs[name], data)
 
     def start(self) -> None:
-        try:
+        with self.playing():
             self.backend.run(self.variant.program, self.tensors)
-        except UnknownError as error:
-            if self.variant.plan.in_place:
-                self.backend.ledger.lose(f"a run stopped while it was updating a state ({error})")
+
+    @contextmanager
+    def playing(self) -> Iterator[None]:
+        """A program that stops halfway, for lack of memory or at Ctrl-C, may have written a part of a state."""
+        try:
+            yield
+        except BaseException:
+            self.states.spoiled = bool(self.variant.plan.in_place)
             raise
 
     def read(self, name: str) -> Promise[Bytes]:
@@ -100,6 +106,8 @@ class OpenRunner:
     @eager
     async def prepare(self, traced: Trace, sizes: Sizes, values: Sizes | None = None) -> Run:
         """Compile if need be, and allocate."""
+        if self.states.spoiled:
+            raise InvalidStateError("an earlier run stopped while it was writing the states: call reset()")
         at_hand = {**sizes, **(values or {})}
         results = results_of(traced, at_hand)
         rooms = self.states.rooms_for(sizes, {name: result.shape for name, result in results.items()})

@@ -1,4 +1,4 @@
-"""The order of a context's calls on tensors while a dispatch waits for a compile: they are held until it has run.
+"""The order of a context's calls on tensors while a dispatch waits for a compile, or a profile runs: they are held.
 
 The compile's own uploads and runs go straight to the backend.
 """
@@ -53,4 +53,4 @@ class Queue:
                 try:
                     (function(*arguments) or resolved(None)).then(outcome.adopt)
                 except Exception as error:  # Its caller has long returned, and the calls behind it must go on.
-                    outcome.reject(error)
+                    outcome.reject(error.with_traceback(None))  # whose frames would keep the tensors

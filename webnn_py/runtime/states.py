@@ -23,14 +23,16 @@ class States:
         self.rooms: dict[str, Shape] = {}
         self.buffers: dict[str, Buffer] = {}
         self._spares: dict[str, Buffer] = {}  # for a state that a run replaces, so that a refused run loses nothing
+        self.spoiled = False
 
     def reset(self) -> None:
         """The rooms stay, and so do the programs that were compiled for them."""
-        self.shapes, self.buffers, self._spares = {}, {}, {}
+        self.shapes, self.buffers, self._spares, self.spoiled = {}, {}, {}, False
 
     def take_from(self, other: "States") -> None:
         """Go on from the same states, whose dimensions had other names there."""
         self.shapes, self.rooms, self.buffers, self._spares = other.shapes, dict(other.rooms), other.buffers, {}
+        self.spoiled = other.spoiled
         other.reset()
 
     def rooms_for(self, sizes: Sizes, results: Mapping[str, Shape]) -> dict[str, Shape]:

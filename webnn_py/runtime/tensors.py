@@ -55,7 +55,7 @@ def _run(backend: Backend, start: Start[T], inputs: list[Buffer], outputs: list[
         for tensor in inputs:
             check_result(tensor)
         started = start(tensors)
-    except Exception as error:
+    except BaseException as error:  # Ctrl-C too may leave the outputs half written.
         _leave(outputs, error)
         raise
     if started is None:
