@@ -6,7 +6,7 @@ and stores, and its templates decide which elements each invocation or task comp
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import product
 
@@ -79,6 +79,12 @@ class Emitter(ABC):
     def accumulate(self, node: Reduce, total: Value, at: Coordinates) -> Value:
         """Combine the total so far with an element of a reduction's source."""
         return arithmetic.combine(node.combiner, node.data_type, total, self.value(node.source, at))
+
+    def add_terms(self, nodes: Sequence[Reduce], totals: Sequence[Value], row: Index, term: Index) -> None:
+        """Take one more term into the variable of each reduction of a pass."""
+        at = self.term_of(nodes[0], row, term)
+        for node, total in zip(nodes, totals, strict=True):
+            self.code.assign(total, self.accumulate(node, total, at))
 
     def term_of(self, node: Reduce, row: Index, term: Index) -> Coordinates:
         """Find one of the elements that are reduced to the one at position `row`."""

@@ -111,6 +111,17 @@ class Body(NamedTuple):
         reads = (node for node in self.nodes if isinstance(node, Stored))
         return [*sorted(reads, key=lambda stored: stored.number), self.result]
 
+    def passes(self) -> list[list[Reduce]]:
+        """Group the reductions, in order. Sums over the same elements share a loop, unless one needs the other."""
+        passes: list[list[Reduce]] = []
+        for node in self.nodes:
+            if isinstance(node, Reduce):
+                if passes and _walk_of(node) == _walk_of(passes[-1][0]) and not {*passes[-1]} & {*ordered([node])}:
+                    passes[-1].append(node)
+                else:
+                    passes.append([node])
+        return passes
+
     def structure(self) -> Hashable:
         """Return what two bodies have in common if the same code serves both."""
         place = {node: number for number, node in enumerate(self.nodes)}
@@ -160,6 +171,10 @@ def cut_out(
         starts[result] = piece.start
     kernel = Body(_template(body), body, result, list(starts), live, stored.get(sizes) if sizes else None, runs)
     return ScheduledKernel(kernel, [*reads, root], list(starts.values()), _operators([*computed, root], preludes))
+
+
+def _walk_of(node: Reduce) -> Hashable:
+    return (node.source.shape, node.axes, node.data_type) if node.combiner == "add" else node
 
 
 def _operators(computed: list[Node], preludes: Set[Node]) -> tuple[str, ...]:

@@ -40,13 +40,13 @@ def row_kernel(emit: WasmEmitter) -> None:
     live = Live.of_result(emit).taking(width)
     if vectors and width == 1 and rows > 1 and (longest < _SHORTEST_ROW or not all(map(reduces_rows, reductions))):
         with _each_vector(emit, rows, _last_extent(reductions[0]), longest, live) as row:
-            for node in reductions:
-                emit.known[node] = _across_rows(emit, node, row)
+            for nodes in emit.body.passes():
+                emit.known.update(zip(nodes, _across_rows(emit, nodes, row), strict=True))
             emit.store(row, emit.at(emit.root, row))
         return
     with emit.each("row", rows, longest * len(reductions) + width, live) as row:
-        for node in reductions:
-            emit.known[node] = _along_row(emit, node, row, vectors)
+        for nodes in emit.body.passes():
+            emit.known.update(zip(nodes, _along_row(emit, nodes, row, vectors), strict=True))
         with emit.code.loop("column", ceil_div(width, 4)) as number:
             position = row * width + emit.vector_at(number, width)
             emit.store(position, emit.at(emit.root, position))
@@ -129,30 +129,31 @@ def _last_extent(node: Node) -> int:
     return next((size for size in reversed(node.shape) if size > 1), 1)
 
 
-def _across_rows(emit: WasmEmitter, node: Reduce, row: Index) -> Value:
-    code = emit.code
-    total = code.variable("total", code.splat(emit.neutral(node)))
+def _across_rows(emit: WasmEmitter, nodes: list[Reduce], row: Index) -> list[Value]:
+    code, node = emit.code, nodes[0]
+    totals = [code.variable("total", code.splat(emit.neutral(node))) for _ in nodes]
     with nested_loops(emit, "term", [node.source.shape[axis] for axis in node.axes]) as term:
-        code.assign(total, emit.accumulate(node, total, emit.term_of(node, row, term)))
-    return code.current(total)
+        emit.add_terms(nodes, totals, row, term)
+    return list(map(code.current, totals))
 
 
-def _along_row(emit: WasmEmitter, node: Reduce, row: Index, vectors: bool) -> Value:
-    code, length, start = emit.code, node.source.size // node.size, emit.neutral(node)
+def _along_row(emit: WasmEmitter, nodes: list[Reduce], row: Index, vectors: bool) -> list[Value]:
+    code, node = emit.code, nodes[0]
+    length, starts = node.source.size // node.size, [emit.neutral(node)] * len(nodes)
     whole = length // 4 if vectors else 0
     if whole and node.data_type == "float32" and node.combiner in ("max", "min"):
-        start = _extreme(emit, node, row, whole)
+        starts = [_extreme(emit, node, row, whole)]
     elif whole:
-        totals = code.variable("totals", code.splat(start))
+        totals = [code.variable("totals", code.splat(start)) for start in starts]
         with code.loop("term", whole) as number:
-            code.assign(totals, emit.accumulate(node, totals, emit.term_of(node, row, number * 4 + emit.lane)))
-        start = over_lanes(node.combiner, node.data_type, code.current(totals))
+            emit.add_terms(nodes, totals, row, number * 4 + emit.lane)
+        starts = [over_lanes(node.combiner, node.data_type, code.current(total)) for total in totals]
     if 4 * whole == length:
-        return start
-    total = code.variable("total", start)
+        return starts
+    totals = [code.variable("total", start) for start in starts]
     with code.loop("term", length - 4 * whole) as term:
-        code.assign(total, emit.accumulate(node, total, emit.term_of(node, row, term + 4 * whole)))
-    return code.current(total)
+        emit.add_terms(nodes, totals, row, term + 4 * whole)
+    return list(map(code.current, totals))
 
 
 def _extreme(emit: WasmEmitter, node: Reduce, row: Index, vectors: int) -> Value:

@@ -103,9 +103,9 @@ def _row_kernel(emit: WgslEmitter) -> None:
         # Every invocation must reach the barriers, so those past the end repeat the last row.
         row = code.bounded(code.index(code.clamped(group * height + within, rows)).named("row"), rows)
 
-    for node in reductions:
-        total = _lane_total(emit, node, row, lane, lanes)
-        emit.known[node] = _across_lanes(emit, node, total, invocation, lane, lanes, stride) if lanes > 1 else total
+    for nodes in emit.body.passes():
+        for node, total in zip(nodes, _lane_totals(emit, nodes, row, lane, lanes), strict=True):
+            emit.known[node] = _across_lanes(emit, node, total, invocation, lane, lanes, stride) if lanes > 1 else total
 
     count = 4 if width % 4 == 0 else 1
     with code.loop("column", width // count, lane, lanes) as column:
@@ -119,13 +119,13 @@ def _at_a_time(node: Reduce) -> int:
     return next(count for count in (4 * per_word, per_word, 4, 1) if node.source.shape[node.axes[-1]] % count == 0)
 
 
-def _lane_total(emit: WgslEmitter, node: Reduce, row: Index, lane: Index, lanes: int) -> Value:
-    code, count = emit.code, _at_a_time(node)
-    total = code.variable("total", emit.neutral(node))
+def _lane_totals(emit: WgslEmitter, nodes: list[Reduce], row: Index, lane: Index, lanes: int) -> list[Value]:
+    code, node = emit.code, nodes[0]
+    count, totals = _at_a_time(node), [code.variable("total", emit.neutral(node)) for _ in nodes]
     with code.loop("term", node.source.size // node.size // count, lane, lanes) as term:
         for i in range(count):
-            code.assign(total, emit.accumulate(node, total, emit.term_of(node, row, term * count + i)))
-    return code.current(total)
+            emit.add_terms(nodes, totals, row, term * count + i)
+    return list(map(code.current, totals))
 
 
 def _across_lanes(
