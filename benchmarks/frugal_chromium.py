@@ -19,7 +19,7 @@ _LIMITS = b',"params":{"maxTotalBufferSize":0,"maxResourceBufferSize":0}'
 def _relay(browser: socket) -> None:
     """Go on until either side hangs up. Playwright waits for that, and the browser never writes here."""
     rest = b""
-    while browser not in select([_COMMANDS, browser], [], [])[0] and (chunk := os.read(_COMMANDS, 2**20)):
+    while select([_COMMANDS, browser.fileno()], [], [])[0] == [_COMMANDS] and (chunk := os.read(_COMMANDS, 2**20)):
         whole, end, rest = (rest + chunk).rpartition(b"\0")
         browser.sendall(whole.replace(_ENABLE, _ENABLE + _LIMITS) + end)
 
