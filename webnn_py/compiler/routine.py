@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from ..errors import NotSupportedError, blamed
 from ..ir.graph import Graph
 from ..ir.node import Input, Node, Overwrite, Reshape
-from ..ir.pacing import breathe
+from ..ir.pacing import breathe, sweep
 from ..ir.pointwise import copy
 from ..ir.types import BITS, ceil_div
 from .buffers import Lifetime, assign_buffers
@@ -73,6 +73,7 @@ def lower(
                 known[structure] = write(body), estimate(body)
             except NotSupportedError as error:
                 raise blamed(error, result.label) from None
+            sweep()  # A kernel's instructions and its code refer to each other.
         (code, words, grid), work = known[structure]
         words = struct.pack(f"<{len(starts)}I", *starts) + words
         words += bytes(-len(words) % 16)

@@ -29,6 +29,12 @@ def breathe() -> None:
         _deadline = perf_counter() + _TURN
 
 
+def sweep() -> None:
+    """Collect a pass's garbage so far, where to collect it all at the end would hold up a page."""
+    if _pause:
+        gc.collect(0)
+
+
 def paced(items: Iterable[T]) -> Iterable[T]:
     """Go through many items, and breathe on the way."""
 
