@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from math import inf
 
 from ..ir.node import Pointwise, Scalar
+from ..ir.pointwise import HEADROOM, LARGEST_SHRUNK
 from ..ir.types import BITS, DataType, bounds, is_float, is_signed_integer
 from .code import Kind, Value
 from .functions import FUNCTIONS, hide
@@ -37,6 +38,8 @@ def pointwise(node: Pointwise, operands: Sequence[Value]) -> Value:
             return _cast(x, data_type, node.data_type)
         case "select":
             return _truth(x).choose(others[0], others[1])
+        case "mean":
+            return _mean(x, *others)
         case "clamp":
             for op, bound, value in zip(("at_least", "at_most"), node.sources[1:], others, strict=True):
                 if not isinstance(bound, Scalar) or bound.value != (-inf if op == "at_least" else inf):
@@ -91,6 +94,13 @@ def _float16_bits(x: Value) -> Value:
         case "select", (condition, a, b) if "float16_value" in (x.code.meaning(a)[0], x.code.meaning(b)[0]):
             return condition.choose(_float16_bits(a), _float16_bits(b))
     return x.apply("float16_bits", kind="u32")
+
+
+def _mean(plain: Value, shrunk: Value, count: Value) -> Value:
+    fits = (plain.bitcast("u32") & 0x7FFFFFFF) < 0x7F800000
+    quotient = fits.choose(plain, shrunk).apply("exact_div", count)
+    bounded = quotient.apply("at_least", -LARGEST_SHRUNK).apply("at_most", LARGEST_SHRUNK)
+    return fits.choose(quotient, hide(bounded * HEADROOM + quotient))  # The last term counts only if it is infinite.
 
 
 def _truth(x: Value) -> Value:

@@ -11,7 +11,7 @@ _ELEMENT = 8  # multiply-adds that take about as long as any other op on one ele
 _INSTRUCTIONS = {
     **dict.fromkeys(["exp", "expm1", "sqrt", "tanh", "erf"], 60),
     **dict.fromkeys(["mul", "ratio"], 80),
-    **dict.fromkeys(["div", "log", "log1p"], 130),
+    **dict.fromkeys(["div", "mean", "log", "log1p"], 130),
     **dict.fromkeys(["gelu", "sin", "cos"], 200),
     "pow": 300,
     "tan": 530,

@@ -6,7 +6,7 @@ from functools import wraps
 import numpy as np
 
 from ..ir.node import Node, Pointwise
-from ..ir.pointwise import COMPARISONS
+from ..ir.pointwise import COMPARISONS, HEADROOM, LARGEST_SHRUNK
 from ..ir.types import BITS, is_float
 from . import special
 from .packing import Array, numpy_type
@@ -102,6 +102,17 @@ def select(condition: Array, if_true: Array, if_false: Array, out: Array) -> Non
 
 
 @in_slabs
+def mean(plain: Array, shrunk: Array, count: Array, out: Array) -> None:
+    fits = np.isfinite(plain)
+    if fits.all():
+        np.divide(plain, count, out=out)
+    else:
+        quotient = shrunk / count
+        restored = quotient.clip(-LARGEST_SHRUNK, LARGEST_SHRUNK) * HEADROOM + quotient
+        np.copyto(out, np.where(fits, plain / count, restored))
+
+
+@in_slabs
 def saturate(x: Array, out: Array) -> None:
     """Convert floats to integers. C leaves NaN and values out of range undefined."""
     limits, x = np.iinfo(out.dtype), x.astype(np.float32, copy=False)
@@ -141,6 +152,7 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "clamp": np.ndarray.clip,
     "copy": copy,
     "select": select,
+    "mean": mean,
     "erf": in_slabs(special.erf),
     "gelu": in_slabs(special.gelu),
 }

@@ -17,6 +17,9 @@ FUNCTIONS = dict.fromkeys(
 )
 _OPERAND_COUNTS = COMPARISONS | ARITHMETIC | FUNCTIONS
 
+HEADROOM = 2.0**32  # more than any sum has terms
+LARGEST_SHRUNK = (2.0**128 - 2.0**104) / HEADROOM
+
 
 def broadcast_shape(*shapes: Shape) -> Shape:
     """Return the shape that all of `shapes` broadcast to."""
@@ -79,6 +82,14 @@ def term(a: Node, b: Node) -> Node:
 def ratio(a: Node, b: Node) -> Node:
     """Divide floats at the end of a formula that has rounded both. Unlike `div`, a GPU may be 2.5 ULP off."""
     return labelled_as(_node("ratio", "float32", widen(a), widen(b)), a.data_type)
+
+
+def mean_of_sums(plain: Node, shrunk: Node, count: Node | int) -> Node:
+    """Divide a float32 sum by its count. Where it is not finite, take the sum of its terms over HEADROOM instead.
+
+    That mean may have rounded past LARGEST_SHRUNK, so it is clamped before it is scaled back, unless it is infinite.
+    """
+    return _node("mean", "float32", *_as_nodes(plain, shrunk, count))
 
 
 def cast(x: Node, data_type: DataType) -> Node:

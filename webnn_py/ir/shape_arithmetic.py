@@ -67,7 +67,7 @@ def values_of(node: Node, read: ReadConstant) -> Values | None:
 
 def _is_arithmetic(node: Node) -> bool:
     if isinstance(node, Pointwise):
-        return node.function in _FUNCTIONS or node.function == "cast"
+        return node.function in _FUNCTIONS or node.function in ("cast", "mean")
     return isinstance(node, (Constant, Scalar, SizeValue, Iota, Reduce, Scan, *_MOVES))
 
 
@@ -80,6 +80,8 @@ def _computed(node: Node, sources: list[Values]) -> Values | None:
                 return list(range(node.size))
             case Pointwise(function="cast"):
                 return [_cast(value, node.data_type) for value in sources[0]]
+            case Pointwise(function="mean"):  # No sum of sizes overflows.
+                return [_apply("div", node.data_type, total, count) for total, _, count in zip(*sources, strict=True)]
             case Pointwise():
                 return [_apply(node.function, node.data_type, *operands) for operands in zip(*sources, strict=True)]
             case Reduce() | Scan():

@@ -4,15 +4,14 @@ They scale by powers of two, which round nothing.
 """
 
 from collections.abc import Callable, Sequence
-from math import inf, prod
+from math import prod
 
 from ..ir.movement import scalar
 from ..ir.node import Node
-from ..ir.pointwise import clamp, maximum, ratio, select, sqrt, term
+from ..ir.pointwise import HEADROOM, maximum, mean_of_sums, ratio, select, sqrt, term
 from ..ir.reductions import reduce
 
-_HEADROOM = 2.0**32  # more than any sum has terms
-_SMALLEST_NORMAL, _LARGEST = 2.0**-126, 2.0**128 - 2.0**104
+_SMALLEST_NORMAL = 2.0**-126
 
 # Bounds on a row's largest magnitude, and the factor for a row that is past each. Once it is scaled, neither the sum of
 # its squares nor the square of a difference in a last bit leaves the normal range.
@@ -23,12 +22,8 @@ _HIDES_UNDERFLOW = 2.0**-90  # an epsilon from which on no square that underflow
 
 def average(x: Node, total: Callable[[Node], Node], count: Node | int) -> Node:
     """Divide `total(x)`, which is a sum, by `count`. Shrunk terms may underflow, so they are the second choice."""
-    plain = total(x)
-    fits = abs(plain) < inf
-    quotient = select(fits, plain, total(term(x, scalar(1 / _HEADROOM, x.data_type)))) / count
-    # The clamp undoes a rounding past the largest float. What is added is too small to count, unless it is infinite.
-    restored = clamp(term(quotient, scalar(_HEADROOM, x.data_type)), -_LARGEST, _LARGEST) + quotient
-    return select(fits, quotient, restored)
+    shrunk = total(term(x, scalar(1 / HEADROOM, x.data_type)))
+    return mean_of_sums(total(x), shrunk, count)
 
 
 def mean(x: Node, axes: Sequence[int]) -> Node:
