@@ -93,18 +93,28 @@ def test_a_stalled_download_rejects(page):
 
 
 def test_the_helpers_of_an_applications_worker_need_no_isolation_headers(chromium, host, tmp_path):
-    script = f"onmessage = () => ({RUN})().then(postMessage); postMessage('ready');"
-    script = script.replace("graph.destroy();", "")
-    (tmp_path / "own.mjs").write_text(
-        f"Object.defineProperty(navigator, 'hardwareConcurrency', {{ value: 2 }}); {script}"
-    )
+    """The worker keeps its own list of helpers, since Playwright does not always see a worker's workers."""
+    script = f"""
+      Object.defineProperty(navigator, "hardwareConcurrency", {{ value: 2 }});
+      const [asked, answered] = [[], []];
+      globalThis.Worker = class extends Worker {{
+        constructor(url, options) {{
+          super(url, options);
+          asked.push(String(url));
+          this.addEventListener("message", () => answered.push(String(url)));
+        }}
+      }};
+      onmessage = () => ({RUN})().then((result) => postMessage([...result, asked, answered]));
+      postMessage("ready");
+    """
+    (tmp_path / "own.mjs").write_text(script)
     host.mount("/own.mjs", tmp_path / "own.mjs")
     host.headers |= ISOLATION
     answer = "new Promise((resolve) => { own.onmessage = ({ data }) => resolve(data); })"
     with watched_page(chromium, host.url) as page:
         page.evaluate(f"own = new Worker('/own.mjs', {{ type: 'module' }}); {answer}")
         host.headers.clear()
-        y, adapter = page.evaluate(f"own.postMessage(0); {answer}")
-        assert (y, adapter.endswith("on 2 threads")) == (Y, True)
-        while not any(worker.url.startswith("blob:") for worker in page.workers):
-            page.wait_for_event("worker", timeout=10_000)
+        y, adapter, asked, answered = page.evaluate(f"own.postMessage(0); {answer}")
+    assert (y, adapter.endswith("on 2 threads")) == (Y, True)
+    assert [url.startswith("blob:") for url in asked] == [False, True, True]  # two trials, and the helper
+    assert answered == asked[-1:]
