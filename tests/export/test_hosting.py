@@ -93,28 +93,36 @@ def test_a_stalled_download_rejects(page):
 
 
 def test_the_helpers_of_an_applications_worker_need_no_isolation_headers(chromium, host, tmp_path):
-    """The worker keeps its own list of helpers, since Playwright does not always see a worker's workers."""
+    """The graph is kept, since to destroy or collect it would end its helper before that has come up."""
     script = f"""
       Object.defineProperty(navigator, "hardwareConcurrency", {{ value: 2 }});
       const [asked, answered] = [[], []];
+      globalThis.up = new BroadcastChannel("up");
+      const helperIsUp = new Promise((resolve) => {{ up.onmessage = () => resolve(true); }});
+      const inTime = () => Promise.race([helperIsUp, new Promise((resolve) => setTimeout(resolve, 30_000, false))]);
+      const announcing = (url) =>
+        URL.createObjectURL(
+          new Blob([`import "${{url}}"; new BroadcastChannel("up").postMessage(0);`], {{ type: "text/javascript" }}),
+        );
       globalThis.Worker = class extends Worker {{
         constructor(url, options) {{
-          super(url, options);
+          super(answered.includes(String(url)) ? announcing(url) : url, options);
           asked.push(String(url));
           this.addEventListener("message", () => answered.push(String(url)));
         }}
       }};
-      onmessage = () => ({RUN})().then((result) => postMessage([...result, asked, answered]));
+      onmessage = () => ({RUN})().then(async (result) => postMessage([...result, asked, answered, await inTime()]));
       postMessage("ready");
     """
-    (tmp_path / "own.mjs").write_text(script)
+    (tmp_path / "own.mjs").write_text(script.replace("graph.destroy();", "globalThis.kept = graph;"))
     host.mount("/own.mjs", tmp_path / "own.mjs")
     host.headers |= ISOLATION
     answer = "new Promise((resolve) => { own.onmessage = ({ data }) => resolve(data); })"
     with watched_page(chromium, host.url) as page:
         page.evaluate(f"own = new Worker('/own.mjs', {{ type: 'module' }}); {answer}")
         host.headers.clear()
-        y, adapter, asked, answered = page.evaluate(f"own.postMessage(0); {answer}")
+        y, adapter, asked, answered, came_up = page.evaluate(f"own.postMessage(0); {answer}")
     assert (y, adapter.endswith("on 2 threads")) == (Y, True)
     assert [url.startswith("blob:") for url in asked] == [False, True, True]  # two trials, and the helper
     assert answered == asked[-1:]
+    assert came_up
